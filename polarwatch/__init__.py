@@ -1,0 +1,1 @@
+"""A live monitor of semantic polarization in broadcast and social media."""

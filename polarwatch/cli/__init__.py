@@ -1,0 +1,30 @@
+"""The command line. Each command is the function of the same name in the module of that name."""
+
+import logging
+import sys
+from importlib import import_module
+
+import typer
+
+from polarwatch.records import InputError
+
+COMMANDS: list[str] = [
+]
+
+app = typer.Typer(
+    help="Watch two sides come to use the same words with different meanings.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _name in COMMANDS:
+    app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("polarwatch").setLevel(logging.INFO)
+    try:
+        app(prog_name="polarwatch")
+    except InputError as error:
+        sys.exit(str(error))

@@ -1,0 +1,1 @@
+"""The models, and the backends that run them."""

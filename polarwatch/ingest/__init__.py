@@ -1,0 +1,1 @@
+"""Files and live feeds in; clean records and their mentions out."""

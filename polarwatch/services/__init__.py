@@ -1,0 +1,1 @@
+"""A private Kafka and PostgreSQL, for those who bring neither."""

@@ -1,0 +1,1 @@
+"""Kafka topics, the producer, and the Faust worker that joins the other parts."""

@@ -1,0 +1,118 @@
+"""The study: which keywords to watch, and how a record comes to be on a side."""
+
+import hashlib
+import json
+import tomllib
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from polarwatch.records import InputError, Label, Record, Series, explain
+
+ANY_MEDIUM = "*"
+
+
+def _phrase(text: str) -> str:
+    if not any(character.isalnum() for character in text):
+        raise ValueError(f"{text!r} has no letter or digit")
+    return " ".join(text.split())
+
+
+def handle(account: str) -> str:
+    """The spelling in which accounts are compared."""
+    return account.removeprefix("@").casefold()
+
+
+Phrase = Annotated[Label, AfterValidator(_phrase)]
+Handle = Annotated[Label, AfterValidator(handle)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Keyword(_Section):
+    spellings: frozenset[Phrase] = frozenset()  # besides the keyword itself
+    exclusions: frozenset[Phrase] = frozenset()  # phrases inside which it does not count
+    as_typed: bool = False  # if set, neither hyphenated nor run-together hashtag forms match
+
+
+class Side(_Section):
+    """A record fits the side if it meets any one of these rules."""
+
+    sources: frozenset[Label] = frozenset()
+    accounts: frozenset[Handle] = frozenset()
+    audience_of: frozenset[Handle] = frozenset()  # replies to, or mentions, one of these accounts
+
+    @model_validator(mode="after")
+    def _has_a_rule(self) -> Self:
+        if not (self.sources or self.accounts or self.audience_of):
+            raise ValueError("a side needs sources, accounts or audience_of")
+        return self
+
+    def fits(self, record: Record) -> bool:
+        if record.source in self.sources or handle(record.account or "") in self.accounts:
+            return True
+        addressed = (record.reply_to or "", *record.mentions)
+        return not self.audience_of.isdisjoint(map(handle, addressed))
+
+
+class Study(_Section):
+    synthetic: bool = False
+    topics: Annotated[dict[Label, tuple[Phrase, ...]], Field(min_length=1)]
+    keywords: dict[Phrase, Keyword] = {}
+    sides: Annotated[
+        dict[Label, Annotated[dict[Label, Side], Field(min_length=2)]], Field(min_length=1)
+    ]
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if empty := [topic for topic, keywords in self.topics.items() if not keywords]:
+            raise ValueError(f"the topic {empty[0]!r} has no keywords")
+        if strays := self.keywords.keys() - self.watched.keys():
+            raise ValueError(f"the keyword {min(strays)!r} is in no topic")
+        return self
+
+    @property
+    def watched(self) -> dict[str, Keyword]:
+        """Every keyword of every topic, with its definition."""
+        names = (name for keywords in self.topics.values() for name in keywords)
+        return {name: self.keywords.get(name, Keyword()) for name in names}
+
+    def sides_in(self, medium: str) -> dict[str, Side]:
+        return self.sides.get(medium) or self.sides.get(ANY_MEDIUM, {})
+
+    def sides_of(self, record: Record) -> list[str]:
+        """The sides that a record fits. It is on a side only if it fits exactly one."""
+        return [name for name, side in self.sides_in(record.medium).items() if side.fits(record)]
+
+    def series(self, keyword: str, medium: str, side: str) -> Series:
+        """Name a series. Its version changes with the keyword's spellings or the side's rules."""
+        parts = self.watched[keyword], self.sides_in(medium)[side]
+        definition = [part.model_dump(exclude_defaults=True) for part in parts]
+        digest = hashlib.sha256(json.dumps(definition, default=sorted, sort_keys=True).encode())
+        return Series(keyword, medium, side, digest.hexdigest()[:12])
+
+
+def load_study(
+    path: Path | None = None, *, keywords: Sequence[str] = (), sides: Sequence[str] = ()
+) -> Study:
+    """Read a study file, or the built-in study. `keywords` and `sides` replace their parts."""
+    file = path or files("polarwatch") / "study.toml"
+    origin = "--keyword or --sides" if keywords or sides else str(file)
+    try:
+        fields = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the study {file}: {error}") from None
+    if keywords:
+        fields["topics"] = {keyword: [keyword] for keyword in keywords}
+        fields["keywords"] = {keyword: {"as_typed": True} for keyword in keywords}
+    if sides:
+        fields["sides"] = {ANY_MEDIUM: {side: {"sources": [side]} for side in sides}}
+    try:
+        return Study.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{origin}: {explain(error)}") from None
