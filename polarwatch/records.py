@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -190,3 +190,16 @@ class Mention:
     ordinal: int  # among the record's mentions of this keyword
     passage: Passage
     fingerprint: int  # of the words around the keyword; equal in repeats
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A character or topic at `[start:end]` of a text, and the author's regard for it."""
+
+    start: int
+    end: int
+    text: str
+    kind: Literal["character", "topic"]
+    oppose_advocate: float  # each score is in [-1, 1]
+    harmful_helpful: float
+    victimized_aided: float
