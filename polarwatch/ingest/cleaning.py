@@ -1,0 +1,58 @@
+"""Remove what is not speech, because captioning habits would otherwise pass for polarization."""
+
+import html
+import re
+import unicodedata
+
+from polarwatch.records import Record
+
+# Part of the encoder identity: raise it when the same record would give the model other text.
+CLEANER_VERSION = 1
+
+CAPTIONED_MEDIUM = "broadcast"
+ON_SCREEN_MEDIUM = "chyron"
+
+_ESCAPE = re.compile(r'\\(u[0-9a-fA-F]{4}|[nrt"\\/])')
+_ENTITY = re.compile(r"&#?\w{1,10};")  # html.unescape alone would also rewrite "&not" and "&copy"
+_MARKUP = re.compile(
+    r"</?(?:[biucvp]|br|em|font|lang|ruby|rt|span|strong)(?:[. ][^<>]{0,100})?/?>"
+    r"|<[\d:.]{5,12}>|\{\\[^{}]{1,50}\}",
+    re.IGNORECASE,
+)
+_LINK = re.compile(r"\b(?:https?://|www\.|pic\.twitter\.com/|t\.co/)\S+", re.IGNORECASE)
+_RETWEET = re.compile(r"^(?:RT @\w+: ?)+")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+_SOUND_CUE = re.compile(r"\[[^\[\]]{0,60}\]|\([^()]{0,60}\)|[♪♫]")
+_NAME = r"[^\W\d][\w'’-]{0,30}"
+_ROLE = r"(?:unidentified|unknown|male|female|mr|mrs|ms|dr|sen|rep|gov|pres|president)\.?"
+_SPEAKER_LABEL = re.compile(
+    rf"(?:>>+ ?(?:{_NAME} )?|(?<![^\s>]))(?:{_ROLE} )?{_NAME}(?: #?\d)? ?:(?=\s|$)", re.IGNORECASE
+)
+_SPEAKER_MARK = re.compile(">>+")
+
+
+def clean(record: Record) -> Record:
+    """The record with only its words left in the text."""
+    text = record.text
+    if record.medium == ON_SCREEN_MEDIUM:
+        text = _ESCAPE.sub(_unescape, text)
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = _CONTROL.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", text)))
+    text = _LINK.sub(" ", _MARKUP.sub(_drop_markup, _RETWEET.sub("", text)))
+    if record.medium == CAPTIONED_MEDIUM:  # in a post or a headline, "Police: …" is content
+        text = " ".join(_SOUND_CUE.sub(" ", text).split())
+        text = _SPEAKER_MARK.sub(" ", _SPEAKER_LABEL.sub(" ", text))
+    return record.model_copy(update={"text": " ".join(text.split())})
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    code = escape[1]
+    if code.startswith("u"):
+        return chr(int(code[1:], 16))
+    return " " if code in "nrt" else code
+
+
+def _drop_markup(tag: re.Match[str]) -> str:
+    return " " if tag[0].lower().startswith(("<br", "<p", "</p")) else ""
