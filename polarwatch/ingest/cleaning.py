@@ -3,6 +3,8 @@
 import html
 import re
 import unicodedata
+from collections.abc import Container
+from functools import partial
 
 from polarwatch.records import Record
 
@@ -33,8 +35,12 @@ _SPEAKER_LABEL = re.compile(
 _SPEAKER_MARK = re.compile(">>+")
 
 
-def clean(record: Record) -> Record:
-    """The record with only its words left in the text."""
+def clean(record: Record, spare: Container[str] = ()) -> Record:
+    """The record with only its words left in the text.
+
+    A lower-case word in `spare` is not taken for a speaker label in mid-text, as "warming" would
+    be in "our special, Global Warming: Trick or Truth".
+    """
     text = record.text
     if record.medium == ON_SCREEN_MEDIUM:
         text = _ESCAPE.sub(_unescape, text)
@@ -43,7 +49,7 @@ def clean(record: Record) -> Record:
     text = _LINK.sub(" ", _MARKUP.sub(_drop_markup, _RETWEET.sub("", text)))
     if record.medium == CAPTIONED_MEDIUM:  # in a post or a headline, "Police: …" is content
         text = " ".join(_SOUND_CUE.sub(" ", text).split())
-        text = _SPEAKER_MARK.sub(" ", _SPEAKER_LABEL.sub(" ", text))
+        text = _SPEAKER_MARK.sub(" ", _SPEAKER_LABEL.sub(partial(_drop_label, spare), text))
     return record.model_copy(update={"text": " ".join(text.split())})
 
 
@@ -56,3 +62,7 @@ def _unescape(escape: re.Match[str]) -> str:
 
 def _drop_markup(tag: re.Match[str]) -> str:
     return " " if tag[0].lower().startswith(("<br", "<p", "</p")) else ""
+
+
+def _drop_label(spare: Container[str], label: re.Match[str]) -> str:
+    return label[0] if label[0].rstrip(" :").lower() in spare else " "

@@ -25,13 +25,16 @@ class Matcher:
         self._raw = raw
         self._series = lru_cache(maxsize=4096)(study.series)
         self._finders = [_Finder(name, keyword, raw) for name, keyword in study.watched.items()]
+        self._last_words = {
+            spelling.split()[-1] for finder in self._finders for spelling in finder.spellings
+        }
 
     def mentions(self, record: Record) -> list[Mention]:
         """Every mention in the record; none if it is deleted, or on no side, or on several."""
         sides = self._study.sides_of(record)
         if record.deleted or len(sides) != 1:
             return []
-        record = record if self._raw else self._prepare(record)
+        record = record if self._raw else self.clean(record)
         lowered = record.text.lower()
         return [
             Mention(
@@ -46,9 +49,9 @@ class Matcher:
             for ordinal, passage in enumerate(finder.passages(record.text))
         ]
 
-    def _prepare(self, record: Record) -> Record:
+    def clean(self, record: Record) -> Record:
         """Clean the text, and drop the handles that would by themselves tell the sides apart."""
-        record = clean(record)
+        record = clean(record, spare=self._last_words)
         if "@" not in record.text:
             return record
         sides = self._study.sides_in(record.medium).values()
@@ -61,7 +64,7 @@ class _Finder:
     """Finds one keyword. Other keywords never change its passages, so a study can grow."""
 
     def __init__(self, name: str, keyword: Keyword, raw: bool) -> None:
-        spellings = {name, *keyword.spellings}
+        self.spellings = spellings = {name, *keyword.spellings}
         self.name = name
         self.stems = {_WORD.findall(spelling)[0] for spelling in spellings}
         self._raw = raw
