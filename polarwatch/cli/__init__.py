@@ -9,6 +9,7 @@ import typer
 from polarwatch.records import InputError
 
 COMMANDS: list[str] = [
+    "read",
 ]
 
 app = typer.Typer(

@@ -1,0 +1,18 @@
+import sys
+
+from polarwatch.cli.reading import Reading, reads_files
+from polarwatch.ingest.matching import Matcher
+from polarwatch.study import load_study
+
+
+@reads_files
+def read(reading: Reading) -> None:
+    """Print the records that files yield, cleaned, as JSON Lines, matched or not."""
+    study = load_study()
+    matcher = Matcher(study)
+    for record in reading.records():
+        reading.count(study.sides_of(record), matcher.mentions(record))
+        cleaned = matcher.clean(record)
+        if cleaned.text or cleaned.deleted:
+            sys.stdout.buffer.write(cleaned.encode() + b"\n")
+    sys.stdout.flush()

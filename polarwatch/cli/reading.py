@@ -1,0 +1,215 @@
+"""What `read`, `analyze` and `ingest` share: the file options, the progress bar and the summary.
+
+@reads_files
+def analyze(reading: Reading, ...) -> None:
+    for record in reading.records():
+        reading.count(study.sides_of(record), matcher.mentions(record))
+"""
+
+import functools
+import inspect
+import sys
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Concatenate
+from zoneinfo import ZoneInfo
+
+import typer
+
+from polarwatch.ingest.files import FileFormat, ReadOptions, find_files, read_files
+from polarwatch.records import REPEAT_WINDOW, InputError, Mention, Record, Rejected
+
+SHOWN_PER_FILE = 20  # rejected rows; the rest are only counted
+SHOWN_REASONS = 5
+
+
+@dataclass
+class Reading:
+    """One run over some files, and its tally."""
+
+    files: list[Path]
+    options: ReadOptions
+    read: int = 0
+    matched: int = 0
+    mentions: "array[int]" = field(default_factory=lambda: array("q"))  # words, time, record
+    on_no_side: int = 0
+    on_both_sides: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    failed: int = 0  # files
+
+    def records(self) -> Iterator[Record]:
+        """Yield every record, not yet cleaned. Bad rows and files are reported and passed over."""
+        from rich.console import Console
+        from rich.progress import Progress
+
+        sizes = [path.stat().st_size if path.is_file() else 0 for path in self.files]
+        hidden = not sys.stderr.isatty()
+        bar = Progress(
+            console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden
+        )
+        task, done = bar.add_task("Reading", total=sum(sizes)), 0
+
+        def show(position: int) -> None:
+            bar.update(task, completed=done + position)
+
+        with bar:
+            for path, size in zip(self.files, sizes, strict=True):
+                try:
+                    yield from self._records_of(path, show)
+                except InputError as error:
+                    self.failed += 1
+                    _say(str(error))
+                show(size)
+                done += size
+
+    def count(self, sides: Sequence[str], mentions: Sequence[Mention]) -> None:
+        """Tally one record by the sides that it fits and the mentions that it gave."""
+        self.matched += bool(mentions)
+        self.on_no_side += not sides
+        self.on_both_sides += len(sides) > 1
+        for mention in mentions:
+            words = hash((mention.series, mention.fingerprint))
+            time = round(mention.record.time.timestamp() * 1000)
+            self.mentions.extend((words, time, hash(mention.record.id)))
+
+    def repeats(self) -> int:
+        """How many mentions the repeat rule leaves out, found from 24 bytes a mention."""
+        if not self.mentions:
+            return 0
+        import numpy as np
+
+        mentions = np.frombuffer(self.mentions, np.int64).reshape(-1, 3)
+        copies, counts = np.unique(mentions, axis=0, return_counts=True)
+        words, wait, _ = np.diff(copies, axis=0).T
+        return int(counts[1:][(words == 0) & (wait <= REPEAT_WINDOW.total_seconds() * 1000)].sum())
+
+    def summary(self) -> list[str]:
+        lines = [
+            f"Records: {self.read:,} read, {self.matched:,} matched, "
+            f"{self.on_no_side:,} on no side, {self.on_both_sides:,} on both sides, "
+            f"{self.rejected.total():,} rejected. "
+            f"Mentions: {len(self.mentions) // 3:,}, of which {self.repeats():,} repeats."
+        ]
+        lines += [f"  {n:,} rejected: {why}" for why, n in self.rejected.most_common(SHOWN_REASONS)]
+        if self.failed:
+            lines.append(f"{self.failed:,} of {len(self.files):,} files could not be read in full.")
+        return lines
+
+    def _records_of(self, path: Path, show: Callable[[int], None]) -> Iterator[Record]:
+        read, rejected = self.read, 0
+        for item in read_files([path], self.options, show):
+            if isinstance(item, Rejected):
+                self.rejected[_kind(item.reason)] += 1
+                if (rejected := rejected + 1) <= SHOWN_PER_FILE:
+                    _say(f"{item.origin}: {item.reason}")
+            else:
+                self.read += 1
+                yield item
+        if rejected > SHOWN_PER_FILE:
+            _say(f"{path}: {rejected - SHOWN_PER_FILE:,} more rejected.")
+        if self.read == read:
+            if rejected:
+                raise InputError(f"{path}: nothing in it could be read.")
+            _say(f"{path}: holds no records.")
+
+
+def _kind(reason: str) -> str:
+    """A reason without the particulars that follow its colon."""
+    kind = reason.partition(":")[0]
+    return f"bad {kind}" if kind in Record.model_fields else kind
+
+
+def _say(message: str) -> None:
+    """Print to standard error, with no control character for a terminal to obey."""
+    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), file=sys.stderr)
+
+
+def _option(help_: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help_, metavar=metavar, rich_help_panel="Files")
+
+
+def _column(field_: str) -> Any:
+    return _option(f"The column of a table that holds the {field_}.", metavar="NAME")
+
+
+def _reading(
+    paths: Annotated[list[Path], typer.Argument(help="Files and folders, plain or gzip.")],
+    source: Annotated[str | None, _option("The source, where a file names none.")] = None,
+    medium: Annotated[str | None, _option("The medium, where a file names none.")] = None,
+    show: Annotated[str | None, _option("The show, where a file names none.")] = None,
+    start: Annotated[
+        str | None, _option("When a caption file begins, as 2019-06-03T21:00Z.", metavar="TIME")
+    ] = None,
+    encoding: Annotated[str, _option("The files' encoding.")] = "utf-8",
+    day_first: Annotated[
+        bool | None, _option("How to read a date such as 03/04/2020.", "--day-first/--month-first")
+    ] = None,
+    timezone: Annotated[str, _option("The zone of times that name none.", metavar="ZONE")] = "UTC",
+    time_column: Annotated[str | None, _column("time")] = None,
+    text_column: Annotated[str | None, _column("text")] = None,
+    source_column: Annotated[str | None, _column("source")] = None,
+    id_column: Annotated[str | None, _column("id")] = None,
+    account_column: Annotated[str | None, _column("account")] = None,
+    show_column: Annotated[str | None, _column("show")] = None,
+    read_as: Annotated[FileFormat | None, _option("The format, where a name does not say.")] = None,
+    keep_commercials: Annotated[
+        bool, _option("Leave commercial breaks in captions.", "--keep-commercials")
+    ] = False,
+) -> Reading:
+    from polarwatch.ingest.files.times import read_start
+
+    try:
+        zone = ZoneInfo(timezone)
+    except (KeyError, OSError, ValueError):
+        raise InputError(f"--timezone: {timezone!r} is no zone, as America/New_York is.") from None
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding: {encoding!r} is no encoding, as cp1252 is.") from None
+    columns = {
+        "time": time_column,
+        "text": text_column,
+        "source": source_column,
+        "id": id_column,
+        "account": account_column,
+        "show": show_column,
+    }
+    options = ReadOptions(
+        source=source,
+        medium=medium,
+        show=show,
+        start=None if start is None else read_start(start, day_first, zone),
+        encoding=encoding,
+        day_first=day_first,
+        timezone=zone,
+        columns={name: column for name, column in columns.items() if column is not None},
+        read_as=read_as,
+        keep_commercials=keep_commercials,
+    )
+    return Reading(find_files(paths, options), options)
+
+
+def reads_files(command: Callable[Concatenate[Reading, ...], None]) -> Callable[..., None]:
+    """Give a command the paths and file options, which reach it as its first argument.
+
+    When it returns, the summary is printed, and the exit status is 1 if a file was unreadable.
+    """
+    shared = inspect.signature(_reading).parameters
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        reading = _reading(**{name: arguments.pop(name) for name in shared})
+        command(reading, **arguments)
+        for line in reading.summary():
+            _say(line)
+        if reading.failed:
+            raise typer.Exit(1)
+
+    parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*shared.values(), *own)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run

@@ -1,0 +1,88 @@
+"""Files and folders as a stream of records."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from polarwatch.ingest.files.objects import read_objects
+from polarwatch.ingest.files.options import FileFormat, ReadOptions
+from polarwatch.ingest.files.text import TextFile
+from polarwatch.records import InputError, Record, Rejected
+
+__all__ = ["FileFormat", "ReadOptions", "find_files", "read_files"]
+
+log = logging.getLogger(__name__)
+
+_FORMATS = {f".{format_}": format_ for format_ in FileFormat} | {
+    ".jsonl": FileFormat.JSON,
+    ".ndjson": FileFormat.JSON,
+    ".tsv": FileFormat.TABLE,
+    ".tab": FileFormat.TABLE,
+    ".webvtt": FileFormat.VTT,
+    ".dfxp": FileFormat.TTML,
+    ".xml": FileFormat.TTML,
+}
+
+
+def read_files(
+    paths: Iterable[Path],
+    options: ReadOptions,
+    on_progress: Callable[[int], None] = lambda position: None,
+) -> Iterator[Record | Rejected]:
+    """Stream the records, not yet cleaned, of files and folders. A bad row is a Rejected.
+
+    Raises InputError at a file that is unreadable or ambiguous; the records before the fault
+    have been yielded. `on_progress` is told how many bytes of the current file have been read.
+    """
+    for path in find_files(paths, options):
+        file = TextFile(path, options.encoding, on_progress)
+        yield from read_objects(file, options)
+
+
+def find_files(paths: Iterable[Path], options: ReadOptions) -> list[Path]:
+    """List each file once, folders in order of name. Raises InputError for an unusable path."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on some bad names)
+            files = _files_under(path, options)
+        elif not os.path.exists(path):  # noqa: PTH110
+            raise InputError(f"{path}: no such file or folder.")
+        elif _format_of(path, options):
+            files = [path]
+        else:
+            raise InputError(
+                f"{path}: the name does not say what format this is. "
+                f"Pass --read-as with one of {', '.join(FileFormat)}."
+            )
+        for file in files:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: cannot be read: {error.strerror}.")
+
+    files, others, visited = [], [], set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            (files if _format_of(path, options) else others).append(path)
+    if not files:
+        raise InputError(
+            f"{folder}: holds no file that ends in {', '.join(_FORMATS)}. "
+            "Pass --read-as to read files with other names."
+        )
+    if others:
+        log.warning("Passed over %d of no known format, such as %r.", len(others), str(others[0]))
+    return files
+
+
+def _format_of(path: Path, options: ReadOptions) -> FileFormat | None:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    return _FORMATS.get(suffix, options.read_as)

@@ -1,0 +1,31 @@
+"""What the user says about files that the files do not say themselves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from enum import StrEnum
+
+
+class FileFormat(StrEnum):
+    JSON = "json"
+    TABLE = "csv"
+    SRT = "srt"
+    VTT = "vtt"
+    SCC = "scc"
+    TTML = "ttml"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """`source`, `medium`, `show` and `start` fill gaps. They never overrule what a file says."""
+
+    source: str | None = None
+    medium: str | None = None
+    show: str | None = None
+    start: datetime | None = None  # when a caption file's clock read zero
+    encoding: str = "utf-8"
+    day_first: bool | None = None  # None: each file has to show its own order
+    timezone: tzinfo = UTC  # of times that name none
+    columns: Mapping[str, str] = field(default_factory=dict)  # a record's field: a table's column
+    read_as: FileFormat | None = None  # for files whose names do not say
+    keep_commercials: bool = False

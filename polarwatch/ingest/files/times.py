@@ -1,0 +1,96 @@
+"""Times as people and spreadsheets spell them. Nothing that a value lacks is filled in."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+from polarwatch.records import BadRecord, InputError
+
+_NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+_UNIX_TIME = re.compile(r"(\d{9,10})(?:[.,](\d{1,9}))?|(1\d{9})(\d{3}|\d{6})")
+_OFFSET_NAME = re.compile(r"\b(?:GMT|UTC) ?(?=[+-]\d)")  # dateutil would reverse the sign
+_YEAR_FIRST = re.compile(r"\d{4}")
+_HOURS_EAST = {"UTC": 0, "GMT": 0, "Z": 0, "EST": -5, "EDT": -4, "CDT": -5}
+_HOURS_EAST |= {"MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
+_UNLIKE_DEFAULTS = datetime(4, 1, 1), datetime(8, 3, 2)  # noqa: DTZ001
+_MONTHS = 12
+_MAX_LENGTH = 80
+
+
+class AmbiguousDate(InputError):
+    """Day and month could be either way round."""
+
+
+def is_day_first(value: str) -> bool | None:
+    """What a value proves about the order of day and month, if anything."""
+    if date := _NUMERIC_DATE.search(value):
+        first, second = int(date[1]), int(date[3])
+        if 0 < min(first, second) <= _MONTHS < max(first, second) <= 31:
+            return first > _MONTHS
+    return None
+
+
+def read_time(value: str, day_first: bool | None, zone: tzinfo) -> datetime:
+    """Raises BadRecord, or AmbiguousDate if the order is needed and `day_first` is None."""
+    value = value.strip()
+    if unix := _UNIX_TIME.fullmatch(value):
+        fraction = (unix[2] or unix[4] or "").ljust(6, "0")[:6]
+        return datetime.fromtimestamp(int(unix[1] or unix[3]), UTC) + timedelta(0, 0, int(fraction))
+    try:
+        time = _parse(value, day_first)
+        return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
+    except (ValueError, ArithmeticError):
+        raise BadRecord(f"time: {value!r:.60} is not a full, valid date") from None
+
+
+def read_start(value: str, day_first: bool | None, zone: tzinfo) -> datetime:
+    try:
+        return read_time(value, day_first, zone)
+    except InputError as error:
+        raise InputError(f"--start: {str(error).removeprefix('time: ')}") from None
+
+
+def _parse(value: str, day_first: bool | None) -> datetime:
+    if len(value) > _MAX_LENGTH:
+        raise ValueError(value)
+    if date := _NUMERIC_DATE.search(value):
+        value = f"{_iso_date(date, day_first)} {value[: date.start()]} {value[date.end() :]}"
+        value = " ".join(value.split())
+    if not value.isdigit() or len(value) == len("20190603"):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
+    from dateutil import parser
+
+    value = _OFFSET_NAME.sub("", value)
+    one, other = (parser.parse(value, default, tzinfos=_zone) for default in _UNLIKE_DEFAULTS)
+    if one != other or (value.isdigit() and not value.startswith(f"{one:%Y%m%d}")):
+        raise ValueError(value)
+    return one  # type: ignore[no-any-return]
+
+
+def _iso_date(date: re.Match[str], day_first: bool | None) -> str:
+    first, second, year = int(date[1]), int(date[3]), int(date[4])
+    if day_first is None:
+        day_first = is_day_first(date[0])
+    if day_first is None and first != second and 0 < first <= _MONTHS and 0 < second <= _MONTHS:
+        one, other = (
+            f"{day} {datetime(2000, month, 1, tzinfo=UTC):%B}"
+            for day, month in ((first, second), (second, first))
+        )
+        raise AmbiguousDate(
+            f'"{date[0]}" could be {one} or {other}. Pass --day-first or --month-first.'
+        )
+    if len(date[4]) == 2:
+        year += 1900 if year >= 69 else 2000  # as POSIX has it
+    day, month = (first, second) if day_first else (second, first)
+    return f"{year:04}-{month:02}-{day:02}"
+
+
+def _zone(name: str | None, offset: int | None) -> tzinfo | None:
+    if offset is not None:
+        return timezone(timedelta(seconds=offset))
+    if name is None:
+        return None
+    if name not in _HOURS_EAST:  # CST, IST and BST each name several zones
+        raise BadRecord(f"time: the zone {name!r} is unknown or ambiguous; write its offset")
+    return timezone(timedelta(hours=_HOURS_EAST[name]))
