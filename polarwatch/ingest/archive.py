@@ -1,0 +1,54 @@
+"""How the Internet Archive's TV News Archive names channels and programmes."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+_ITEM = re.compile(r"(?<![A-Z0-9])([A-Z0-9]+)_(\d{8})_(\d{6})(?:_([^./#?\s]+))?", re.IGNORECASE)
+
+CHANNELS = {
+    "cnn": "cnn",
+    "cnnw": "cnn",
+    "foxnews": "foxnews",
+    "foxnewsw": "foxnews",
+    "fox news": "foxnews",
+    "msnbc": "msnbc",
+    "msnbcw": "msnbc",
+    "msnow": "msnbc",  # its name since 2025
+}
+
+
+def source_of(channel: str) -> str:
+    """The source for a channel code. A final W marks the West Coast feed of the same channel."""
+    code = channel.strip().lower()
+    return CHANNELS.get(code, code)
+
+
+@dataclass(frozen=True, slots=True)
+class Programme:
+    source: str
+    start: datetime
+    show: str | None
+
+
+def programme_in(name: str) -> Programme | None:
+    """Read a file name, path or URL that holds an item such as CNNW_20160101_180000_Wolf."""
+    if not (item := _ITEM.search(name)):
+        return None
+    channel, day, time, show = item.groups()
+    if not channel.isupper() and channel.lower() not in CHANNELS:  # as in capture_20200101_120000
+        return None
+    try:
+        start = datetime.fromisoformat(f"{day}T{time}").replace(tzinfo=UTC)
+    except ValueError:
+        return None
+    return Programme(source_of(channel), start, show and show.replace("_", " "))
+
+
+def content_id(time: datetime, *content: object) -> str:
+    """An id for something that has none: the same in whatever file or order it comes."""
+    time = time.astimezone(UTC)
+    digest = hashlib.blake2b(json.dumps([time.microsecond, *content]).encode(), digest_size=8)
+    return f"{time:%Y%m%dT%H%M%S}-{digest.hexdigest()}"

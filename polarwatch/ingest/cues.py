@@ -1,0 +1,55 @@
+"""Caption cues, and their SRT and WebVTT form, read one at a time as a pipe delivers them."""
+
+import html
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from polarwatch.records import BadRecord
+
+MAX_CUE_LENGTH = 20_000  # characters; a screen holds 130, and a transcript's paragraph 2,000
+
+_TIME = r"(?:(\d{1,4}):)?([0-5]?\d):([0-5]?\d)(?:[.,](\d{1,6}))?"
+TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s+\S+:\S+)*\s*$")
+_VOICE = re.compile(r"<v[ .][^<>]*>")
+_MARKUP = re.compile(r"</?[A-Za-z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
+_NOT_A_CUE = re.compile(r"WEBVTT|(NOTE|STYLE|REGION)(\s|$)")
+
+
+@dataclass(frozen=True, slots=True)
+class Cue:
+    """What is on the screen from `start` to `end`, as plain lines."""
+
+    start: datetime
+    end: datetime
+    text: str
+
+
+def parse_cue(block: str, zero: datetime) -> Cue | None:
+    """Read the lines between two blank ones. Cue times count from `zero`.
+
+    Returns None for a header, comment or empty block. Raises BadRecord.
+    """
+    if len(block) > MAX_CUE_LENGTH:
+        raise BadRecord(f"too large: a cue of over {MAX_CUE_LENGTH:,} characters")
+    lines = block.lstrip("\ufeff").strip().splitlines()
+    for index, line in enumerate(lines[:2]):  # a number or name may come first
+        if timing := TIMING.match(line):
+            parts = timing.groups("0")
+            text = plain("\n".join(lines[index + 1 :]))
+            return Cue(zero + _offset(*parts[:4]), zero + _offset(*parts[4:]), text)
+    if not lines or _NOT_A_CUE.match(lines[0]):
+        return None
+    raise BadRecord(f"no cue times: {' '.join(lines[:2])!r:.80}")
+
+
+def plain(text: str) -> str:
+    """Drop a cue's markup. A WebVTT voice tag becomes the mark of a new speaker."""
+    if "<" in text or "\\" in text:
+        text = _MARKUP.sub("", _VOICE.sub(">> ", text)).replace("\\h", " ").replace("\\N", "\n")
+    return html.unescape(text)
+
+
+def _offset(hours: str, minutes: str, seconds: str, fraction: str) -> timedelta:
+    whole = int(hours) * 3600 + int(minutes) * 60 + int(seconds)
+    return timedelta(0, whole, int(fraction.ljust(6, "0")))
