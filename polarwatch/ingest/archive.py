@@ -13,7 +13,6 @@ CHANNELS = {
     "cnnw": "cnn",
     "foxnews": "foxnews",
     "foxnewsw": "foxnews",
-    "fox news": "foxnews",
     "msnbc": "msnbc",
     "msnbcw": "msnbc",
     "msnow": "msnbc",  # its name since 2025

@@ -17,8 +17,9 @@ SILENCE = timedelta(seconds=20)  # ends any turn; live captioners stall for less
 LONGEST_CUE = timedelta(seconds=10)  # a cue may stay on the screen long after its words are said
 LONG_TURN = 1000  # characters, about a minute of speech: the turn ends with its sentence
 MAX_TURN = 4000  # characters: the turn ends with its line, as some captions have no full stops
+MAX_SIMULTANEOUS = 100  # cues of one start time that are remembered, to know them if replayed
 
-_SPEAKER_MARK = re.compile(r"(?<!>)(?=>>)")
+_PIECE = re.compile(r"\n|(?<!>)(?=>>)")  # a line, or one speaker's part of it
 _SPEAKER_LABEL = re.compile(r"- ?[^\W\d]|[A-Z][\w.'-]*( [A-Z0-9][\w.'-]*){0,2}:( |$)")
 _SENTENCE_END = re.compile(r"""([.?!]["'”’]?|[\])♪])$""")
 
@@ -35,6 +36,7 @@ class Joiner:
     show: str | None = None  # may be changed between cues; a turn has the show of its first
     medium: str = "broadcast"
     breaks: BreakFilter | None = field(default_factory=BreakFilter)  # None keeps commercials
+    rolls_up: bool = True  # whether a cue may show the last one's lines again
 
     latest: Cue | None = None
     latest_ids: list[str] = field(default_factory=list)  # of the cues that start when it does
@@ -55,16 +57,18 @@ class Joiner:
             return []
         if self.latest and cue.start == self.latest.start:
             self.latest_ids.append(content_id(cue.start, self.latest.text))
+            del self.latest_ids[:-MAX_SIMULTANEOUS]
         else:
             self.latest_ids.clear()
         if self.latest and len(lines) == 1 and cue.start - self.latest.end > PAUSE:
             self.screen = []  # said again, not shown again
-        fresh = lines[_overlap(self.screen, lines) :]
-        self.latest, self.screen = cue, lines
-        if not fresh:
-            return []
-        cue = Cue(cue.start, min(cue.end, cue.start + LONGEST_CUE), "\n".join(fresh))
-        return self._join(self.breaks.add(cue) if self.breaks else [cue])
+        fresh = "\n".join(lines[_overlap(self.screen, lines) :])
+        self.latest, self.screen = cue, lines if self.rolls_up else []
+        end = min(cue.end, cue.start + LONGEST_CUE)
+        pieces = [Cue(cue.start, end, part.strip()) for part in _PIECE.split(fresh) if part]
+        if self.breaks:
+            pieces = [kept for piece in pieces for kept in self.breaks.add(piece)]
+        return self._join(pieces)
 
     def flush(self) -> list[Record]:
         """End the open turn, as the captions have ended. Cues may still be added afterwards."""
@@ -79,25 +83,21 @@ class Joiner:
         return content_id(cue.start, cue.text) in self.latest_ids
 
     def dump(self) -> str:
-        """The whole state as JSON, a few kilobytes at most."""
+        """The whole state as JSON, under a kilobyte or two except during a break."""
         return _adapter().dump_json(self).decode()
 
     @staticmethod
     def load(state: str) -> "Joiner":
         return _adapter().validate_json(state)
 
-    def _join(self, cues: list[Cue]) -> list[Record]:
+    def _join(self, pieces: list[Cue]) -> list[Record]:
         turns = []
-        for cue in cues:
-            pause = cue.start - (self.spoken_until or cue.start)
-            for line in cue.text.split("\n"):
-                for words in _SPEAKER_MARK.split(line) if ">>" in line else [line]:
-                    if words := words.strip():
-                        if self.text and self._ends_before(words, pause):
-                            turns += self._close()
-                        self._extend(words, cue.start)
-                        pause = timedelta(0)
-            self.spoken_until = cue.end
+        for piece in pieces:
+            pause = piece.start - (self.spoken_until or piece.start)
+            if self.text and self._ends_before(piece.text, pause):
+                turns += self._close()
+            self._extend(piece.text, piece.start)
+            self.spoken_until = piece.end
         return turns
 
     def _ends_before(self, words: str, pause: timedelta) -> bool:

@@ -5,8 +5,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from polarwatch.ingest.files.captions import read_captions
 from polarwatch.ingest.files.objects import read_objects
 from polarwatch.ingest.files.options import FileFormat, ReadOptions
+from polarwatch.ingest.files.tables import read_table
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.records import InputError, Record, Rejected
 
@@ -37,7 +39,13 @@ def read_files(
     """
     for path in find_files(paths, options):
         file = TextFile(path, options.encoding, on_progress)
-        yield from read_objects(file, options)
+        match _format_of(path, options):
+            case FileFormat.JSON:
+                yield from read_objects(file, options)
+            case FileFormat.TABLE:
+                yield from read_table(file, options)
+            case FileFormat() as format_:
+                yield from read_captions(file, format_, options)
 
 
 def find_files(paths: Iterable[Path], options: ReadOptions) -> list[Path]:
@@ -84,5 +92,7 @@ def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
 
 
 def _format_of(path: Path, options: ReadOptions) -> FileFormat | None:
+    if path.name.endswith(("_meta.xml", "_files.xml")):  # beside every Internet Archive download
+        return None
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     return _FORMATS.get(suffix, options.read_as)

@@ -7,7 +7,7 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 
 from polarwatch.ingest.files.options import ReadOptions
-from polarwatch.ingest.files.text import MAX_LINE_LENGTH, Line, TextFile
+from polarwatch.ingest.files.text import MAX_LINE_LENGTH, Line, TextFile, within_limit
 from polarwatch.ingest.posts import bluesky_records, is_bluesky, is_twitter, twitter_records
 from polarwatch.records import BadRecord, InputError, Record, Rejected
 
@@ -24,12 +24,14 @@ def read_objects(file: TextFile, options: ReadOptions) -> Iterator[Record | Reje
     for origin, value in parse(file, chain(head, lines)):
         if isinstance(value, BadRecord):
             yield Rejected(origin, str(value))
-        elif is_bluesky(value):
-            yield from bluesky_records(value, origin)
+            continue
+        if is_bluesky(value):
+            items = bluesky_records(value, origin)
         elif is_twitter(value):
-            yield from twitter_records(value, origin)
+            items = twitter_records(value, origin)
         else:
-            yield _record(value, origin, options)
+            items = [_record(value, origin, options)]
+        yield from (within_limit(item, origin) for item in items)
 
 
 def _record(value: object, origin: str, options: ReadOptions) -> Record | Rejected:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from polarwatch.records import InputError
+from polarwatch.records import MAX_RECORD_BYTES, InputError, Record, Rejected
 
 MAX_LINE_LENGTH = 16 * 2**20  # eight times a page of 500 tweets with every field
 MAX_EXPANSION = 250  # real text shrinks 3 to 30 times; a gzip bomb, 1,000 times
@@ -73,3 +73,10 @@ class TextFile:
             f"{place}: the bytes are not {self.encoding}. "
             "Pass --encoding, such as --encoding cp1252 or --encoding utf-16."
         )
+
+
+def within_limit(item: Record | Rejected, origin: str) -> Record | Rejected:
+    """Refuse here, where its line is known, a record that the agents would refuse."""
+    if isinstance(item, Record) and (size := len(item.encode())) > MAX_RECORD_BYTES:
+        return Rejected(origin, f"too large: {size:,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
+    return item

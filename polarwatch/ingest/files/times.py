@@ -9,7 +9,7 @@ from polarwatch.records import BadRecord, InputError
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _UNIX_TIME = re.compile(r"(\d{9,10})(?:[.,](\d{1,9}))?|(1\d{9})(\d{3}|\d{6})")
 _OFFSET_NAME = re.compile(r"\b(?:GMT|UTC) ?(?=[+-]\d)")  # dateutil would reverse the sign
-_YEAR_FIRST = re.compile(r"\d{4}")
+_SHORT_HOUR = re.compile(r" (?=\d:)")
 _HOURS_EAST = {"UTC": 0, "GMT": 0, "Z": 0, "EST": -5, "EDT": -4, "CDT": -5}
 _HOURS_EAST |= {"MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
 _UNLIKE_DEFAULTS = datetime(4, 1, 1), datetime(8, 3, 2)  # noqa: DTZ001
@@ -58,11 +58,11 @@ def _parse(value: str, day_first: bool | None) -> datetime:
         value = " ".join(value.split())
     if not value.isdigit() or len(value) == len("20190603"):
         with suppress(ValueError):
-            return datetime.fromisoformat(value)
+            return datetime.fromisoformat(_SHORT_HOUR.sub(" 0", value))
     from dateutil import parser
 
     value = _OFFSET_NAME.sub("", value)
-    one, other = (parser.parse(value, default, tzinfos=_zone) for default in _UNLIKE_DEFAULTS)
+    one, other = (parser.parse(value, default=day, tzinfos=_zone) for day in _UNLIKE_DEFAULTS)
     if one != other or (value.isdigit() and not value.startswith(f"{one:%Y%m%d}")):
         raise ValueError(value)
     return one  # type: ignore[no-any-return]

@@ -1,0 +1,191 @@
+"""Caption files as speaker turns."""
+
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import chain, islice
+from typing import Any
+
+from polarwatch.ingest.archive import programme_in, source_of
+from polarwatch.ingest.commercials import BreakFilter
+from polarwatch.ingest.cues import MAX_CUE_LENGTH, TIMING, Cue, parse_cue
+from polarwatch.ingest.files.options import FileFormat, ReadOptions
+from polarwatch.ingest.files.text import TextFile
+from polarwatch.ingest.turns import PAUSE, Joiner
+from polarwatch.records import EARLIEST_TIME, BadRecord, InputError, Record, Rejected
+
+log = logging.getLogger(__name__)
+
+MAX_DOCUMENT_LENGTH = 16 * 2**20  # characters of SCC or TTML, parsed whole; 80 hours of speech
+
+_SPARE_CHANNEL = re.compile(r"\.cc[234]\.")
+_BROKEN_TIMING = re.compile(r"[\s\d:.,;]{5,}-+ ?>|\S*\d:\S+ *--> *\S*\d:\S+$")
+_NOT_A_CUE = re.compile(r"WEBVTT\b|(NOTE|STYLE|REGION)(\s|$)")
+_SCC_LINE = re.compile(r"\d\d:\d\d:\d\d[:;]\d\d(\s+[0-9a-fA-F]{4})*")
+_TTML_ROOT = re.compile(r"<(\w+:)?tt[\s>]")
+
+Cues = Iterator[tuple[str, Cue] | Rejected]  # each cue with its origin
+
+
+def read_captions(
+    file: TextFile, format_: FileFormat, options: ReadOptions
+) -> Iterator[Record | Rejected]:
+    programme = programme_in(file.path.name)
+    source = programme.source if programme else options.source and source_of(options.source)
+    start = programme.start if programme else options.start
+    parse = {FileFormat.SCC: _scc, FileFormat.TTML: _ttml}.get(format_, _blocks)
+    cues = parse(file, start or EARLIEST_TIME)
+    head = list(islice(cues, 2))
+    if not head:
+        return
+    if not (source and start):
+        missing = [name for name, given in (("--source", source), ("--start", start)) if not given]
+        raise InputError(
+            f"{file.path}: the name does not give the channel and start time, as "
+            f"CNNW_20160101_180000_Wolf.srt does. Pass {' and '.join(missing)}."
+        )
+    if len(head) == 1 and programme and _SPARE_CHANNEL.search(file.path.name):
+        log.warning("%r has one stray cue on an unused caption channel.", str(file.path))
+        return
+    joiner = Joiner(
+        source,
+        show=(programme and programme.show) or options.show,
+        medium=options.medium or "broadcast",
+        breaks=None if options.keep_commercials else BreakFilter(),
+        rolls_up=format_ != FileFormat.SCC,  # its parser gives each line once
+    )
+    try:
+        yield from _turns(joiner, chain(head, cues))
+    except BadRecord as error:
+        raise InputError(f"{file.path}: {error}") from None
+
+
+def _turns(joiner: Joiner, cues: Cues) -> Iterator[Record | Rejected]:
+    for item in cues:
+        if isinstance(item, Rejected):
+            yield item
+            continue
+        origin, cue = item
+        if joiner.latest and cue.start < joiner.latest.start:
+            if joiner.latest.start - cue.start < PAUSE:
+                cue = replace(cue, start=joiner.latest.start)
+            else:  # a mistyped time, or recordings joined end to end: a file has no replays
+                yield from joiner.flush()
+                joiner.latest = None
+        try:
+            yield from joiner.add(cue)
+        except BadRecord as error:
+            yield Rejected(origin, str(error))
+    yield from joiner.flush()
+
+
+def _blocks(file: TextFile, zero: datetime) -> Cues:
+    for number, block in _split(file):
+        try:
+            if cue := parse_cue("\n".join(block), zero):
+                yield file.at(number), cue
+        except BadRecord as error:
+            yield Rejected(file.at(number), str(error))
+
+
+def _split(file: TextFile) -> Iterator[tuple[int, list[str]]]:
+    """Cut SRT or WebVTT before each line of times, as editors add and drop blank lines."""
+    block: list[str] = []  # a line of times and its text, or whatever precedes the first
+    after_blank: list[str] = []  # text, unless it turns out to name the next cue or be a comment
+    first, length, is_blank, is_webvtt, has_times = 1, 0, False, False, False
+    for number, line in file.lines():
+        is_webvtt = is_webvtt or line.startswith("WEBVTT")
+        if not (line := line.strip()):
+            is_blank = True
+            if not (is_webvtt and after_blank and _NOT_A_CUE.match(after_blank[0])):
+                block += after_blank
+            after_blank = []
+        elif _starts_cue(line, after_blank):
+            if not after_blank and len(block) > 1 and block[-1].isdigit() and not is_blank:
+                block.pop()
+            elif after_blank and (is_webvtt or after_blank[-1].isdigit()):
+                after_blank.pop()
+            if has_times:
+                yield first, block + after_blank
+            block, after_blank, first, length = [line], [], number, 0
+            is_blank, has_times = False, True
+        elif length <= MAX_CUE_LENGTH:
+            length += len(line) + 1
+            (after_blank if is_blank else block).append(line)
+    if after_blank and (after_blank[0].isdigit() or _NOT_A_CUE.match(after_blank[0])):
+        after_blank = []
+    if has_times:
+        yield first, block + after_blank
+    elif block and not is_webvtt:
+        raise InputError(f"{file.path}: no line of cue times, so it is neither SRT nor WebVTT.")
+
+
+def _starts_cue(line: str, before: list[str]) -> bool:
+    """Whether this is a line of times, or was meant to be."""
+    if len(line) > MAX_CUE_LENGTH:
+        return False
+    if ">" in line and (TIMING.match(line) or _BROKEN_TIMING.match(line[:80])):
+        return True
+    return len(before) == 1 and before[0].isdigit()
+
+
+def _scc(file: TextFile, zero: datetime) -> Cues:
+    from pycaption import SCCReader
+
+    class Reader(SCCReader):  # type: ignore[misc]
+        def _validate_captions(self, *_: object) -> None:
+            """A row too long or too brief for a television screen is still speech."""
+
+    lines = []
+    for number, line in enumerate(_whole(file).splitlines(), 1):
+        if _SCC_LINE.fullmatch(line := " ".join(line.split())):
+            lines.append(line)
+        elif line and not line.startswith("Scenarist"):
+            yield Rejected(file.at(number), f"not a time code and caption codes: {line!r:.60}")
+    if lines:
+        yield from _parsed(Reader(), "\n".join(["Scenarist_SCC V1.0", *lines]), file, zero)
+
+
+def _ttml(file: TextFile, zero: datetime) -> Cues:
+    from pycaption import DFXPReader
+
+    if document := _whole(file).strip():
+        if not _TTML_ROOT.search(document):
+            raise InputError(f"{file.path}: no <tt> element, so it is not TTML.")
+        if not re.search(r"</(\w+:)?tt\s*>", document):
+            yield Rejected(file.at(document.count("\n") + 1), "cut off: no </tt>")
+            document = document[: document.rfind("</p>")]
+        yield from _parsed(DFXPReader(), re.sub(r"(</?)tt:", r"\1", document), file, zero)
+
+
+def _parsed(reader: Any, document: str, file: TextFile, zero: datetime) -> Cues:
+    from pycaption import CaptionReadNoCaptions
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            captions = reader.read(document)
+        languages = captions.get_languages()
+        language = next((one for one in languages if one.startswith("en")), languages[0])
+        cues = [
+            Cue(zero + timedelta(0, 0, one.start), zero + timedelta(0, 0, one.end), one.get_text())
+            for one in captions.get_captions(language)
+        ]
+    except CaptionReadNoCaptions:
+        return
+    except Exception as error:  # pycaption lets through whatever a bad file makes it raise
+        raise InputError(f"{file.path}: cannot be parsed: {error!r:.200}") from None
+    for number, cue in enumerate(sorted(cues, key=lambda cue: cue.start), 1):
+        origin = f"{file.path}, cue {number}"
+        yield (origin, cue) if len(cue.text) <= MAX_CUE_LENGTH else Rejected(origin, "too large")
+
+
+def _whole(file: TextFile) -> str:
+    lines, length = [], 0
+    for _, line in file.lines():
+        lines.append(line)
+        if (length := length + len(line)) > MAX_DOCUMENT_LENGTH:
+            raise InputError(f"{file.path}: over {MAX_DOCUMENT_LENGTH:,} characters. Split it.")
+    return "".join(lines)

@@ -1,0 +1,175 @@
+"""The header and rows of a CSV or TSV file, however it was saved."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+from polarwatch.ingest.files.text import Line, TextFile
+from polarwatch.records import MAX_RECORD_BYTES, InputError, Rejected
+
+MAX_TITLE_LINES = 100  # above the header
+_SEPARATORS = ",\t;|"
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d\d|\d\d?[-/. ]\w{3,9}\W+\d{4}|\w{3} \d\d?,? |\d{8}")
+
+# For each field, the columns that may hold it, the likeliest first, as `_plain` spells them.
+_NAMES = {
+    "time": "time timeutc datetimeutc datetime matchdatetime timestamp createdat publishedat date",
+    "date": "date",
+    "text": "fulltext text snippet content body tweet message transcript",
+    "source": "source station channel network outlet",
+    "id": "idstr id tweetid",
+    "medium": "medium",
+    "show": "show programme program",
+    "account": "account authorusername screenname username handle",
+    "url": "url",
+    "reply_to": "replyto inreplytoscreenname inreplytousername",
+    "mentions": "mentions",
+    "deleted": "deleted",
+    "item": "iashowid",  # GDELT's
+    "clip": "httpsarchiveorgdetails",  # Third Eye's
+}
+
+Row = dict[str, str]  # by field
+
+
+@dataclass(frozen=True)
+class _Header:
+    separator: str
+    names: list[str]
+    columns: dict[str, int]  # by field
+
+
+def read_rows(file: TextFile, chosen: Mapping[str, str]) -> Iterator[tuple[str, Row] | Rejected]:
+    """Yield each row with its origin. `chosen` names columns; an empty name means none."""
+    lines = file.lines()
+    if not (header := _find_header(file, lines, chosen)):
+        return
+    needed = max(header.columns.get(field, 0) for field in ("time", "text", "source")) + 1
+    for number, cells in _split(lines, header):
+        if isinstance(cells, str):
+            yield Rejected(file.at(number), cells)
+        elif not "".join(cells).strip() or _is_header(cells, header):
+            continue
+        elif len(cells) < needed or "".join(cells[len(header.names) :]).strip():
+            reason = f"wrong number of fields: {len(cells)}, and the header has {len(header.names)}"
+            yield Rejected(file.at(number), reason)
+        else:
+            cells += [""] * (len(header.names) - len(cells))
+            yield file.at(number), {field: cells[i].strip() for field, i in header.columns.items()}
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _is_header(cells: list[str], header: _Header) -> bool:
+    time = header.columns["time"]
+    return len(cells) > time and cells[time].strip() == header.names[time]
+
+
+def _find_header(
+    file: TextFile, lines: Iterator[Line], chosen: Mapping[str, str]
+) -> _Header | None:
+    likeliest = None
+    for _, line in islice((line for line in lines if line[1].strip()), MAX_TITLE_LINES):
+        for separator in _SEPARATORS:
+            names = [name.strip() for name in _cells(line, separator)]
+            header = _Header(separator, names, _columns(names, chosen))
+            if len(names) > 1 and {"time", "text"} <= header.columns.keys():
+                return _checked(file, header, chosen)
+            if not likeliest or _likelihood(header) > _likelihood(likeliest):
+                likeliest = header
+    return likeliest and _checked(file, likeliest, chosen)
+
+
+def _likelihood(header: _Header) -> tuple[int, bool]:
+    return len(header.columns), len(header.names) > 1
+
+
+def _columns(names: list[str], chosen: Mapping[str, str]) -> dict[str, int]:
+    plain = [_plain(name) for name in names]
+    columns = {}
+    for field, usual in _NAMES.items():
+        if field not in chosen:
+            found = [plain.index(name) for name in usual.split() if name in plain]
+        elif chosen[field] in names:
+            found = [names.index(chosen[field])] if chosen[field] else []
+        else:
+            found = [i for i, name in enumerate(plain) if name and name == _plain(chosen[field])]
+        if found:
+            columns[field] = found[0]
+    return columns
+
+
+def _checked(file: TextFile, header: _Header, chosen: Mapping[str, str]) -> _Header:
+    among = f"among {', '.join(header.names):.300}"
+    for field in ("time", "text", *(field for field, name in chosen.items() if name)):
+        if field not in header.columns:
+            wanted = repr(chosen[field]) if chosen.get(field) else f"for the {field}"
+            raise InputError(f"{file.path}: no column {wanted} {among}. Pass --{field}-column.")
+        if header.names.count(name := header.names[header.columns[field]]) > 1:
+            raise InputError(f"{file.path}: two columns are named {name!r}. Rename one.")
+    return header
+
+
+def _split(lines: Iterator[Line], header: _Header) -> Iterator[tuple[int, list[str] | str]]:
+    """Yield each row's cells, or what is wrong with it. An open quote takes no later row along."""
+    waiting: list[Line] = []
+    taken: list[str] = []
+
+    def row_from(line: str) -> Iterator[str]:
+        length = 0
+        while (length := length + len(line)) <= MAX_RECORD_BYTES:
+            taken.append(line)
+            yield line
+            if not (following := next(lines, None)):
+                return
+            if _starts_row(line := following[1], header):
+                waiting.append(following)
+                return
+        raise csv.Error(f"over {MAX_RECORD_BYTES:,} characters")
+
+    while first := (waiting.pop() if waiting else next(lines, None)):
+        number, line = first
+        taken.clear()
+        rows = csv.reader(
+            row_from(line), delimiter=header.separator, skipinitialspace=True, strict=True
+        )
+        try:
+            yield number, next(rows)
+        except csv.Error as error:
+            if len(taken) == 1 and header.separator == "\t":  # TSV often has no quoting at all
+                yield number, line.rstrip("\n").split("\t")
+            elif "expected after" in str(error) and _has_padded_quotes("".join(taken), header):
+                yield number, _cells("".join(taken), header.separator)
+            else:
+                kind = "too large" if re.search("limit|over", str(error)) else "broken quoting"
+                yield number, f"{kind}: {error}"
+
+
+def _has_padded_quotes(row: str, header: _Header) -> bool:
+    """Whether the only fault is spaces between a closing quote and the separator."""
+    tight = re.sub(rf'" +(?=[{header.separator}\n]|$)', '"', row)
+    try:
+        next(csv.reader([tight], delimiter=header.separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _starts_row(line: str, header: _Header) -> bool:
+    """Whether a line is a whole row with a date in its place, and not the end of a quoted text."""
+    cells = _cells(line, header.separator)
+    index = header.columns.get("date", header.columns["time"])
+    if len(cells) < max(index + 1, len(header.names)) or not _DATE.match(cells[index]):
+        return False
+    return not any(cell.count('"') % 2 for cell in cells[:index])
