@@ -1,0 +1,53 @@
+"""A private Apache Kafka: one node in KRaft mode."""
+
+import base64
+import socket
+import subprocess
+import uuid
+from pathlib import Path
+
+from polarwatch.records import InputError
+from polarwatch.services.downloads import java, kafka_classpath
+from polarwatch.services.process import LOOPBACK, Child, free_port
+
+# One node is never the bottleneck, so leave the processor and the memory to inference.
+_JAVA_OPTIONS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+
+
+def private_kafka(folder: Path) -> tuple[Child, str]:
+    """The broker, not yet started, and its address. Its data is created on first use."""
+    data, config = folder / "kafka", folder / "kafka.properties"
+    port, controller = free_port(), f"{LOOPBACK}:{free_port()}"
+    settings = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{controller}",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@{controller}",
+        "log.dirs": data.name,
+        "auto.create.topics.enable": "false",
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "group.initial.rebalance.delay.ms": 0,
+    }
+    config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    run: list[str | Path] = [java(), *_JAVA_OPTIONS, "-cp", kafka_classpath()]
+    run.append("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+    if not (data / "meta.properties").exists():
+        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        done = subprocess.run(
+            [*run, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", config],
+            cwd=folder,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise InputError(f"Could not create Kafka's data in {data}: {done.stderr}")
+
+    def ready() -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex((LOOPBACK, port)) == 0
+
+    # Kafka's settings file has no safe way to hold any path, so `log.dirs` is relative.
+    broker = Child("Kafka", [*run, "kafka.Kafka", config], folder / "kafka.log", ready, cwd=folder)
+    return broker, f"{LOOPBACK}:{port}"

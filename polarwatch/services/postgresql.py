@@ -1,0 +1,70 @@
+"""A private PostgreSQL."""
+
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from polarwatch.records import InputError
+from polarwatch.services.downloads import postgresql_programs
+from polarwatch.services.process import LOOPBACK, Child, free_port
+
+USER = "polarwatch"
+
+
+def private_postgresql(folder: Path) -> tuple[Child, str]:
+    """The server, not yet started, and its URL. Its data is created on first use."""
+    programs, data, port = postgresql_programs(), folder / "postgresql", free_port()
+    password_file = folder / "postgresql.password"
+    if not data.exists():
+        _create(programs, data, password_file)
+
+    def ready() -> bool:
+        probe = [str(programs / "pg_isready"), "-q", "-h", LOOPBACK, "-p", str(port), "-U", USER]
+        return subprocess.run([*probe, "-d", "postgres"]).returncode == 0
+
+    settings = {"listen_addresses": LOOPBACK, "port": port, "unix_socket_directories": ""}
+    options = [f"--{name}={value}" for name, value in settings.items()]
+    server = Child(
+        "PostgreSQL",
+        [*_not_as_root(), programs / "postgres", "-D", data, *options],
+        log=folder / "postgresql.log",
+        ready=ready,
+        stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave
+    )
+    return server, f"postgresql://{USER}:{password_file.read_text()}@{LOOPBACK}:{port}/postgres"
+
+
+def _create(programs: Path, data: Path, password_file: Path) -> None:
+    password_file.touch(mode=0o600)
+    password_file.write_text(secrets.token_hex(24))
+    unfinished = data.with_suffix(".new")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    options = ["--encoding=UTF8", "--locale=C", "--auth=scram-sha-256", f"--username={USER}"]
+    done = subprocess.run(
+        [*_not_as_root(), programs / "initdb", *options, f"--pwfile={password_file}", unfinished],
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise InputError(f"Could not create a database in {data}: {done.stderr}")
+    unfinished.rename(data)
+
+
+def _not_as_root() -> list[str]:
+    """A command prefix for root, whom PostgreSQL refuses.
+
+    The server runs as `nobody`, and keeps the one capability that lets it into root's folders.
+    """
+    if os.geteuid() != 0:
+        return []
+    nobody = pwd.getpwnam("nobody")
+    return [
+        "setpriv",
+        *(f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"),
+        *("--inh-caps=+dac_override", "--ambient-caps=+dac_override"),
+        "--securebits=+no_setuid_fixup",
+    ]

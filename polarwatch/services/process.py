@@ -1,0 +1,77 @@
+"""Child processes that never outlive this one."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from polarwatch.records import InputError
+
+LOOPBACK = "127.0.0.1"
+START_TIMEOUT_S = 180  # crash recovery of a large log or database on a busy machine
+STOP_TIMEOUT_S = 45
+
+# The shell becomes the command, and leaves a watcher behind on our end of a pipe. However we die,
+# the pipe closes and the watcher signals the command.
+_TETHER = 'exec 3<&0; (read -r _ <&3; kill -s "$0" $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+@dataclass
+class Child:
+    """A command that runs until it is stopped, and can be started again."""
+
+    name: str
+    command: Sequence[str | Path]
+    log: Path | None = None  # by default it writes where we do
+    ready: Callable[[], bool] = lambda: True
+    stop_signal: signal.Signals = signal.SIGTERM
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cwd: Path | None = None
+    process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.process is not None and self.process.poll() is None
+
+    def start(self) -> None:
+        """Start it without waiting; see `wait_until_ready`."""
+        self.stop()
+        with open(self.log or os.dup(2), "ab") as output:  # noqa: PTH123
+            self.process = subprocess.Popen(
+                ["sh", "-c", _TETHER, self.stop_signal.name.removeprefix("SIG"), *self.command],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env={**os.environ, **self.environment},
+                cwd=self.cwd,
+                start_new_session=True,  # Ctrl-C reaches only us, and we stop children in order
+            )
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while not self.ready():
+            if not self.running or time.monotonic() > deadline:
+                raise InputError(f"{self.name} did not start. Its log is {self.log}.")
+            time.sleep(0.2)
+
+    def stop(self) -> None:
+        if self.process is None:
+            return
+        process, self.process = self.process, None
+        process.send_signal(self.stop_signal)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(STOP_TIMEOUT_S)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
