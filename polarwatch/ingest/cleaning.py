@@ -32,7 +32,11 @@ _ROLE = r"(?:unidentified|unknown|male|female|mr|mrs|ms|dr|sen|rep|gov|pres|pres
 _SPEAKER_LABEL = re.compile(
     rf"(?:>>+ ?(?:{_NAME} )?|(?<![^\s>]))(?:{_ROLE} )?{_NAME}(?: #?\d)? ?:(?=\s|$)", re.IGNORECASE
 )
-_SPEAKER_MARK = re.compile(">>+")
+# In mixed-case captions, capitals show where a longer label starts: "ACTOR AS EINSTEIN: What…".
+_CAPITAL_LABEL = re.compile(
+    r"(?:^|(?<=[.?!>] ))(?:[A-Z]{2,20} ){0,3}[A-Z]{2,20} ?:(?= ?[A-Z][a-z])"
+)
+_SPEAKER_MARK = re.compile(r">>+|(?<!\S):(?!\S)")  # a colon is left over from "(sighing):"
 
 
 def clean(record: Record, spare: Container[str] = ()) -> Record:
@@ -49,7 +53,10 @@ def clean(record: Record, spare: Container[str] = ()) -> Record:
     text = _LINK.sub(" ", _MARKUP.sub(_drop_markup, _RETWEET.sub("", text)))
     if record.medium == CAPTIONED_MEDIUM:  # in a post or a headline, "Police: …" is content
         text = " ".join(_SOUND_CUE.sub(" ", text).split())
-        text = _SPEAKER_MARK.sub(" ", _SPEAKER_LABEL.sub(partial(_drop_label, spare), text))
+        if ":" in text:
+            text = _CAPITAL_LABEL.sub(partial(_drop_label, spare), text)
+            text = _SPEAKER_LABEL.sub(partial(_drop_label, spare), text)
+        text = _SPEAKER_MARK.sub(" ", text)
     return record.model_copy(update={"text": " ".join(text.split())})
 
 
@@ -65,4 +72,6 @@ def _drop_markup(tag: re.Match[str]) -> str:
 
 
 def _drop_label(spare: Container[str], label: re.Match[str]) -> str:
-    return label[0] if label[0].rstrip(" :").lower() in spare else " "
+    name = label[0].rstrip(" :").lower()
+    is_spared = not name.startswith(">") and name.rpartition(" ")[2] in spare
+    return label[0] if is_spared else " "
