@@ -10,6 +10,7 @@ def read(reading: Reading) -> None:
     """Print the records that files yield, cleaned, as JSON Lines, matched or not."""
     study = load_study()
     matcher = Matcher(study)
+    reading.shows_progress = not sys.stdout.isatty()
     for record in reading.records():
         reading.count(study.sides_of(record), matcher.mentions(record))
         cleaned = matcher.clean(record)

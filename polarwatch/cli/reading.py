@@ -12,7 +12,9 @@ import sys
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, Concatenate
 from zoneinfo import ZoneInfo
@@ -24,6 +26,8 @@ from polarwatch.records import REPEAT_WINDOW, InputError, Mention, Record, Rejec
 
 SHOWN_PER_FILE = 20  # rejected rows; the rest are only counted
 SHOWN_REASONS = 5
+SHOWN_SOURCES = 8
+MAX_SOURCES = 1000  # that are counted, as a wrongly chosen column may hold millions
 
 
 @dataclass
@@ -32,67 +36,67 @@ class Reading:
 
     files: list[Path]
     options: ReadOptions
+    shows_progress: bool = True  # on a terminal
     read: int = 0
+    without_text: int = 0
+    sources: Counter[str] = field(default_factory=Counter)
     matched: int = 0
-    mentions: "array[int]" = field(default_factory=lambda: array("q"))  # words, time, record
+    mentions: int = 0
     on_no_side: int = 0
     on_both_sides: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
     failed: int = 0  # files
+    _seen: "array[int]" = field(default_factory=lambda: array("q"))  # 32 bytes a mention, no text
 
     def records(self) -> Iterator[Record]:
         """Yield every record, not yet cleaned. Bad rows and files are reported and passed over."""
-        from rich.console import Console
-        from rich.progress import Progress
-
         sizes = [path.stat().st_size if path.is_file() else 0 for path in self.files]
-        hidden = not sys.stderr.isatty()
-        bar = Progress(
-            console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden
-        )
-        task, done = bar.add_task("Reading", total=sum(sizes)), 0
-
-        def show(position: int) -> None:
-            bar.update(task, completed=done + position)
-
-        with bar:
-            for path, size in zip(self.files, sizes, strict=True):
+        with _progress(sum(sizes), self.shows_progress) as show:
+            for path, done in zip(self.files, accumulate(sizes, initial=0), strict=False):
+                show(done, 0)
                 try:
-                    yield from self._records_of(path, show)
+                    yield from self._records_of(path, functools.partial(show, done))
                 except InputError as error:
                     self.failed += 1
                     _say(str(error))
-                show(size)
-                done += size
 
     def count(self, sides: Sequence[str], mentions: Sequence[Mention]) -> None:
         """Tally one record by the sides that it fits and the mentions that it gave."""
         self.matched += bool(mentions)
         self.on_no_side += not sides
         self.on_both_sides += len(sides) > 1
-        for mention in mentions:
-            words = hash((mention.series, mention.fingerprint))
-            time = round(mention.record.time.timestamp() * 1000)
-            self.mentions.extend((words, time, hash(mention.record.id)))
+        if not mentions:
+            return
+        self.mentions += len(mentions)
+        record = mentions[0].record
+        time = round(record.time.timestamp() * 1000)
+        for words, times in Counter((one.series, one.fingerprint) for one in mentions).items():
+            self._seen.extend((hash(words), time, hash(record.id), times))
 
     def repeats(self) -> int:
-        """How many mentions the repeat rule leaves out, found from 24 bytes a mention."""
-        if not self.mentions:
+        """How many mentions fall under the repeat rule, or belong to a record read twice."""
+        if not self._seen:
             return 0
         import numpy as np
 
-        mentions = np.frombuffer(self.mentions, np.int64).reshape(-1, 3)
-        copies, counts = np.unique(mentions, axis=0, return_counts=True)
-        words, wait, _ = np.diff(copies, axis=0).T
-        return int(counts[1:][(words == 0) & (wait <= REPEAT_WINDOW.total_seconds() * 1000)].sum())
+        seen = np.unique(np.frombuffer(self._seen, np.int64).reshape(-1, 4), axis=0)
+        words, wait, _, _ = np.diff(seen, axis=0).T
+        is_new = np.append(True, (words != 0) | (wait > REPEAT_WINDOW.total_seconds() * 1000))
+        return self.mentions - int(seen[is_new, 3].sum())
 
     def summary(self) -> list[str]:
         lines = [
             f"Records: {self.read:,} read, {self.matched:,} matched, "
             f"{self.on_no_side:,} on no side, {self.on_both_sides:,} on both sides, "
             f"{self.rejected.total():,} rejected. "
-            f"Mentions: {len(self.mentions) // 3:,}, of which {self.repeats():,} repeats."
+            f"Mentions: {self.mentions:,}, of which {self.repeats():,} repeats."
         ]
+        if self.sources:
+            commonest = [f"{name} {n:,}" for name, n in self.sources.most_common(SHOWN_SOURCES)]
+            more = ", and more" if len(self.sources) > SHOWN_SOURCES else ""
+            lines.append(f"  From {', '.join(commonest)}{more}.")
+        if self.without_text:
+            lines.append(f"  {self.without_text:,} had no text.")
         lines += [f"  {n:,} rejected: {why}" for why, n in self.rejected.most_common(SHOWN_REASONS)]
         if self.failed:
             lines.append(f"{self.failed:,} of {len(self.files):,} files could not be read in full.")
@@ -107,6 +111,10 @@ class Reading:
                     _say(f"{item.origin}: {item.reason}")
             else:
                 self.read += 1
+                self.without_text += not (item.text or item.deleted)
+                source = f"{item.source} ({item.medium})"
+                if source in self.sources or len(self.sources) < MAX_SOURCES:
+                    self.sources[source] += 1
                 yield item
         if rejected > SHOWN_PER_FILE:
             _say(f"{path}: {rejected - SHOWN_PER_FILE:,} more rejected.")
@@ -114,6 +122,20 @@ class Reading:
             if rejected:
                 raise InputError(f"{path}: nothing in it could be read.")
             _say(f"{path}: holds no records.")
+
+
+@contextmanager
+def _progress(total: int, wanted: bool) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, told the bytes of finished files and those of the current one."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda done, position: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Reading", total=total or None)
+        yield lambda done, position: bar.update(task, completed=done + position)
 
 
 def _kind(reason: str) -> str:

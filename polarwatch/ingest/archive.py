@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -21,7 +22,7 @@ CHANNELS = {
 
 def source_of(channel: str) -> str:
     """The source for a channel code. A final W marks the West Coast feed of the same channel."""
-    code = channel.strip().lower()
+    code = unicodedata.normalize("NFKC", channel).strip().lower()
     return CHANNELS.get(code, code)
 
 
@@ -49,5 +50,8 @@ def programme_in(name: str) -> Programme | None:
 def content_id(time: datetime, *content: object) -> str:
     """An id for something that has none: the same in whatever file or order it comes."""
     time = time.astimezone(UTC)
-    digest = hashlib.blake2b(json.dumps([time.microsecond, *content]).encode(), digest_size=8)
+    spelt = unicodedata.normalize(
+        "NFC", json.dumps([time.microsecond, *content], ensure_ascii=False)
+    )
+    digest = hashlib.blake2b(spelt.encode(errors="replace"), digest_size=8)
     return f"{time:%Y%m%dT%H%M%S}-{digest.hexdigest()}"

@@ -131,7 +131,7 @@ def _seconds(spot: _Spot, line: Cue) -> float:
 
 def _in_capitals(text: str) -> bool | None:
     """None where a line does not show it, as "♪", "OK." and ">> Reporter:" do not."""
-    if not text.isupper() or not text[-1].isalpha():
+    if ":" in text or "[" in text or "(" in text:
         text = _NOT_SPOKEN.sub("", text)
     if text.isupper():
         return True if len(text) > len(">> U.S.A.") else None

@@ -4,16 +4,17 @@ import html
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from polarwatch.records import BadRecord
 
 MAX_CUE_LENGTH = 20_000  # characters; a screen holds 130, and a transcript's paragraph 2,000
 
-_TIME = r"(?:(\d{1,4}):)?([0-5]?\d):([0-5]?\d)(?:[.,](\d{1,6}))?"
-TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s+\S+:\S+)*\s*$")
+_TIME = r"(\d{1,4}(?::[0-5]?\d){2}(?:[.,]\d{1,6})?|[0-5]?\d:[0-5]?\d[.,]\d{1,6})"
+TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s+[\w-]+:\S+)*\s*$")
 _VOICE = re.compile(r"<v[ .][^<>]*>")
 _MARKUP = re.compile(r"</?[A-Za-z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
-_NOT_A_CUE = re.compile(r"WEBVTT|(NOTE|STYLE|REGION)(\s|$)")
+NOT_A_CUE = re.compile(r"WEBVTT|(NOTE|STYLE|REGION)(\s|$)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +36,9 @@ def parse_cue(block: str, zero: datetime) -> Cue | None:
     lines = block.lstrip("\ufeff").strip().splitlines()
     for index, line in enumerate(lines[:2]):  # a number or name may come first
         if timing := TIMING.match(line):
-            parts = timing.groups("0")
             text = plain("\n".join(lines[index + 1 :]))
-            return Cue(zero + _offset(*parts[:4]), zero + _offset(*parts[4:]), text)
-    if not lines or _NOT_A_CUE.match(lines[0]):
+            return Cue(zero + _offset(timing[1]), zero + _offset(timing[2]), text)
+    if not lines or NOT_A_CUE.match(lines[0]):
         return None
     raise BadRecord(f"no cue times: {' '.join(lines[:2])!r:.80}")
 
@@ -50,6 +50,7 @@ def plain(text: str) -> str:
     return html.unescape(text)
 
 
-def _offset(hours: str, minutes: str, seconds: str, fraction: str) -> timedelta:
-    whole = int(hours) * 3600 + int(minutes) * 60 + int(seconds)
-    return timedelta(0, whole, int(fraction.ljust(6, "0")))
+@lru_cache(maxsize=2)  # a cue mostly starts when the last one ends
+def _offset(time: str) -> timedelta:
+    *hours, minutes, seconds = time.replace(",", ".").split(":")
+    return timedelta(0, (int(hours[0]) * 3600 if hours else 0) + int(minutes) * 60 + float(seconds))

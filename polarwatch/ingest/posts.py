@@ -161,7 +161,9 @@ def _bluesky(message: Json) -> Json | None:
         return None
     fields = {
         "id": f"{event['did']}/{commit['rkey']}",
-        "time": event["time"] if commit is event else _EPOCH + timedelta(0, 0, event["time_us"]),
+        "time": event["time"]
+        if commit is event
+        else _EPOCH + timedelta(0, 0, int(event["time_us"])),
     }
     if commit["operation"] == "delete":
         return fields | {"deleted": True}
@@ -184,7 +186,7 @@ def _bluesky(message: Json) -> Json | None:
 def _without_addresses(text: str, spans: list[Json]) -> str:
     """Cut out links and handles, which only their facets tie to a URL or a side's DID."""
     encoded, kept, position = text.encode(errors="replace"), [], 0
-    for start, end in sorted((span["byteStart"], span["byteEnd"]) for span in spans):
+    for start, end in sorted((int(span["byteStart"]), int(span["byteEnd"])) for span in spans):
         shown = encoded[start:end].strip()
         if start >= position and b"." in shown and b" " not in shown:  # else words that link
             kept.append(encoded[position:start])

@@ -18,6 +18,7 @@ LONGEST_CUE = timedelta(seconds=10)  # a cue may stay on the screen long after i
 LONG_TURN = 1000  # characters, about a minute of speech: the turn ends with its sentence
 MAX_TURN = 4000  # characters: the turn ends with its line, as some captions have no full stops
 MAX_SIMULTANEOUS = 100  # cues of one start time that are remembered, to know them if replayed
+SCREEN_ROWS = 15  # of CEA-608 captions
 
 _PIECE = re.compile(r"\n|(?<!>)(?=>>)")  # a line, or one speaker's part of it
 _SPEAKER_LABEL = re.compile(r"- ?[^\W\d]|[A-Z][\w.'-]*( [A-Z0-9][\w.'-]*){0,2}:( |$)")
@@ -65,10 +66,11 @@ class Joiner:
         fresh = "\n".join(lines[_overlap(self.screen, lines) :])
         self.latest, self.screen = cue, lines if self.rolls_up else []
         end = min(cue.end, cue.start + LONGEST_CUE)
-        pieces = [Cue(cue.start, end, part.strip()) for part in _PIECE.split(fresh) if part]
-        if self.breaks:
-            pieces = [kept for piece in pieces for kept in self.breaks.add(piece)]
-        return self._join(pieces)
+        turns = []
+        for part in filter(None, _PIECE.split(fresh) if ">>" in fresh else fresh.split("\n")):
+            piece = Cue(cue.start, end, part.strip())
+            turns += self._join(self.breaks.add(piece) if self.breaks else [piece])
+        return turns
 
     def flush(self) -> list[Record]:
         """End the open turn, as the captions have ended. Cues may still be added afterwards."""
@@ -135,7 +137,7 @@ def _adapter() -> TypeAdapter[Joiner]:
 
 def _overlap(before: list[str], after: list[str]) -> int:
     """How many lines have only rolled up from the last screen."""
-    for count in range(min(len(before), len(after)), 0, -1):
+    for count in range(min(len(before), len(after), SCREEN_ROWS), 0, -1):
         if before[-count] == after[0] and before[-count:] == after[:count]:
             return count
     return 0

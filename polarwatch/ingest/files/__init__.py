@@ -72,7 +72,9 @@ def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}.")
 
-    files, others, visited = [], [], set()
+    files: list[Path] = []
+    others: list[Path] = []
+    visited = set()
     for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
         if (real := os.path.realpath(parent)) in visited:
             folders.clear()
@@ -87,7 +89,9 @@ def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
             "Pass --read-as to read files with other names."
         )
     if others:
-        log.warning("Passed over %d of no known format, such as %r.", len(others), str(others[0]))
+        log.warning(
+            "Files of no known format, passed over: %d, such as %r.", len(others), str(others[0])
+        )
     return files
 
 

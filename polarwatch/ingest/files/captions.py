@@ -11,7 +11,8 @@ from typing import Any
 
 from polarwatch.ingest.archive import programme_in, source_of
 from polarwatch.ingest.commercials import BreakFilter
-from polarwatch.ingest.cues import MAX_CUE_LENGTH, TIMING, Cue, parse_cue
+from polarwatch.ingest.cues import MAX_CUE_LENGTH, Cue, parse_cue
+from polarwatch.ingest.files.blocks import cue_blocks
 from polarwatch.ingest.files.options import FileFormat, ReadOptions
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.ingest.turns import PAUSE, Joiner
@@ -22,8 +23,6 @@ log = logging.getLogger(__name__)
 MAX_DOCUMENT_LENGTH = 16 * 2**20  # characters of SCC or TTML, parsed whole; 80 hours of speech
 
 _SPARE_CHANNEL = re.compile(r"\.cc[234]\.")
-_BROKEN_TIMING = re.compile(r"[\s\d:.,;]{5,}-+ ?>|\S*\d:\S+ *--> *\S*\d:\S+$")
-_NOT_A_CUE = re.compile(r"WEBVTT\b|(NOTE|STYLE|REGION)(\s|$)")
 _SCC_LINE = re.compile(r"\d\d:\d\d:\d\d[:;]\d\d(\s+[0-9a-fA-F]{4})*")
 _TTML_ROOT = re.compile(r"<(\w+:)?tt[\s>]")
 
@@ -83,53 +82,12 @@ def _turns(joiner: Joiner, cues: Cues) -> Iterator[Record | Rejected]:
 
 
 def _blocks(file: TextFile, zero: datetime) -> Cues:
-    for number, block in _split(file):
+    for number, block in cue_blocks(file):
         try:
-            if cue := parse_cue("\n".join(block), zero):
+            if cue := parse_cue(block, zero):
                 yield file.at(number), cue
         except BadRecord as error:
             yield Rejected(file.at(number), str(error))
-
-
-def _split(file: TextFile) -> Iterator[tuple[int, list[str]]]:
-    """Cut SRT or WebVTT before each line of times, as editors add and drop blank lines."""
-    block: list[str] = []  # a line of times and its text, or whatever precedes the first
-    after_blank: list[str] = []  # text, unless it turns out to name the next cue or be a comment
-    first, length, is_blank, is_webvtt, has_times = 1, 0, False, False, False
-    for number, line in file.lines():
-        is_webvtt = is_webvtt or line.startswith("WEBVTT")
-        if not (line := line.strip()):
-            is_blank = True
-            if not (is_webvtt and after_blank and _NOT_A_CUE.match(after_blank[0])):
-                block += after_blank
-            after_blank = []
-        elif _starts_cue(line, after_blank):
-            if not after_blank and len(block) > 1 and block[-1].isdigit() and not is_blank:
-                block.pop()
-            elif after_blank and (is_webvtt or after_blank[-1].isdigit()):
-                after_blank.pop()
-            if has_times:
-                yield first, block + after_blank
-            block, after_blank, first, length = [line], [], number, 0
-            is_blank, has_times = False, True
-        elif length <= MAX_CUE_LENGTH:
-            length += len(line) + 1
-            (after_blank if is_blank else block).append(line)
-    if after_blank and (after_blank[0].isdigit() or _NOT_A_CUE.match(after_blank[0])):
-        after_blank = []
-    if has_times:
-        yield first, block + after_blank
-    elif block and not is_webvtt:
-        raise InputError(f"{file.path}: no line of cue times, so it is neither SRT nor WebVTT.")
-
-
-def _starts_cue(line: str, before: list[str]) -> bool:
-    """Whether this is a line of times, or was meant to be."""
-    if len(line) > MAX_CUE_LENGTH:
-        return False
-    if ">" in line and (TIMING.match(line) or _BROKEN_TIMING.match(line[:80])):
-        return True
-    return len(before) == 1 and before[0].isdigit()
 
 
 def _scc(file: TextFile, zero: datetime) -> Cues:

@@ -35,13 +35,16 @@ def read_objects(file: TextFile, options: ReadOptions) -> Iterator[Record | Reje
 
 
 def _record(value: object, origin: str, options: ReadOptions) -> Record | Rejected:
+    missing = []
     if isinstance(value, dict):
         gaps = {"source": options.source, "medium": options.medium, "show": options.show}
         value = value | {name: given for name, given in gaps.items() if not value.get(name)}
+        missing = [f"--{name}" for name in ("source", "medium") if not value[name]]
     try:
         return Record.from_fields(value)
     except BadRecord as error:
-        return Rejected(origin, str(error))
+        hint = f". Pass {' and '.join(missing)}." if missing else ""
+        return Rejected(origin, f"{error}{hint}")
 
 
 def _json_lines(file: TextFile, lines: Iterator[Line]) -> Iterator[tuple[str, object]]:

@@ -1,6 +1,5 @@
 """Tables as records: GDELT's, Third Eye's, and any with a time, a source and a text."""
 
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,8 +14,6 @@ from polarwatch.ingest.files.times import AmbiguousDate, is_day_first, read_time
 from polarwatch.ingest.posts import mentions_in
 from polarwatch.records import BadRecord, InputError, Record, Rejected
 
-log = logging.getLogger(__name__)
-
 _LONGEST_PROGRAMME = timedelta(days=1)
 _MEDIA = dict.fromkeys(CHANNELS.values(), "broadcast") | {"twitter": "social", "bluesky": "social"}
 _CLOCK = re.compile(r"\d\d?[:.]\d\d(:\d\d([.,]\d+)?)?( ?[A-Za-z.]{1,4})*( ?[+-][\d:]+)?")
@@ -26,15 +23,16 @@ _NO_REAL_ID = re.compile(r"\d{0,9}(\.0)?|\d{15}0+|[\d.,]+[eE]\+?\d+")
 
 
 def read_table(file: TextFile, options: ReadOptions) -> Iterator[Record | Rejected]:
-    is_first, day_first = True, options.day_first
+    day_first = options.day_first
     for item in read_rows(file, options.columns):
         if isinstance(item, Rejected):
             yield item
             continue
         origin, row = item
-        if is_first:
-            _check_columns(file, row, options)
-            is_first = False
+        if "source" not in row and not options.source:
+            raise InputError(
+                f"{file.path}: no column for the source. Pass --source-column or --source."
+            )
         try:
             try:
                 time = _time(row, day_first, options)
@@ -45,19 +43,6 @@ def read_table(file: TextFile, options: ReadOptions) -> Iterator[Record | Reject
             yield within_limit(_record(row, time, options), origin)
         except BadRecord as error:
             yield Rejected(origin, str(error))
-
-
-def _check_columns(file: TextFile, row: Row, options: ReadOptions) -> None:
-    if "source" not in row and not options.source:
-        raise InputError(
-            f"{file.path}: no column for the source. Pass --source-column or --source."
-        )
-    if not options.medium and row.keys().isdisjoint({"medium", "item", "clip"}):
-        log.warning(
-            "%r names no medium, so it is 'broadcast' for the news channels, 'social' for twitter "
-            "and bluesky, and otherwise 'text'. Pass --medium to set it.",
-            str(file.path),
-        )
 
 
 def _spelt_time(row: Row) -> str:

@@ -8,6 +8,7 @@ from polarwatch.records import BadRecord, InputError
 
 _NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _UNIX_TIME = re.compile(r"(\d{9,10})(?:[.,](\d{1,9}))?|(1\d{9})(\d{3}|\d{6})")
+_SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 _OFFSET_NAME = re.compile(r"\b(?:GMT|UTC) ?(?=[+-]\d)")  # dateutil would reverse the sign
 _SHORT_HOUR = re.compile(r" (?=\d:)")
 _HOURS_EAST = {"UTC": 0, "GMT": 0, "Z": 0, "EST": -5, "EDT": -4, "CDT": -5}
@@ -23,7 +24,7 @@ class AmbiguousDate(InputError):
 
 def is_day_first(value: str) -> bool | None:
     """What a value proves about the order of day and month, if anything."""
-    if date := _NUMERIC_DATE.search(value):
+    if (date := _NUMERIC_DATE.search(value)) and not _may_start_with_year(date):
         first, second = int(date[1]), int(date[3])
         if 0 < min(first, second) <= _MONTHS < max(first, second) <= 31:
             return first > _MONTHS
@@ -36,6 +37,8 @@ def read_time(value: str, day_first: bool | None, zone: tzinfo) -> datetime:
     if unix := _UNIX_TIME.fullmatch(value):
         fraction = (unix[2] or unix[4] or "").ljust(6, "0")[:6]
         return datetime.fromtimestamp(int(unix[1] or unix[3]), UTC) + timedelta(0, 0, int(fraction))
+    if _SERIAL.fullmatch(value):  # spreadsheets count from 1900 or from 1904
+        raise BadRecord(f"time: {value!r:.60} is a spreadsheet's day number; format it as a date")
     try:
         time = _parse(value, day_first)
         return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
@@ -70,6 +73,11 @@ def _parse(value: str, day_first: bool | None) -> datetime:
 
 def _iso_date(date: re.Match[str], day_first: bool | None) -> str:
     first, second, year = int(date[1]), int(date[3]), int(date[4])
+    if day_first is None and _may_start_with_year(date):
+        raise AmbiguousDate(
+            f'"{date[0]}" could begin or end with its year. '
+            "If it ends with it, pass --day-first or --month-first; if not, write the year in full."
+        )
     if day_first is None:
         day_first = is_day_first(date[0])
     if day_first is None and first != second and 0 < first <= _MONTHS and 0 < second <= _MONTHS:
@@ -84,6 +92,10 @@ def _iso_date(date: re.Match[str], day_first: bool | None) -> str:
         year += 1900 if year >= 69 else 2000  # as POSIX has it
     day, month = (first, second) if day_first else (second, first)
     return f"{year:04}-{month:02}-{day:02}"
+
+
+def _may_start_with_year(date: re.Match[str]) -> bool:
+    return date[2] == "-" and len(date[1]) == len(date[4]) == 2
 
 
 def _zone(name: str | None, offset: int | None) -> tzinfo | None:
