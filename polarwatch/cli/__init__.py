@@ -10,6 +10,7 @@ from polarwatch.records import InputError
 
 COMMANDS: list[str] = [
     "read",
+    "granger",
 ]
 
 app = typer.Typer(

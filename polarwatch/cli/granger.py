@@ -1,0 +1,100 @@
+import json
+import sys
+from dataclasses import asdict
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from polarwatch.records import InputError
+
+if TYPE_CHECKING:
+    from polarwatch.analysis.granger import LeadLag
+
+LONGEST_LAG = 60  # five years of months; the work grows with the cube of it
+
+
+def granger(
+    a: Annotated[Path, typer.Argument(help="A table with the columns period and value.")],
+    b: Annotated[Path, typer.Argument(help="Another, with periods of the same length.")],
+    output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    max_lag: Annotated[
+        int, typer.Option(min=1, max=LONGEST_LAG, help="Fewer lags need fewer periods.")
+    ] = 12,
+    period_column: str = "period",
+    value_column: str = "value",
+    encoding: str = "utf-8",
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read 03/04/2020.")
+    ] = None,
+    decimal_comma: Annotated[
+        bool | None, typer.Option("--decimal-comma/--decimal-point", help="How to read 1,234.")
+    ] = None,
+) -> None:
+    """Test whether either of two series forecasts the other."""
+    from polarwatch.ingest.series import SeriesOptions, read_series
+
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f"--encoding: {encoding!r} is unknown. Try cp1252 or utf-16.") from None
+    options = SeriesOptions(
+        period_column=period_column,
+        value_column=value_column,
+        encoding=encoding,
+        day_first=day_first,
+        decimal_comma=decimal_comma,
+    )
+    names = _names(a, b)
+    one, other = read_series(a, options), read_series(b, options)
+
+    from polarwatch.analysis.granger import lead_lag
+
+    today = datetime.now(UTC).date()
+    if min(max(one), max(other)).first > today:  # simulated, so no period of it is unfinished
+        today = date.max
+    result = lead_lag(one, other, today=today, names=names, max_lag=max_lag)
+    if result.reason:
+        raise InputError(f"Not tested: {result.reason}.")
+    summary = _summary(result, len(one.keys() | other.keys()))
+    if output == "json":
+        rows = [asdict(test) | {"significant": test.significant} for test in result.tests]
+        print(json.dumps(rows, indent=2))
+        print(summary, file=sys.stderr)
+    else:
+        print(_table(result), summary, sep="\n\n")
+
+
+def _names(a: Path, b: Path) -> tuple[str, str]:
+    """The files' stems or, if those are equal, their paths, with nothing that a terminal obeys."""
+    for names in (a.stem, b.stem), (str(a), str(b)):
+        one, other = ("".join(c if c.isprintable() else "?" for c in name) for name in names)
+        if one != other:
+            return one, other
+    raise InputError(f"{one} is given twice. Name two different files.")
+
+
+def _table(result: "LeadLag") -> str:
+    width = max(len("effect"), *(len(series.name) for series in result.stationarity))
+    row = f"{{:{width}}}  {{:{width}}}  {{:>3}}  {{:>9}}  {{:>9}}  {{:>10}}  {{}}".format
+    lines = [row("cause", "effect", "lag", "f", "p_value", "p_adjusted", "significant")]
+    for test in result.tests:
+        figures = f"{test.f:.3f}", f"{test.p_value:.3g}", f"{test.p_adjusted:.3g}"
+        significant = "yes" if test.significant else "no"
+        lines.append(row(test.cause, test.effect, test.lag, *figures, significant))
+    return "\n".join(lines)
+
+
+def _summary(result: "LeadLag", given: int) -> str:
+    first, last, tested = result.periods[0], result.periods[-1], len(result.periods)
+    lines = [f"Tested {tested} {first.grain}s, {first.label} to {last.label}."]
+    if tested < given:
+        lines.append(
+            f"Left out {given - tested}: only the longest unbroken run of finished "
+            f"{first.grain}s with both values is tested."
+        )
+    for series in result.stationarity:
+        treatment = ("not differenced", "differenced once", "differenced twice")[series.differences]
+        lines.append(f"{series.name}: ADF p = {series.adf_p_value:.2g}, {treatment}.")
+    return "\n".join([*lines, f"Verdict: {result.verdict}."])
