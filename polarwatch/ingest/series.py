@@ -18,6 +18,7 @@ from polarwatch.records import BadRecord, InputError, Rejected
 MAX_ROWS = 20_000  # over fifty years of days
 _MAX_CELL_LENGTH = 80
 _MISSING = {"", "-", "–", "—", ".", "na", "n/a", "#n/a", "nan", "null", "none"}
+_FOOTERS = {"total", "grand total", "sum", "mean", "average"}
 _TIME_OF_DAY = re.compile(r",?[ T]\d\d?:\d\d.*")  # dropped, so that no zone moves the day
 _WEEK = re.compile(r"(\d{4})[- ]?W(\d\d?)", re.IGNORECASE)
 _SHORT_MONTH = re.compile(r"([A-Za-z]{3})[- ]\d\d")  # Jun-19, a spreadsheet's form of 2019-06
@@ -75,7 +76,9 @@ def _rows(path: Path, options: SeriesOptions) -> Iterator[tuple[_Cell, _Cell]]:
                 raise InputError(f"{path}: over {MAX_ROWS:,} rows. Give one row to a period.")
             if max(len(row["time"]), len(row["text"])) > _MAX_CELL_LENGTH:
                 raise InputError(f"{origin}: a cell is too long to be a period or a number.")
-            yield _Cell(origin, row["time"]), _Cell(origin, row["text"])
+            is_units = count == 1 and not row["time"] and not re.search(r"\d", row["text"])
+            if not is_units and row["time"].casefold() not in _FOOTERS:
+                yield _Cell(origin, row["time"]), _Cell(origin, row["text"])
     except InputError as error:  # the table reader names the options of a record's columns
         message = str(error).replace("--time-column", "--period-column")
         raise InputError(message.replace("--text-column", "--value-column")) from None
@@ -178,7 +181,7 @@ def _has_decimal_comma(cells: list[_Cell]) -> bool:
 
 
 def _number(text: str, decimal_comma: bool) -> float | None:
-    text = text.replace("−", "-")
+    text = re.sub(r"^\((.*)\)$", r"-\1", text.replace("−", "-"))
     if decimal_comma:
         text = text.translate(str.maketrans(",.", ".,"))
     whole = r"\d*|[1-9]\d{0,2}(?:[,'’\s]\d{3})+"

@@ -34,6 +34,7 @@ def with_values(values):
     [
         "period,value\n2019-06,0.25\n2019-07,-1.5\n",
         "\ufeffPeriod;VALUE\r\n2019-06;0,25\r\n;\r\n2019-07;-1,5\r\n",
+        "period,value\n,points\n2019-06,0.25\n2019-07,(1.5)\nTotal,-1.25\n",
         "Monthly scores\n\nn\tvalue\tperiod\n7\t25%\t2019-06\n8\t−1.5\t2019-07",
         '"period", "value"\n"2019-07", "-1,5"\n"2019-06", "2,5E-1"\n"2019-06", "0,25"\n',
     ],
@@ -116,6 +117,7 @@ def test_options_settle_what_a_file_does_not_show(read):
         (with_periods("2019-12|2019-13"), "line 3: '2019-13' is not a period"),
         (with_periods("2019-W53"), "is not a period"),
         (with_periods("9999-12"), "is not a period"),
+        (with_periods("|2019"), "line 2: '' is not a period"),
         (with_periods("1|2"), "is not a period"),
         (with_values("987|1,234"), "line 3: '1,234' could be 1234 or 1.234"),
         (with_values("0.5|0,5"), "line 3: '0,5' is not a number"),
