@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
@@ -65,7 +66,7 @@ def _past_utc(time: datetime) -> datetime:
 
 Text = Annotated[str, BeforeValidator(_storable)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), BeforeValidator(_name)]
-Label = Annotated[Name, AfterValidator(str.lower)]
+Label = Annotated[Name, AfterValidator(lambda name: unicodedata.normalize("NFKC", name).lower())]
 Time = Annotated[datetime, BeforeValidator(_iso_time), AfterValidator(_past_utc)]
 
 
@@ -115,6 +116,10 @@ class Record(BaseModel):
 
     def encode(self) -> bytes:
         return self.model_dump_json(exclude_defaults=True).encode()
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.medium, self.source, self.id
 
     @property
     def unit(self) -> str:
@@ -190,6 +195,11 @@ class Mention:
     ordinal: int  # among the record's mentions of this keyword
     passage: Passage
     fingerprint: int  # of the words around the keyword; equal in repeats
+
+    @property
+    def key(self) -> tuple[tuple[str, str, str], Series]:
+        """What the ledger holds: a record counts toward a series once, with all its mentions."""
+        return self.record.key, self.series
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,6 +96,10 @@ class Study(_Section):
         digest = hashlib.sha256(json.dumps(definition, default=sorted, sort_keys=True).encode())
         return Series(keyword, medium, side, digest.hexdigest()[:12])
 
+    def defines(self, series: Series) -> bool:
+        known = series.keyword in self.watched and series.side in self.sides_in(series.medium)
+        return known and series == self.series(series.keyword, series.medium, series.side)
+
 
 def load_study(
     path: Path | None = None, *, keywords: Sequence[str] = (), sides: Sequence[str] = ()

@@ -6,9 +6,9 @@ import subprocess
 import uuid
 from pathlib import Path
 
+from polarwatch.process import LOOPBACK, Child, free_port
 from polarwatch.records import InputError
 from polarwatch.services.downloads import java, kafka_classpath
-from polarwatch.services.process import LOOPBACK, Child, free_port
 
 # One node is never the bottleneck, so leave the processor and the memory to inference.
 _JAVA_OPTIONS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]

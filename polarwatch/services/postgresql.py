@@ -8,9 +8,9 @@ import signal
 import subprocess
 from pathlib import Path
 
+from polarwatch.process import LOOPBACK, Child, free_port
 from polarwatch.records import InputError
 from polarwatch.services.downloads import postgresql_programs
-from polarwatch.services.process import LOOPBACK, Child, free_port
 
 USER = "polarwatch"
 

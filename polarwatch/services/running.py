@@ -1,0 +1,53 @@
+"""How other commands find the `up` that is running on this data folder."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from polarwatch.folders import home_folder
+from polarwatch.records import InputError
+
+
+@contextmanager
+def claim_home() -> Iterator[Path]:
+    """Hold the data folder for one `up`. The claim ends with the process, however that ends."""
+    home = home_folder().absolute()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        claim = FileLock(home / "up.lock").acquire(timeout=1)
+    except Timeout:
+        raise InputError(
+            f"polarwatch is already running on {home}. Stop it, or set POLARWATCH_HOME to "
+            "another folder."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot use {home} as the data folder: {error.strerror}.") from None
+    with claim:
+        (home / "running.json").unlink(missing_ok=True)
+        try:
+            yield home
+        finally:
+            (home / "running.json").unlink(missing_ok=True)
+
+
+def announce(home: Path, **addresses: str) -> None:
+    unfinished = home / "running.new"
+    unfinished.touch(mode=0o600)  # it holds the database's password
+    unfinished.write_text(json.dumps(addresses))
+    unfinished.rename(home / "running.json")
+
+
+def announced() -> dict[str, str]:
+    """The addresses that a running `up` has given out; none if there is no such process."""
+    home = home_folder()
+    try:
+        addresses: dict[str, str] = json.loads((home / "running.json").read_text())
+        with FileLock(home / "up.lock", timeout=0):
+            return {}  # left behind by one that was killed
+    except Timeout:
+        return addresses
+    except FileNotFoundError:
+        return {}
