@@ -1,0 +1,60 @@
+"""BERT, arranged to give vectors for a few tokens of each text."""
+
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AutoModel
+from transformers.utils import logging
+
+from polarwatch.inference.hub import BERT
+
+
+def pretrained_bert() -> nn.Module:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    model: nn.Module = AutoModel.from_pretrained(BERT.folder(), add_pooling_layer=False)
+    return model.eval()
+
+
+class KeywordBert(nn.Module):
+    """Takes texts of one length, so nothing is padded, and runs the last layer for picks only."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        bert = pretrained_bert()
+        self.embeddings = bert.get_submodule("embeddings")
+        self.layers = nn.ModuleList(map(_Layer, bert.get_submodule("encoder.layer").children()))
+
+    def forward(self, tokens: Tensor, picks: Tensor) -> Tensor:
+        """Token ids (texts, length) and positions (texts, picks) give (texts, picks, 768)."""
+        *body, last = self.layers
+        hidden = self.embeddings(tokens)
+        for layer in body:
+            hidden = layer(hidden, hidden)
+        picked = hidden.gather(1, picks.unsqueeze(-1).expand(-1, -1, hidden.shape[-1]))
+        vectors: Tensor = last(picked, hidden)
+        return vectors
+
+
+class _Layer(nn.Module):
+    """One layer, in which only some tokens need ask."""
+
+    HEADS = 12
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.query = layer.get_submodule("attention.self.query")
+        self.key = layer.get_submodule("attention.self.key")
+        self.value = layer.get_submodule("attention.self.value")
+        self.attention_output = layer.get_submodule("attention.output")
+        self.intermediate = layer.get_submodule("intermediate")
+        self.output = layer.get_submodule("output")
+
+    def forward(self, asking: Tensor, hidden: Tensor) -> Tensor:
+        query, key, value = (
+            projected.unflatten(-1, (self.HEADS, -1)).transpose(1, 2)
+            for projected in (self.query(asking), self.key(hidden), self.value(hidden))
+        )
+        context = scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        attended = self.attention_output(context, asking)
+        result: Tensor = self.output(self.intermediate(attended), attended)
+        return result
