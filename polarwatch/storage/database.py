@@ -1,0 +1,155 @@
+"""Connections, locks and migrations."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any, TypeVar
+
+import psycopg
+import tenacity
+from psycopg import sql
+from psycopg.rows import namedtuple_row
+
+from polarwatch.records import InputError
+
+Connection = psycopg.Connection[Any]
+T = TypeVar("T")
+
+CONNECT_TIMEOUT_S = 5
+PATIENCE_S = 300  # for a database that restarts; well inside Kafka's maximum poll interval
+HYPERTABLES = ["mentions"]
+CHUNK_DAYS = 90  # a decade makes 40 chunks, few enough to plan a query quickly
+
+log = logging.getLogger(__name__)
+
+
+class DatabaseUnreachable(InputError):
+    pass
+
+
+def connect(url: str) -> Connection:
+    """An autocommitting connection. Tables are in `polarwatch_store`, views in `polarwatch`."""
+    try:
+        db = psycopg.connect(
+            url,
+            autocommit=True,
+            connect_timeout=CONNECT_TIMEOUT_S,
+            client_encoding="utf8",
+            row_factory=namedtuple_row,
+            prepare_threshold=None,  # a generic plan cannot rule out a hypertable's chunks
+        )
+    except psycopg.ProgrammingError:  # its message would quote the password
+        raise InputError(
+            "The database URL should read postgresql://user:password@host/db"
+        ) from None
+    except psycopg.OperationalError as error:
+        raise DatabaseUnreachable(f"Cannot reach the database: {error}") from None
+    db.execute("SET search_path = polarwatch_store, public; SET timezone = 'UTC'; SET jit = off")
+    return db
+
+
+class Session:
+    """A connection for one thread, which outlasts a restart of the database."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._db: Connection | None = None
+
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type((psycopg.OperationalError, DatabaseUnreachable)),
+        wait=tenacity.wait_exponential(0.25, max=5),
+        stop=tenacity.stop_after_delay(PATIENCE_S),
+        before_sleep=tenacity.before_sleep_log(log, logging.WARNING),
+        reraise=True,
+    )
+    def run(self, work: Callable[..., T], *arguments: object) -> T:
+        """Call `work(connection, *arguments)`, again if need be, so it must be idempotent."""
+        if self._db is None or self._db.closed:
+            self._db = connect(self._url)
+        return work(self._db, *arguments)
+
+    def close(self) -> None:
+        if self._db is not None:
+            self._db.close()
+
+
+@contextmanager
+def writing(db: Connection) -> Iterator[None]:
+    """A transaction, under the one lock that all writers of mentions and sums take in turn."""
+    with db.transaction():
+        db.execute("SELECT pg_advisory_xact_lock(hashtext('polarwatch writing'))")
+        yield
+
+
+def migrate(db: Connection) -> None:
+    """Bring the database up to date. Any number of processes may try at once."""
+    with writing(db):
+        db.execute("CREATE SCHEMA IF NOT EXISTS polarwatch")
+        db.execute("CREATE SCHEMA IF NOT EXISTS polarwatch_store")
+        db.execute("CREATE TABLE IF NOT EXISTS migrations (name text PRIMARY KEY)")
+        for name in _pending(db):
+            db.execute((files(__package__) / "migrations" / name).read_bytes())
+            db.execute("INSERT INTO migrations VALUES (%s)", [name])
+        _use_timescale(db)
+
+
+def open_database(url: str) -> Connection:
+    """Connect to a database that a worker of this version has set up."""
+    db = connect(url)
+    try:
+        if not is_set_up(db):
+            raise InputError("The database is not set up yet. Start `polarwatch up` or a worker.")
+    except InputError:
+        db.close()
+        raise
+    return db
+
+
+def is_set_up(db: Connection) -> bool:
+    return bool(scalar(db, "SELECT to_regclass('polarwatch_store.migrations')")) and not _pending(
+        db
+    )
+
+
+def scalar(db: Connection, query: str, *parameters: object) -> Any:
+    """The first value of the first row, or None."""
+    row = db.execute(query, parameters or None).fetchone()
+    return row[0] if row else None
+
+
+def timescale_version(db: Connection) -> str | None:
+    version = scalar(db, "SELECT extversion FROM pg_extension WHERE extname = 'timescaledb'")
+    return version and str(version)
+
+
+def _pending(db: Connection) -> list[str]:
+    known = {file.name for file in (files(__package__) / "migrations").iterdir()}
+    applied = {row.name for row in db.execute("SELECT name FROM migrations")}
+    if unknown := applied - known:
+        raise InputError(
+            f"The database is newer than this polarwatch: it has the migration {min(unknown)}. "
+            "Upgrade polarwatch."
+        )
+    return sorted(known - applied)
+
+
+def _use_timescale(db: Connection) -> None:
+    """The only place where TimescaleDB and plain PostgreSQL differ."""
+    if not timescale_version(db):
+        try:
+            with db.transaction():
+                # Unless the server has preloaded it, creating the extension ends the connection.
+                if not scalar(db, "SELECT current_setting('timescaledb.disable_load', true)"):
+                    return
+                db.execute("CREATE EXTENSION timescaledb SCHEMA public")
+        except psycopg.errors.InsufficientPrivilege:
+            log.warning("This role may not create the timescaledb extension; using plain tables")
+            return
+    for table in HYPERTABLES:
+        db.execute(
+            sql.SQL(
+                "SELECT create_hypertable({}, by_range('time', make_interval(days => {})), "
+                "create_default_indexes => false, if_not_exists => true, migrate_data => true)"
+            ).format(table, CHUNK_DAYS)
+        )

@@ -1,0 +1,49 @@
+"""Locks and the record of runs for periodic jobs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from polarwatch.storage.database import Connection, scalar
+
+REST = 3  # a job rests three times as long as it ran, so the stream keeps most of the processor
+
+
+@contextmanager
+def job_lock(db: Connection, job: str, *, wait: bool) -> Iterator[bool]:
+    """Yield whether this connection now holds the job's lock. Its death releases the lock too."""
+    key = "hashtext('polarwatch job'), hashtext(%s)"
+    if wait:
+        db.execute(f"SELECT pg_advisory_lock({key})", [job])
+    elif not scalar(db, f"SELECT pg_try_advisory_lock({key})", job):
+        yield False
+        return
+    try:
+        yield True
+    finally:
+        if not db.closed:
+            db.execute(f"SELECT pg_advisory_unlock({key})", [job])
+
+
+def has_rested(db: Connection, job: str, interval: timedelta) -> bool:
+    """Whether the job may run again. A run whose process died counts as ending when it began."""
+    resting = scalar(
+        db,
+        "SELECT now() < coalesce(finished, started) + greatest(%s, (finished - started) * %s) "
+        "FROM job_runs WHERE job = %s ORDER BY id DESC LIMIT 1",
+        *(interval, REST, job),
+    )
+    return not resting
+
+
+@contextmanager
+def recorded_run(db: Connection, job: str) -> Iterator[None]:
+    run = scalar(db, "INSERT INTO job_runs (job) VALUES (%s) RETURNING id", job)
+    finish = "UPDATE job_runs SET finished = now(), error = %s WHERE id = %s"
+    try:
+        yield
+    except Exception as error:
+        db.execute(finish, [f"{type(error).__name__}: {error}", run])
+        raise
+    db.execute(finish, [None, run])
+    db.execute("DELETE FROM job_runs WHERE job = %s AND started < now() - interval '7 days'", [job])

@@ -1,0 +1,129 @@
+CREATE TABLE settings (name text PRIMARY KEY, value text NOT NULL);
+
+CREATE TABLE series (
+    id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    keyword text NOT NULL,
+    medium text NOT NULL,
+    side text NOT NULL,
+    version text NOT NULL,
+    current boolean NOT NULL DEFAULT true,  -- false once the study defines it otherwise
+    UNIQUE (keyword, medium, side, version)
+);
+
+-- A plain table: a hypertable's key must hold the time, and a feed may resend with another.
+CREATE TABLE ledger (
+    medium text NOT NULL,
+    source text NOT NULL,
+    record_id text NOT NULL,
+    series_id integer NOT NULL,
+    time timestamptz NOT NULL,
+    PRIMARY KEY (medium, source, record_id, series_id)
+);
+
+CREATE TABLE tombstones (
+    medium text NOT NULL,
+    source text NOT NULL,
+    record_id text NOT NULL,
+    PRIMARY KEY (medium, source, record_id)
+);
+
+CREATE TABLE mentions (
+    series_id integer NOT NULL,
+    time timestamptz NOT NULL,
+    source text NOT NULL,
+    record_id text COLLATE "C" NOT NULL,  -- the repeat rule orders ids by code point
+    ordinal integer NOT NULL,
+    unit text NOT NULL,
+    fingerprint bigint NOT NULL,
+    repeat boolean NOT NULL,
+    show text,
+    account text,
+    url text,
+    passage text NOT NULL,
+    keyword_start integer NOT NULL,
+    keyword_end integer NOT NULL,
+    vector bytea NOT NULL,  -- little-endian float32
+    PRIMARY KEY (series_id, time, source, record_id, ordinal)
+);
+ALTER TABLE mentions ALTER vector SET STORAGE EXTERNAL;  -- vectors do not compress
+CREATE INDEX ON mentions (series_id, fingerprint, time, record_id);
+
+-- The accumulators: the count and the vector sum of the mentions that are not repeats.
+CREATE TABLE sums (
+    series_id integer NOT NULL,
+    grain text NOT NULL CHECK (grain IN ('day', 'month')),
+    first_day date NOT NULL,
+    n bigint NOT NULL,
+    total float8[] NOT NULL,
+    PRIMARY KEY (series_id, grain, first_day)
+);
+ALTER TABLE sums ALTER total SET STORAGE EXTERNAL;
+
+-- Days whose scores are out of date. It has no key, so marking never waits for the job.
+CREATE TABLE stale_days (keyword text NOT NULL, medium text NOT NULL, day date NOT NULL);
+
+CREATE TABLE period_scores (
+    grain text NOT NULL,
+    keyword text NOT NULL,
+    medium text NOT NULL,
+    first_day date NOT NULL,
+    last_day date NOT NULL,
+    period text NOT NULL,
+    side_a text NOT NULL,
+    side_b text NOT NULL,
+    n_a bigint NOT NULL,
+    n_b bigint NOT NULL,
+    sp float8,
+    divergence float8,
+    low float8,
+    high float8,
+    p_value float8,
+    PRIMARY KEY (grain, keyword, medium, first_day, side_a, side_b)
+);
+
+CREATE TABLE rejected_messages (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    time timestamptz NOT NULL DEFAULT now(),
+    origin text NOT NULL,
+    reason text NOT NULL,
+    content bytea NOT NULL
+);
+CREATE UNIQUE INDEX ON rejected_messages (origin, sha256(content));
+
+CREATE TABLE heartbeats (
+    worker text PRIMARY KEY,
+    backend text NOT NULL,
+    time timestamptz NOT NULL
+);
+
+CREATE TABLE job_runs (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    job text NOT NULL,
+    started timestamptz NOT NULL DEFAULT now(),
+    finished timestamptz,
+    error text
+);
+CREATE INDEX ON job_runs (job, id);
+
+CREATE VIEW polarwatch.scores AS
+SELECT keyword, medium, period, side_a, side_b, n_a, n_b, sp, divergence, low, high, p_value,
+       grain, first_day::timestamp AT TIME ZONE 'UTC' AS time, first_day, last_day,
+       last_day < (now() AT TIME ZONE 'UTC')::date AS finished
+FROM period_scores;
+
+CREATE VIEW polarwatch.live_sp AS
+SELECT a.keyword, a.medium, x.grain, x.first_day, a.side AS side_a, b.side AS side_b,
+       x.n AS n_a, y.n AS n_b,
+       1 - (SELECT sum(p * q) FROM unnest(x.total, y.total) AS pair (p, q)) / x.n / y.n AS sp
+FROM series a
+JOIN series b ON (b.keyword, b.medium) = (a.keyword, a.medium) AND a.side < b.side
+JOIN sums x ON x.series_id = a.id
+JOIN sums y ON y.series_id = b.id AND (y.grain, y.first_day) = (x.grain, x.first_day)
+WHERE a.current AND b.current;
+
+CREATE VIEW polarwatch.rejects AS SELECT id, time, origin, reason FROM rejected_messages;
+
+-- Three missed heartbeats mean that a worker is gone.
+CREATE VIEW polarwatch.workers AS
+SELECT worker, backend, time AS seen, time > now() - interval '15 seconds' AS alive
+FROM heartbeats;
