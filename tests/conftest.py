@@ -1,8 +1,24 @@
-import os
-from pathlib import Path
+"""Fixtures for real data and real servers.
 
+Private servers are started once a run. POLARWATCH_TEST_BROKER and POLARWATCH_TEST_DATABASE name
+running ones instead, and POLARWATCH_TEST_TIMESCALE adds a server with TimescaleDB.
+"""
+
+import os
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psycopg
 import pytest
+from harness import Monitor
 from hypothesis import settings
+
+from polarwatch.services.kafka import private_kafka
+from polarwatch.services.postgresql import private_postgresql
+from polarwatch.storage.database import connect, migrate, timescale_version
+from polarwatch.streams.topics import Broker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -14,3 +30,99 @@ def data():
     if not (folder := os.environ.get("POLARWATCH_TEST_DATA")):
         pytest.skip("POLARWATCH_TEST_DATA does not name a folder of real data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_monitor(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        kept = ("POLARWATCH_TEST_", "POLARWATCH_CACHE", "POLARWATCH_THREADS")
+        for name in list(os.environ):
+            if name.startswith("POLARWATCH_") and not name.startswith(kept):
+                patch.delenv(name)
+        patch.setenv("POLARWATCH_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+def _server(variable, private, tmp_path_factory):
+    if address := os.environ.get(variable):
+        yield address
+        return
+    child, address = private(tmp_path_factory.mktemp("server"))
+    child.start()
+    child.wait_until_ready()
+    yield address
+    child.stop()
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    yield from _server("POLARWATCH_TEST_BROKER", private_kafka, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def postgresql(tmp_path_factory):
+    yield from _server("POLARWATCH_TEST_DATABASE", private_postgresql, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def timescaledb():
+    if not (url := os.environ.get("POLARWATCH_TEST_TIMESCALE")):
+        pytest.skip("POLARWATCH_TEST_TIMESCALE does not name a server with TimescaleDB")
+    return url
+
+
+@contextmanager
+def _new_database(server):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+    yield urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["postgresql", "timescaledb"])
+def database_url(request):
+    """An empty database of each kind in turn."""
+    with _new_database(request.getfixturevalue(request.param)) as url:
+        yield url
+
+
+@pytest.fixture
+def one_database_url(request):
+    """An empty database, with TimescaleDB if there is any, for tests that are slow to run twice."""
+    kind = "timescaledb" if os.environ.get("POLARWATCH_TEST_TIMESCALE") else "postgresql"
+    with _new_database(request.getfixturevalue(kind)) as url:
+        yield url
+
+
+@pytest.fixture
+def db(request, database_url):
+    """A connection to a migrated database of each kind in turn."""
+    with connect(database_url) as connection:
+        migrate(connection)
+        assert bool(timescale_version(connection)) == ("timescaledb" in request.node.callspec.id)
+        yield connection
+
+
+@pytest.fixture
+def broker(kafka):
+    """Kafka topics that no other test uses."""
+    broker = Broker(kafka, f"test-{uuid.uuid4().hex[:12]}")
+    broker.create_topics()
+    yield broker
+    with broker.admin() as admin:
+        admin.delete_topics([t for t in admin.list_topics() if t.startswith(broker.namespace)])
+
+
+@pytest.fixture
+def monitor(broker, database_url, tmp_path):
+    """The command line, on each kind of database in turn."""
+    with Monitor(broker, database_url, tmp_path) as monitor:
+        yield monitor
+
+
+@pytest.fixture
+def one_monitor(broker, one_database_url, tmp_path):
+    with Monitor(broker, one_database_url, tmp_path) as monitor:
+        yield monitor

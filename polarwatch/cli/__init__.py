@@ -9,7 +9,17 @@ import typer
 from polarwatch.records import InputError
 
 COMMANDS: list[str] = [
+    "demo",
+    "up",
+    "worker",
+    "status",
+    "ingest",
     "read",
+    "regard",
+    "train",
+    "evaluate",
+    "analyze",
+    "export",
     "granger",
 ]
 

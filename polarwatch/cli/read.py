@@ -1,14 +1,20 @@
 import sys
 
+from polarwatch.cli.options import KeywordOption, SidesOption, StudyOption, chosen_study
 from polarwatch.cli.reading import Reading, reads_files
 from polarwatch.ingest.matching import Matcher
 from polarwatch.study import load_study
 
 
 @reads_files
-def read(reading: Reading) -> None:
+def read(
+    reading: Reading,
+    study_file: StudyOption = None,
+    keyword: KeywordOption = None,
+    sides: SidesOption = None,
+) -> None:
     """Print the records that files yield, cleaned, as JSON Lines, matched or not."""
-    study = load_study()
+    study = chosen_study(study_file, keyword, sides) or load_study()
     matcher = Matcher(study)
     reading.shows_progress = not sys.stdout.isatty()
     for record in reading.records():

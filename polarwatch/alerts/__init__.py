@@ -1,0 +1,1 @@
+"""The life of an alert, and telling people about it."""

@@ -1,0 +1,20 @@
+import sys
+
+from polarwatch.cli.options import DEFAULT_NAMESPACE, BackendOption, PortOption
+from polarwatch.inference.backends import Backend
+
+
+def demo(backend: BackendOption = Backend.AUTO, port: PortOption = 0) -> None:
+    """Run the monitor on a synthetic feed, apart from any real data."""
+    from polarwatch.cli.monitor import run_monitor
+    from polarwatch.ingest.synthetic import STUDY
+
+    run_monitor(
+        servers=None,
+        namespace=DEFAULT_NAMESPACE,
+        database_url=None,
+        study=STUDY,
+        backend=backend,
+        port=port,
+        feed=[sys.executable, "-m", "polarwatch.streams.demo_feed"],
+    )

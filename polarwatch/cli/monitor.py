@@ -1,0 +1,100 @@
+"""What `up` and `demo` share: the services, a worker and the page, kept running."""
+
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from polarwatch.inference.backends import Backend
+from polarwatch.process import Child
+from polarwatch.records import InputError
+from polarwatch.report.server import serve_page
+from polarwatch.services.kafka import private_kafka
+from polarwatch.services.postgresql import private_postgresql
+from polarwatch.services.running import announce, claim_home
+from polarwatch.storage.database import connect, migrate
+from polarwatch.storage.health import last_heartbeat
+from polarwatch.storage.settings import adopt_study, stored_study
+from polarwatch.streams.topics import Broker
+from polarwatch.study import Study, load_study
+
+RESTART_DELAY_S = 2
+
+log = logging.getLogger(__name__)
+
+
+def run_monitor(
+    *,
+    servers: str | None,
+    namespace: str,
+    database_url: str | None,
+    study: Study | None,
+    backend: Backend,
+    port: int,
+    feed: list[str] | None = None,
+) -> None:
+    """Run until Ctrl-C or SIGTERM. `feed` is the command of the demo, whose data is kept apart."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), claim_home() as home, ExitStack() as stack:
+        children: list[Child] = []
+
+        def start(child: Child) -> None:
+            stack.callback(child.stop)
+            children.append(child)
+            child.start()
+
+        def private(service: Callable[[Path], tuple[Child, str]]) -> str:
+            folder = home / ("demo" if feed else "services")
+            folder.mkdir(mode=0o700, exist_ok=True)
+            child, address = service(folder)
+            start(child)
+            return address
+
+        servers = servers or private(private_kafka)
+        database_url = database_url or private(private_postgresql)
+        for child in children:
+            child.wait_until_ready()
+        with connect(database_url) as db:
+            migrate(db)
+            adopt_study(db, study or stored_study(db) or load_study())
+        Broker(servers, namespace).create_topics()
+        page = stack.enter_context(serve_page(database_url, port))
+        announce(home, broker=servers, namespace=namespace, database=database_url, page=page)
+        print(f"polarwatch is at {page}", flush=True)
+
+        environment = {
+            "POLARWATCH_BROKER": servers,
+            "POLARWATCH_NAMESPACE": namespace,
+            "POLARWATCH_DATABASE": database_url,
+            "POLARWATCH_BACKEND": backend,
+            "POLARWATCH_STUDY": "",  # so that it takes the database's
+        }
+        command = [sys.executable, "-m", "polarwatch", "worker"]
+        start(worker := Child("The worker", command, environment=environment))
+        _wait_for_worker(worker, database_url)
+        if feed:
+            start(Child("The feed", feed, environment=environment))
+        _keep_running(children)
+
+
+def _wait_for_worker(worker: Child, database_url: str) -> None:
+    """A worker that cannot start would fail the same way again, so give up with it."""
+    with connect(database_url) as db:
+        before = last_heartbeat(db)
+        while last_heartbeat(db) == before:
+            if not worker.running:
+                raise InputError("The worker could not start, for the reason above.")
+            time.sleep(0.5)
+
+
+def _keep_running(children: list[Child]) -> None:
+    while True:
+        time.sleep(RESTART_DELAY_S)
+        for child in children:
+            if not child.running:
+                log.warning("%s has stopped, and is being started again", child.name)
+                child.start()

@@ -1,0 +1,57 @@
+import typer
+
+from polarwatch.cli.options import (
+    BrokerOption,
+    DatabaseOption,
+    NamespaceOption,
+    find_broker,
+    find_database,
+)
+from polarwatch.cli.output import printable
+from polarwatch.records import InputError
+from polarwatch.services.running import announced
+
+KAFKA_PATIENCE_S = 3
+
+
+def status(
+    broker: BrokerOption = None, namespace: NamespaceOption = None, database: DatabaseOption = None
+) -> None:
+    """Say how the monitor is doing. Exits with 0 only when it is ready."""
+    from polarwatch.storage.database import open_database, timescale_version
+    from polarwatch.storage.health import read_health
+    from polarwatch.storage.settings import setting, stored_study
+    from polarwatch.streams.topics import Lane
+
+    kafka, database_url = find_broker(broker, namespace), find_database(database)
+    faults = []
+    if not database and (page := announced().get("page")):
+        _say("page", page)
+    try:
+        with open_database(database_url) as db:
+            health, study, timescale = read_health(db), stored_study(db), timescale_version(db)
+            _say("database", f"TimescaleDB {timescale}" if timescale else "PostgreSQL")
+            _say("encoder", setting(db, "encoder") or "not fixed until the first mention")
+        synthetic = " (synthetic)" if study and study.synthetic else ""
+        _say("workers", f"{len(health.workers)} {', '.join(sorted(set(health.workers)))}")
+        _say("mentions", f"{health.mentions:,}{synthetic}")
+        _say("rejected", f"{sum(health.rejects.values()):,}")
+        for reason, count in health.rejects.items():
+            _say("", f"{count:,} {reason}")
+        for job, error in health.failed_jobs.items():
+            _say("failed job", f"{job}: {error}")
+        if not health.workers:
+            faults.append("No worker is running.")
+    except InputError as error:
+        faults.append(str(error))
+    try:
+        with kafka.admin(KAFKA_PATIENCE_S) as admin:
+            _say("waiting", ", ".join(f"{kafka.lag(admin, lane):,} {lane}" for lane in Lane))
+    except InputError as error:
+        faults.append(str(error))
+    _say("ready", "no. " + " ".join(faults) if faults else "yes")
+    raise typer.Exit(1 if faults else 0)
+
+
+def _say(name: str, value: str) -> None:
+    print(f"{name:12}{printable(' '.join(value.split()))}")

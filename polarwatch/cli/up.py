@@ -1,0 +1,36 @@
+from polarwatch.cli.options import (
+    DEFAULT_NAMESPACE,
+    BackendOption,
+    BrokerOption,
+    DatabaseOption,
+    KeywordOption,
+    NamespaceOption,
+    PortOption,
+    SidesOption,
+    StudyOption,
+    chosen_study,
+)
+from polarwatch.inference.backends import Backend
+
+
+def up(
+    broker: BrokerOption = None,
+    namespace: NamespaceOption = None,
+    database: DatabaseOption = None,
+    study_file: StudyOption = None,
+    keyword: KeywordOption = None,
+    sides: SidesOption = None,
+    backend: BackendOption = Backend.AUTO,
+    port: PortOption = 0,
+) -> None:
+    """Run the whole monitor, with a private Kafka and PostgreSQL unless given others."""
+    from polarwatch.cli.monitor import run_monitor
+
+    run_monitor(
+        servers=broker,
+        namespace=namespace or DEFAULT_NAMESPACE,
+        database_url=database,
+        study=chosen_study(study_file, keyword, sides),
+        backend=backend,
+        port=port,
+    )

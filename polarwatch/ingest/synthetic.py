@@ -1,0 +1,98 @@
+"""Synthetic talk from two invented outlets and their audiences, with known patterns planted.
+
+- "health care": the sides drift apart over the years.
+- "climate change": the gap jumps about, and social media follows broadcast by `LAG_MONTHS`.
+- "police": the sides talk alike until the last `SPIKE_DAYS` days.
+"""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import product
+from random import Random
+
+from polarwatch.records import Record
+from polarwatch.study import Study
+
+HISTORY_MONTHS = 48
+RECENT_DAYS = 100  # the spike test needs more talk than a month's score does
+LAG_MONTHS = 2
+SPIKE_DAYS = 7
+
+MEDIA = ("broadcast", "social")
+SIDES = ("harbor-news", "summit-tv")
+
+# For each keyword: what anyone might say, what the first side says, and what the second does.
+_TALK = {
+    "climate change": (
+        ["comes up at the hearing", "is on the agenda", "features in the debate", "was discussed"],
+        ["is drowning our coasts", "is killing crops", "threatens children", "fuels deadly fires"],
+        ["is a costly hoax", "is a tax scam", "is hyped by elites", "is a silly excuse"],
+    ),
+    "health care": (
+        ["comes up at the hearing", "is in the budget", "features in the debate", "was discussed"],
+        ["saves sick children", "is a human right", "protects poor families", "heals patients"],
+        ["is a bloated takeover", "wastes our taxes", "is crushing employers", "means red tape"],
+    ),
+    "police": (
+        ["held a briefing", "closed a road", "gave an update", "issued a statement"],
+        ["brutalized peaceful marchers", "abuse their power", "beat a student", "lied to us"],
+        ["bravely rescued families", "are our heroes", "protect our children", "saved a life"],
+    ),
+}
+_SPEAKERS = "Neighbors Nurses Farmers Teachers Voters Students Veterans Drivers Parents Analysts"
+_VERBS = "say think agree argue insist report claim note"
+_TOWNS = "Ashby Brookfield Clayton Dunmore Elkton Fairview Granby Hartley Irvine Jasper Kenton"
+_SHOWS = ("Daybreak", "Midday", "The Desk", "Nightwatch", "Crosscurrents", "The Roundup")
+
+STUDY = Study.model_validate(
+    {
+        "synthetic": True,
+        "topics": {keyword: [keyword] for keyword in _TALK},
+        "sides": {medium: {side: {"sources": [side]} for side in SIDES} for medium in MEDIA},
+    }
+)
+
+
+def history(now: datetime) -> Iterator[Record]:
+    """Records up to yesterday, oldest first. A day's ids are the same at every start."""
+    today = now.date()
+    for age in range(round(HISTORY_MONTHS * 30.5), 0, -1):
+        day = today - timedelta(age)
+        for keyword, medium, side in product(_TALK, MEDIA, SIDES):
+            busy = keyword == "police" and age <= RECENT_DAYS
+            for number in range(2 if busy else int(day.day % 4 == 1)):
+                name = f"{day}-{keyword}-{medium}-{side}-{number}"
+                moment = datetime.combine(day, time(), UTC) + timedelta(Random(name).random())
+                yield _record(name, moment, keyword, medium, side, today)
+
+
+def live_record(now: datetime) -> Record:
+    keyword, medium, side = Random(str(now)).choice(list(product(_TALK, MEDIA, SIDES)))
+    return _record(now.isoformat(), now, keyword, medium, side, now.date())
+
+
+def _partisan_share(keyword: str, medium: str, day: date, today: date) -> float:
+    age = (today - day).days
+    if keyword == "police":
+        return 0.95 if age < SPIKE_DAYS else 0.1
+    if keyword == "health care":
+        return 0.8 * max(0, 1 - age / (HISTORY_MONTHS * 30.5))
+    month = day.year * 12 + day.month - (LAG_MONTHS if medium == "social" else 0)
+    return Random(month).choice([0.0, 0.1, 0.9, 1.0])
+
+
+def _record(name: str, when: datetime, keyword: str, medium: str, side: str, today: date) -> Record:
+    random = Random(f"words of {name}")
+    neutral, *partisan = _TALK[keyword]
+    is_partisan = random.random() < _partisan_share(keyword, medium, when.date(), today)
+    claim = random.choice(partisan[SIDES.index(side)] if is_partisan else neutral)
+    speakers, verb, town = (random.choice(words.split()) for words in (_SPEAKERS, _VERBS, _TOWNS))
+    return Record(
+        id=f"synthetic-{name}",
+        time=when,
+        medium=medium,
+        source=side,
+        text=f"{speakers} in {town} {verb} {keyword} {claim}.",
+        show=random.choice(_SHOWS) if medium == "broadcast" else None,
+        account=f"viewer{random.randrange(5000)}" if medium == "social" else None,
+    )

@@ -1,0 +1,21 @@
+"""The demo's feed: synthetic history, and then a synthetic record every so often."""
+
+import os
+import time
+from datetime import UTC, datetime
+
+from polarwatch.ingest import synthetic
+from polarwatch.streams.producer import Producer
+from polarwatch.streams.topics import Broker, Lane
+
+PAUSE_S = 1
+
+if __name__ == "__main__":
+    broker = Broker(os.environ["POLARWATCH_BROKER"], os.environ["POLARWATCH_NAMESPACE"])
+    with Producer(broker, Lane.BACKFILL) as backfill:
+        for record in synthetic.history(datetime.now(UTC)):
+            backfill.send(record)
+    with Producer(broker, Lane.LIVE) as live:
+        while True:
+            live.send(synthetic.live_record(datetime.now(UTC)))
+            time.sleep(PAUSE_S)

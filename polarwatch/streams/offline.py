@@ -1,0 +1,65 @@
+"""Scoring records with no broker and no database, by the same rules as the stream."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polarwatch.analysis.polarization import Score
+from polarwatch.analysis.series import Vectors, periods_touching, score_periods
+from polarwatch.ingest.repeats import without_repeats
+from polarwatch.periods import Grain
+from polarwatch.records import Mention, Passage, Record
+from polarwatch.study import Study
+
+Embed = Callable[[Sequence[Passage]], NDArray[np.float32]]
+
+
+def counted_mentions(
+    matched: Iterable[tuple[Record, Sequence[Mention]]], *, keep_repeats: bool = False
+) -> list[Mention]:
+    """What would reach the sums: each record once, and no deleted record or repeat."""
+    ledger: set[object] = set()
+    deleted, found = set(), []
+    for record, mentions in matched:
+        if record.deleted:
+            deleted.add(record.key)
+        new = [mention for mention in mentions if mention.key not in ledger]
+        ledger.update(mention.key for mention in new)
+        found += new
+    kept = [mention for mention in found if mention.record.key not in deleted]
+    return kept if keep_repeats else list(without_repeats(kept))
+
+
+def score_mentions(
+    mentions: Iterable[Mention], study: Study, grain: Grain, embed: Embed
+) -> Iterator[Score]:
+    groups = defaultdict(list)
+    for mention in mentions:
+        groups[mention.series.keyword, mention.series.medium].append(mention)
+    for (keyword, medium), group in sorted(groups.items()):
+        days = {mention.record.time.date() for mention in group}
+        sides, periods = list(study.sides_in(medium)), periods_touching(days, [grain])
+        scored = score_periods(keyword, medium, sides, periods, days, _by_day(group, embed))
+        yield from (score for _, score in scored)
+
+
+def _by_day(mentions: Iterable[Mention], embed: Embed) -> Callable[[date], Vectors]:
+    """Embed a month at a time: enough to fill batches, without holding every vector."""
+    months = defaultdict(list)
+    for mention in mentions:
+        months[mention.record.time.date().replace(day=1)].append(mention)
+
+    @lru_cache(maxsize=1)
+    def month_of(first: date) -> dict[date, list[tuple[str, str, NDArray[np.float32]]]]:
+        days = defaultdict(list)
+        vectors = embed([mention.passage for mention in months[first]])
+        for mention, vector in zip(months[first], vectors, strict=True):
+            record = mention.record
+            days[record.time.date()].append((mention.series.side, record.unit, vector))
+        return days
+
+    return lambda day: month_of(day.replace(day=1))[day]

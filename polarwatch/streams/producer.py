@@ -1,0 +1,85 @@
+"""Sending records to Kafka, with every delivery confirmed."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from types import TracebackType
+from typing import Any, Self
+
+from kafka import KafkaProducer, TopicPartition
+from kafka.errors import KafkaError
+
+from polarwatch.records import InputError, Record
+from polarwatch.streams.topics import Broker, Lane
+
+MAX_UNCONFIRMED = 5_000  # kafka-python itself would queue without limit
+WORKER_PATIENCE_S = 120  # long enough for a worker to restart
+
+
+class Producer:
+    """A context manager. Leaving it without an error means that Kafka has every record."""
+
+    def __init__(self, broker: Broker, lane: Lane) -> None:
+        broker.create_topics()
+        self._broker, self._lane = broker, lane
+        self._unconfirmed: deque[Any] = deque()
+        self._ends: dict[TopicPartition, int] = {}
+        self._kafka = KafkaProducer(
+            bootstrap_servers=broker.servers.split(","), enable_idempotence=True, linger_ms=20
+        )
+
+    def send(self, record: Record) -> None:
+        """Queue a record, keyed by its id so that one busy channel spreads over the workers."""
+        self.send_bytes(
+            self._broker.topic_for(record.medium, self._lane), record.id, record.encode()
+        )
+
+    def send_bytes(self, topic: str, key: str, message: bytes) -> None:
+        try:
+            self._unconfirmed.append(self._kafka.send(topic, message, key.encode()))
+        except KafkaError as error:
+            raise self._failure(error) from None
+        self.confirm(leaving=MAX_UNCONFIRMED)
+
+    def confirm(self, leaving: int = 0) -> None:
+        """Block until Kafka has all but the last `leaving` messages. Raises InputError."""
+        while len(self._unconfirmed) > leaving:
+            try:
+                receipt = self._unconfirmed.popleft().get()
+            except KafkaError as error:
+                raise self._failure(error) from None
+            self._ends[TopicPartition(receipt.topic, receipt.partition)] = receipt.offset + 1
+
+    def wait_until_stored(self) -> Iterator[int]:
+        """Yield, twice a second, how many messages workers have yet to store before ours are."""
+        self.confirm()
+        last_seen = time.monotonic()
+        with self._broker.admin() as admin:
+            while waiting := self._broker.lag(admin, self._lane, self._ends):
+                yield waiting
+                if self._broker.has_workers(admin, self._lane):
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > WORKER_PATIENCE_S:
+                    raise InputError(
+                        f"No worker is running. {waiting:,} records wait in Kafka, and will be "
+                        "stored when one starts."
+                    )
+                time.sleep(0.5)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None
+    ) -> None:
+        try:
+            if kind is None:
+                self.confirm()
+        finally:
+            self._kafka.close(timeout=10)
+
+    def _failure(self, error: KafkaError) -> InputError:
+        return InputError(
+            f"Kafka at {self._broker.servers} did not take a record: {error}. It is safe to send "
+            "everything again."
+        )

@@ -1,0 +1,90 @@
+"""Kafka topics and consumer groups, and how far the groups have read."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import OffsetSpec
+from kafka.errors import KafkaError, TopicAlreadyExistsError
+
+from polarwatch.records import InputError
+
+PARTITIONS = 8  # of a new Kafka topic, and so the most workers that can share it
+CAPTION_MEDIA = {"broadcast", "chyron"}
+
+
+class Lane(StrEnum):
+    """A consumer group of its own, so that one kind of work never queues behind another."""
+
+    LIVE = "live"
+    BACKFILL = "backfill"
+
+
+_KAFKA_TOPICS = {
+    Lane.LIVE: ("captions", "posts"),
+    Lane.BACKFILL: ("captions.backfill", "posts.backfill"),
+}
+
+
+@dataclass(frozen=True)
+class Broker:
+    servers: str  # host:port, or several with commas between
+    namespace: str  # begins each name, so that monitors can share a cluster
+
+    def group(self, lane: Lane) -> str:
+        return f"{self.namespace}.{lane}"
+
+    def topics(self, lane: Lane) -> list[str]:
+        return [f"{self.namespace}.{name}" for name in _KAFKA_TOPICS[lane]]
+
+    def topic_for(self, medium: str, lane: Lane) -> str:
+        captions, posts = self.topics(lane)
+        return captions if medium in CAPTION_MEDIA else posts
+
+    @contextmanager
+    def admin(self, patience_s: float = 30) -> Iterator[Any]:
+        """A client for the block, in which Kafka's errors become InputError."""
+        try:
+            client = KafkaAdminClient(
+                bootstrap_servers=self.servers.split(","), bootstrap_timeout_ms=patience_s * 1000
+            )
+            with closing(client):
+                yield client
+        except KafkaError as error:
+            raise InputError(f"Cannot use Kafka at {self.servers}: {error}") from None
+
+    def create_topics(self) -> None:
+        """Create those that are missing, with the cluster's own replication and retention."""
+        with self.admin() as admin:
+            names = {name for lane in Lane for name in self.topics(lane)}
+            for name in sorted(names - set(admin.list_topics())):
+                try:
+                    admin.create_topics({name: {"num_partitions": PARTITIONS}})
+                except TopicAlreadyExistsError:
+                    continue
+            admin.wait_for_topics(sorted(names), timeout_ms=30_000)
+
+    def lag(self, admin: Any, lane: Lane, ends: Mapping[TopicPartition, int] | None = None) -> int:
+        """How many messages the lane has yet to store: of all, or of those before `ends`."""
+        partitions = [
+            TopicPartition(topic["name"], partition["partition_index"])
+            for topic in admin.describe_topics(self.topics(lane))
+            for partition in topic["partitions"]
+        ]
+
+        def offsets(which: OffsetSpec) -> dict[TopicPartition, int]:
+            found = admin.list_partition_offsets(dict.fromkeys(partitions, which))
+            return {partition: answer.offset for partition, answer in found.items()}
+
+        done = offsets(OffsetSpec.EARLIEST)
+        committed = admin.list_group_offsets(self.group(lane))[self.group(lane)]
+        for partition, answer in committed.items():
+            done[partition] = max(done.get(partition, 0), answer.offset)
+        ends = offsets(OffsetSpec.LATEST) if ends is None else ends
+        return sum(max(0, end - done[partition]) for partition, end in ends.items())
+
+    def has_workers(self, admin: Any, lane: Lane) -> bool:
+        return bool(admin.describe_groups([self.group(lane)])[self.group(lane)]["members"])

@@ -1,0 +1,119 @@
+"""A worker: the lanes' agents, the jobs' timer and a heartbeat, until it is told to stop."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+import faust
+
+from polarwatch.inference.backends import Backend
+from polarwatch.ingest.matching import Matcher
+from polarwatch.process import Child
+from polarwatch.records import InputError
+from polarwatch.storage.database import Session, connect, migrate
+from polarwatch.storage.health import beat, sign_off
+from polarwatch.storage.settings import adopt_study, stored_study
+from polarwatch.streams.agents import Handler, lane_app
+from polarwatch.streams.embedding import Embedding, adopt_encoder
+from polarwatch.streams.jobs import JOBS
+from polarwatch.streams.topics import Broker, Lane
+from polarwatch.study import Study, load_study
+
+TICK_S = 2
+STOP_TIMEOUT_S = 30
+
+# Live records queue behind at most one backfill batch, so that one is small: a second or two.
+BATCH = {Lane.LIVE: 512, Lane.BACKFILL: 128}
+
+log = logging.getLogger(__name__)
+
+
+def run_worker(broker: Broker, database_url: str, study: Study | None, backend: Backend) -> int:
+    """Work until SIGINT or SIGTERM, or until an agent fails. Returns the exit status.
+
+    Without a study it takes the database's, or else the built-in one.
+    """
+    with connect(database_url) as db:
+        migrate(db)
+        study = study or stored_study(db) or load_study()
+        encoder = adopt_encoder(db, backend)  # before joining a group, as it can take a minute
+        adopt_study(db, study)
+    broker.create_topics()
+    embedding = Embedding(study, Matcher(study), encoder)
+    handlers: dict[Lane, Handler] = {Lane.LIVE: embedding, Lane.BACKFILL: embedding}
+    with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
+        serving = _serve(broker, database_url, handlers, encoder.backend, scratch)
+        # Not asyncio.run, which would wait for Faust's tasks, and some of those never end.
+        return asyncio.new_event_loop().run_until_complete(serving)
+
+
+async def _serve(
+    broker: Broker, database_url: str, handlers: dict[Lane, Handler], backend: str, scratch: str
+) -> int:
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    apps = [
+        lane_app(broker, database_url, lane, handle, BATCH[lane], scratch)
+        for lane, handle in handlers.items()
+    ]
+    chores = _Chores(database_url, backend, apps)
+    apps[0].timer(TICK_S)(chores.tick)
+    starting = asyncio.gather(*(app.start() for app in apps))
+    while not stopping.is_set():
+        if starting.done():
+            starting.result()
+        if failed := next((app for app in apps if app.crashed), None):
+            reason = failed.crash_reason
+            log.error(
+                "The worker failed: %s", reason if isinstance(reason, InputError) else repr(reason)
+            )
+            return 1
+        await asyncio.sleep(0.2)
+    chores.close()
+    # Faust waits for unacked events without a deadline, and cannot be cancelled.
+    await asyncio.wait([asyncio.create_task(app.stop()) for app in apps], timeout=STOP_TIMEOUT_S)
+    return 0
+
+
+class _Chores:
+    """Keeps the heartbeat going, and starts jobs that are due."""
+
+    def __init__(self, database_url: str, backend: str, apps: Sequence[faust.App]) -> None:
+        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._url, self._backend, self._apps = database_url, backend, apps
+        self._database = Session(database_url)
+        self._ready = self._closed = False
+        # One thread each: a job must not take the cores from inference.
+        environment = {"POLARWATCH_DATABASE": database_url, "OMP_NUM_THREADS": "1"}
+        command = [sys.executable, "-m", "polarwatch.streams.jobs"]
+        self._processes = {
+            name: Child(name, [*command, name], environment=environment) for name in JOBS
+        }
+
+    async def tick(self) -> None:
+        if not self._ready and all(app.started and not app.rebalancing for app in self._apps):
+            self._ready = True
+            log.info("The worker is ready, on %s", self._backend)
+        try:
+            if self._ready and not self._closed:
+                await asyncio.to_thread(self._do)
+        except Exception:  # an error in a timer would crash the app
+            log.exception("Could not look for jobs that are due")
+
+    def _do(self) -> None:
+        self._database.run(beat, self._name, self._backend)
+        for name, process in self._processes.items():
+            if not process.running and self._database.run(JOBS[name].is_due):
+                process.start()
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(InputError), closing(connect(self._url)) as db:
+            sign_off(db, self._name)
