@@ -1,0 +1,59 @@
+"""The words that tell two groups of texts apart: weighted log-odds, after Monroe et al. (2008)."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+PRIOR_WORDS = 500  # each group is given this much of the pooled talk, which tames rare words
+LEAST_TEXTS = 2  # a word that one text used says nothing about its group
+LEAST_Z = 1.0  # nearer to even than this, the order of a list is noise
+
+_WORD = re.compile(r"[^\W\d_]\w+(?:'\w+)?")
+_ADDRESS = re.compile(r"https?://\S+|@[\w.-]+")
+
+
+@dataclass(frozen=True)
+class Word:
+    word: str
+    z: float  # the log-odds ratio in favour of its group, over its standard error
+    texts: int  # of its own group that use it
+    other_texts: int
+
+
+def words_in(text: str) -> set[str]:
+    """In lower case, without links, handles, numbers or single letters."""
+    return set(_WORD.findall(_ADDRESS.sub(" ", text.casefold().replace("’", "'"))))
+
+
+def distinguishing_words(
+    texts_a: Iterable[str], texts_b: Iterable[str], *, top: int = 10, leave_out: Iterable[str] = ()
+) -> tuple[list[Word], list[Word]]:
+    """Each group's most distinctive words, best first, but for those of the `leave_out` phrases.
+
+    A word counts once in a text. Join a unit's texts into one, and no loud unit can fill a list.
+    The lists describe the groups; they are no test of whether the groups differ.
+    """
+    unwanted = words_in(" ".join(leave_out))
+    a, b = (
+        Counter(word for text in texts for word in words_in(text) - unwanted)
+        for texts in (texts_a, texts_b)
+    )
+    return _favoured(a, b)[:top], _favoured(b, a)[:top]
+
+
+def _favoured(own: Counter[str], other: Counter[str]) -> list[Word]:
+    own_total, other_total = own.total(), other.total()
+    if not other_total or len(own | other) < 2:
+        return []
+    words = []
+    for word, count in own.items():
+        prior = PRIOR_WORDS * (count + other[word]) / (own_total + other_total)
+        here, there = count + prior, other[word] + prior
+        odds = here / (own_total + PRIOR_WORDS - here)
+        other_odds = there / (other_total + PRIOR_WORDS - there)
+        z = math.log(odds / other_odds) / math.sqrt(1 / here + 1 / there)
+        if count >= LEAST_TEXTS and z >= LEAST_Z:
+            words.append(Word(word, z, count, other[word]))
+    return sorted(words, key=lambda one: (-one.z, one.word))
