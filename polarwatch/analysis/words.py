@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 PRIOR_WORDS = 500  # each group is given this much of the pooled talk, which tames rare words
 LEAST_TEXTS = 2  # a word that one text used says nothing about its group
@@ -36,14 +37,12 @@ def distinguishing_words(
     The lists describe the groups; they are no test of whether the groups differ.
     """
     unwanted = words_in(" ".join(leave_out))
-    a, b = (
-        Counter(word for text in texts for word in words_in(text) - unwanted)
-        for texts in (texts_a, texts_b)
-    )
+    a, b = ([words_in(text) - unwanted for text in texts] for texts in (texts_a, texts_b))
     return _favoured(a, b)[:top], _favoured(b, a)[:top]
 
 
-def _favoured(own: Counter[str], other: Counter[str]) -> list[Word]:
+def _favoured(own_texts: list[set[str]], other_texts: list[set[str]]) -> list[Word]:
+    own, other = Counter(chain(*own_texts)), Counter(chain(*other_texts))
     own_total, other_total = own.total(), other.total()
     if not other_total or len(own | other) < 2:
         return []
@@ -54,6 +53,8 @@ def _favoured(own: Counter[str], other: Counter[str]) -> list[Word]:
         odds = here / (own_total + PRIOR_WORDS - here)
         other_odds = there / (other_total + PRIOR_WORDS - there)
         z = math.log(odds / other_odds) / math.sqrt(1 / here + 1 / there)
-        if count >= LEAST_TEXTS and z >= LEAST_Z:
+        # Shorter texts alone would raise the odds of a word that both groups always use.
+        in_more_texts = count * len(other_texts) > other[word] * len(own_texts)
+        if count >= LEAST_TEXTS and z >= LEAST_Z and in_more_texts:
             words.append(Word(word, z, count, other[word]))
     return sorted(words, key=lambda one: (-one.z, one.word))
