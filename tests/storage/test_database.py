@@ -1,0 +1,64 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from polarwatch.process import free_port
+from polarwatch.records import InputError
+from polarwatch.storage.database import connect, migrate, open_database, scalar, timescale_version
+from polarwatch.storage.health import read_health
+from polarwatch.streams.jobs import Job
+
+
+def test_workers_may_migrate_at_the_same_time(database_url):
+    def start(_):
+        with connect(database_url) as db:
+            migrate(db)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(start, range(4)))
+    with open_database(database_url) as db:
+        assert scalar(db, "SELECT count(*) FROM polarwatch.scores") == 0
+        if timescale_version(db):
+            tables = db.execute("SELECT hypertable_name FROM timescaledb_information.hypertables")
+            assert ("mentions",) in tables.fetchall()
+
+
+def test_database_newer_than_the_program_is_refused(db, database_url):
+    db.execute("INSERT INTO migrations VALUES ('999_future.sql')")
+    for use in (lambda: migrate(db), lambda: open_database(database_url)):
+        with pytest.raises(InputError, match="newer than this polarwatch"):
+            use()
+
+
+@pytest.mark.parametrize(
+    "url", ["postgres:/me:hunter2@127.0.0.1/db", f"postgresql://me:hunter2@127.0.0.1:{free_port()}"]
+)
+def test_bad_address_is_reported_without_its_password(url):
+    with pytest.raises(InputError, match="database") as caught:
+        connect(url)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_job_runs_on_one_worker_and_then_rests(db, database_url):
+    runs = []
+
+    def work(_):
+        runs.append("run")
+        with connect(database_url) as rival:
+            assert not job.is_due(rival)
+            job.run(rival)
+
+    job = Job("test", timedelta(hours=1), lambda _: True, work)
+    job.run(db)
+    job.run(db)
+    assert len(runs) == 1
+    job.run(db, on_demand=True)
+    assert len(runs) == 2
+
+
+def test_failed_job_is_recorded_and_one_without_work_is_skipped(db):
+    Job("idle", timedelta(0), lambda _: False, lambda _: 1 / 0).run(db)
+    with pytest.raises(ZeroDivisionError):
+        Job("broken", timedelta(0), lambda _: True, lambda _: 1 / 0).run(db)
+    assert read_health(db).failed_jobs == {"broken": "ZeroDivisionError: division by zero"}

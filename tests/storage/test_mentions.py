@@ -1,0 +1,147 @@
+from datetime import UTC, datetime, timedelta
+from zlib import crc32
+
+import numpy as np
+import pytest
+from harness import record
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from polarwatch.ingest.matching import Matcher
+from polarwatch.periods import Grain, latest_day
+from polarwatch.records import InputError
+from polarwatch.storage.mentions import store
+from polarwatch.storage.scores import read_scores
+from polarwatch.storage.settings import adopt_study
+from polarwatch.streams.offline import counted_mentions
+from polarwatch.streams.scoring import has_stale_scores, refresh_scores
+from polarwatch.study import load_study
+
+STUDY = load_study()
+START = datetime(2019, 6, 28, tzinfo=UTC)
+
+
+def vector_of(mention):
+    seed = crc32(f"{mention.record.id} {mention.ordinal}".encode())
+    vector = np.random.default_rng(seed).normal(size=4).astype(np.float32)
+    return vector / np.linalg.norm(vector)
+
+
+def put(db, records, study=STUDY, encoder="an encoder"):
+    adopt_study(db, study)
+    mentions = [mention for one in records for mention in Matcher(study).mentions(one)]
+    embedded = [(mention, vector_of(mention)) for mention in mentions]
+    store(db, study, encoder, embedded, [one for one in records if one.deleted])
+
+
+def scored(db, grain=Grain.MONTH):
+    refresh_scores(db)
+    return [(row.keyword, row.period, row.n_a, row.n_b) for row in read_scores(db, grain)]
+
+
+@st.composite
+def deliveries(draw):
+    """Records close enough to repeat one another, delivered in any order and batches, with
+    copies and deletions."""
+    records = [
+        record(
+            draw(st.sampled_from(["police came", "Police came!", "police, police, police left"])),
+            id=name,
+            time=START + timedelta(hours=draw(st.sampled_from([0, 1, 47, 48, 49, 96, 97, 150]))),
+            source=draw(st.sampled_from(["cnn", "cnn", "cnn", "foxnews"])),
+        )
+        for name in draw(st.sets(st.sampled_from([*"aBcDéZ", "10", "9"]), min_size=2))
+    ]
+    some = st.lists(st.sampled_from(records), max_size=3)
+    deletions = [one.model_copy(update={"deleted": True}) for one in draw(some)]
+    sent = draw(st.permutations(records + draw(some) + deletions))
+    size = draw(st.integers(1, 5))
+    return [sent[start : start + size] for start in range(0, len(sent), size)]
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(batches=deliveries())
+def test_sums_follow_the_repeat_rule_whatever_the_delivery(db, batches):
+    sent = [one for batch in batches for one in batch]
+    matcher, deleted = Matcher(STUDY), {one.id for one in sent if one.deleted}
+    alive = [m for one in set(sent) if one.id not in deleted for m in matcher.mentions(one)]
+    counted = [
+        m
+        for m in alive
+        if not any(
+            (other.series, other.fingerprint) == (m.series, m.fingerprint)
+            and (other.record.time, other.record.id) < (m.record.time, m.record.id)
+            and m.record.time - other.record.time <= timedelta(hours=48)
+            for other in alive
+        )
+    ]
+    assert set(counted_mentions((one, matcher.mentions(one)) for one in sent)) == set(counted)
+    expected = {}
+    for m in counted:
+        day = m.record.time.date()
+        for period in ("day", day), ("month", day.replace(day=1)):
+            expected.setdefault((m.series.side, *period), []).append(vector_of(m))
+
+    with db.transaction(force_rollback=True):
+        for batch in batches:
+            put(db, batch)
+        sums = db.execute(
+            "SELECT side, grain, first_day, n, total FROM sums JOIN series ON id = series_id"
+        ).fetchall()
+        assert db.execute("SELECT count(*) FROM mentions").fetchone() == (len(alive),)
+    assert {row[:3]: row.n for row in sums} == {key: len(v) for key, v in expected.items()}
+    for row in sums:
+        assert row.total == pytest.approx(np.sum(expected[row[:3]], 0, dtype=float), abs=1e-12)
+
+
+def test_record_resent_with_another_time_counts_once(db):
+    put(db, [record(), record(time=START)])
+    put(db, [record(time=START + timedelta(days=90))])
+    assert scored(db) == [("police", "2019-06", 1, 0)]
+
+
+def test_late_record_and_deletion_change_their_own_periods(db):
+    put(db, [record(time=START + timedelta(days=10))])
+    assert scored(db) == [("police", "2019-07", 1, 0)]
+    assert not has_stale_scores(db)
+    put(db, [record(id="late", source="foxnews")])
+    assert scored(db) == [("police", "2019-06", 0, 1), ("police", "2019-07", 1, 0)]
+    assert scored(db, Grain.WEEK) == [("police", "2019-W23", 0, 1), ("police", "2019-W28", 1, 0)]
+    assert len(scored(db, Grain.ROLLING)) == 60
+    put(db, [record(deleted=True)])
+    assert scored(db) == [("police", "2019-06", 0, 1)]
+    assert scored(db, Grain.YEAR) == [("police", "2019", 0, 1)]
+
+
+def test_rolling_window_moves_on_when_no_record_comes(db, monkeypatch):
+    today = latest_day()
+    put(db, [record(time=datetime.now(UTC) - timedelta(days=3))])
+    assert scored(db, Grain.ROLLING)[-1] == ("police", str(today), 1, 0)
+    later = today + timedelta(5)
+    for module in ("periods", "storage.scores", "streams.scoring"):
+        monkeypatch.setattr(f"polarwatch.{module}.latest_day", lambda: later)
+    assert scored(db, Grain.ROLLING)[-1] == ("police", str(later), 1, 0)
+
+
+def test_replay_fills_in_a_keyword_added_later_and_leaves_the_rest(db):
+    both = record("police and taxes")
+    put(db, [both], load_study(keywords=["police"]))
+    put(db, [both], load_study(keywords=["police", "taxes"]))
+    assert scored(db) == [("police", "2019-06", 1, 0), ("taxes", "2019-06", 1, 0)]
+
+
+def test_changed_definition_is_never_blended_with_the_old_one(db):
+    put(db, [record()])
+    put(db, [record("police left", id="2", source="foxnews")], load_study(keywords=["police"]))
+    assert scored(db) == [("police", "2019-06", 0, 1)]
+    with pytest.raises(InputError, match="changed the study"):
+        store(db, STUDY, "an encoder", [], [record(deleted=True)])
+    adopt_study(db, STUDY)
+    assert scored(db) == [("police", "2019-06", 1, 0)]
+
+
+def test_second_encoder_is_refused_and_its_batch_leaves_nothing(db):
+    put(db, [record()])
+    with pytest.raises(InputError, match="filled by the encoder 'an encoder'"):
+        put(db, [record("police left", id="2"), record(deleted=True)], encoder="another")
+    assert scored(db) == [("police", "2019-06", 1, 0)]
