@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from polarwatch.cli.regard import BackendOption, Weights
+from polarwatch.inference.backends import Backend
+from polarwatch.records import InputError
+
+Labels = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        help="Labelled spans, as JSON Lines in the shape that `regard` prints.",
+        exists=True,
+        dir_okay=False,
+    ),
+]
+Public = Annotated[
+    Path | None,
+    typer.Option(
+        help="The folder of public labelled sets that the model card describes.",
+        exists=True,
+        file_okay=False,
+    ),
+]
+
+
+def evaluate(
+    labels: Labels = None,
+    public: Public = None,
+    split: Annotated[Literal["dev", "test"], typer.Option(help="Of the public sets.")] = "test",
+    backend: BackendOption = Backend.AUTO,
+    weights: Weights = None,
+) -> None:
+    """Measure the regard model on labelled spans. Prints measure, value and span count, by tabs."""
+    from polarwatch.inference.regard.evaluation import own_figures, public_figures
+    from polarwatch.inference.regard.examples import read_examples
+    from polarwatch.inference.regard.scorer import load_scorer
+
+    if not labels and not public:
+        raise InputError("Nothing to measure on. Name a file of labelled spans, or pass --public.")
+    examples = [example for path in labels or () for example in read_examples(path)]
+    scorer = load_scorer(backend, weights)
+    reports = [own_figures(scorer, examples)] if examples else []
+    if public:
+        reports.append(public_figures(scorer, public, split))
+    for report in reports:
+        for measure, value, count in report:
+            typer.echo(f"{measure}\t{value:.3f}\t{count}")

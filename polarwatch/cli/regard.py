@@ -1,0 +1,133 @@
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from polarwatch.inference.backends import Backend
+from polarwatch.records import MAX_RECORD_BYTES, BadRecord, Span, decode_json
+
+if TYPE_CHECKING:
+    from polarwatch.inference.regard.examples import Label
+
+CHUNK_BYTES = 64 * 1024  # some 200 posts: enough to batch by length
+LABEL_THRESHOLD = 0.15  # a score beyond this counts as a label
+POLES = {
+    "oppose_advocate": ("opposed", "advocated"),
+    "harmful_helpful": ("harmful", "helpful"),
+    "victimized_aided": ("victimized", "aided"),
+}
+
+BackendOption = Annotated[
+    Backend, typer.Option(help="`torch` is the fp32 reference.", envvar="POLARWATCH_BACKEND")
+]
+Weights = Annotated[
+    Path | None,
+    typer.Option(
+        help="Weights from `train`, in place of the shipped ones.", exists=True, dir_okay=False
+    ),
+]
+
+
+def regard(
+    backend: BackendOption = Backend.AUTO,
+    weights: Weights = None,
+    as_json: Annotated[bool, typer.Option("--json", help="JSON on a terminal too.")] = False,
+) -> None:
+    """Find characters and topics in text, and score the author's regard for each.
+
+    Reads records or {"text": ...} lines on standard input, and prints each with its spans.
+    """
+    from polarwatch.inference.regard.scorer import load_scorer
+
+    scorer = load_scorer(backend, weights)
+    show = coloured if sys.stdout.isatty() and not as_json else _json
+    failed = False
+    for batch in _arrived():
+        lines = [_parse(number, line) for number, line in batch if line.strip()]
+        found = scorer.score(
+            [fields.get("text") or "" for fields, _ in lines],
+            [
+                None if given is None else [(one.start, one.end) for one in given]
+                for _, given in lines
+            ],
+        )
+        for (fields, given), spans in zip(lines, found, strict=True):
+            if given:
+                spans = [
+                    replace(s, kind=g.kind or s.kind) for s, g in zip(spans, given, strict=True)
+                ]
+            failed |= fields.keys() == {"error"}
+            typer.echo(show(fields, spans))
+    if failed:
+        raise typer.Exit(1)
+
+
+def _arrived() -> Iterator[list[tuple[int, bytes]]]:
+    """Numbered lines, as many as have come, so that a slow feed never waits for a full batch."""
+    rest, count = b"", 0
+    while chunk := sys.stdin.buffer.read1(CHUNK_BYTES):  # type: ignore[union-attr]
+        *lines, rest = (rest + chunk).split(b"\n")
+        rest = rest[: MAX_RECORD_BYTES + 1]  # enough for it to be refused
+        yield list(enumerate(lines, count + 1))
+        count += len(lines)
+    yield [(count + 1, rest)]
+
+
+def _parse(number: int, line: bytes) -> tuple[dict[str, Any], "tuple[Label, ...] | None"]:
+    """A line's fields and the spans it asks for. A bad line gives an error in its place."""
+    from polarwatch.inference.regard.examples import parse_example
+
+    try:
+        if not isinstance(fields := decode_json(line), dict):
+            raise BadRecord('not a JSON object, as {"text": "..."} is')
+        if fields.get("deleted") is True and not fields.get("text"):
+            return fields, None
+        if fields.get("spans") is None:
+            parse_example(fields | {"spans": []})
+            return fields, None
+        return fields, parse_example(fields).labels
+    except BadRecord as error:
+        message = f"line {number}: {error}"
+        typer.echo(_printable(message), err=True)
+        return {"error": message}, None
+
+
+def _json(fields: dict[str, Any], spans: list[Span]) -> str:
+    rounded = [
+        asdict(span) | {axis: round(getattr(span, axis), 3) for axis in POLES} for span in spans
+    ]
+    return json.dumps(fields | {"spans": rounded})
+
+
+def coloured(fields: dict[str, Any], spans: list[Span]) -> str:
+    """The text, its spans underlined (red: opposed, blue: advocated), and then their labels."""
+    text, done = fields.get("text") or "", 0
+    marked, notes = [], []
+    for span in sorted(spans, key=lambda span: span.start):
+        colour = _colour(span.oppose_advocate)
+        start, end = max(span.start, done), max(span.end, done)  # given spans may overlap
+        marked.append(_printable(text[done:start]))
+        marked.append(typer.style(_printable(text[start:end]), fg=colour, underline=True))
+        done = end
+        labels = [
+            typer.style(f"{poles[score > 0]} {score:+.2f}", fg=_colour(score))
+            for axis, poles in POLES.items()
+            if abs(score := getattr(span, axis)) > LABEL_THRESHOLD
+        ]
+        if labels:
+            notes.append(f"  {_printable(span.text)} ({span.kind}): {', '.join(labels)}")
+    return "\n".join(["".join(marked) + _printable(text[done:]), *notes])
+
+
+def _colour(score: float) -> str | None:
+    if abs(score) <= LABEL_THRESHOLD:
+        return None
+    return "bright_blue" if score > 0 else "red"
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

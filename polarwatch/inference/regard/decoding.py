@@ -1,0 +1,60 @@
+"""From the network's outputs for each piece to spans and their scores."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polarwatch.inference.regard.windows import Pieces
+
+Kind = Literal["character", "topic"]
+KINDS: tuple[Kind, Kind] = ("character", "topic")
+AXES = ("oppose_advocate", "harmful_helpful", "victimized_aided")
+
+# A piece's outputs: five tag logits, three scores before tanh, and its pooling logit.
+TAGS, SCORES, POOLING, OUTPUTS = slice(0, 5), slice(5, 8), 8, 9
+OUTSIDE = 0
+BEGIN = {"character": 1, "topic": 3}  # the tag after each of these continues the span
+
+Outputs = NDArray[np.float32]  # (pieces, OUTPUTS)
+
+_FOLLOWS = np.zeros((5, 5), np.float32)  # [tag, previous tag]
+for _begin in BEGIN.values():
+    _FOLLOWS[_begin + 1] = -np.inf
+    _FOLLOWS[_begin + 1, _begin : _begin + 2] = 0
+
+
+def find_spans(pieces: Pieces, outputs: Outputs) -> list[tuple[int, int, Kind]]:
+    """Start, end and kind of each span. A word has the tag of its first piece."""
+    logits = outputs[[pieces.under(*word).start for word in pieces.words], TAGS]
+    spans: list[tuple[int, int, Kind]] = []
+    for (start, end), tag in zip(pieces.words, _best_tags(logits), strict=True):
+        if tag in BEGIN.values():
+            spans.append((start, end, KINDS[tag // 2]))
+        elif tag != OUTSIDE:
+            spans[-1] = (spans[-1][0], end, spans[-1][2])
+    return spans
+
+
+def _best_tags(logits: Outputs) -> list[int]:
+    """The likeliest tags in which no span continues without having begun (Viterbi)."""
+    best = np.array([0, -np.inf, -np.inf, -np.inf, -np.inf])
+    previous = []
+    for row in logits:
+        paths = _FOLLOWS + best
+        previous.append(paths.argmax(axis=1))
+        best = paths.max(axis=1) + row
+    tags, tag = [], int(best.argmax())
+    for choices in reversed(previous):
+        tags.append(tag)
+        tag = int(choices[tag])
+    return tags[::-1]
+
+
+def pool(outputs: Outputs) -> tuple[Kind, list[float]]:
+    """The likelier kind and the three scores of the span that has these pieces."""
+    weights = np.exp(outputs[:, POOLING] - outputs[:, POOLING].max())
+    scores = np.tanh(weights @ outputs[:, SCORES] / weights.sum())
+    last = outputs[-1]
+    kind = max(KINDS, key=lambda kind: np.logaddexp(last[BEGIN[kind]], last[BEGIN[kind] + 1]))
+    return kind, scores.tolist()

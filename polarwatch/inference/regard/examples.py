@@ -1,0 +1,132 @@
+"""Labelled text: a lab's JSON Lines files, and the model-labelled sentences in the package."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, StrictInt, ValidationError, model_validator
+
+from polarwatch.inference.regard.decoding import Kind
+from polarwatch.records import BadRecord, InputError, decode_json, explain
+
+MAX_SPAN_LENGTH = 2000  # characters; a span is a phrase, and this is a page
+SENTENCES = Path(__file__).with_name("sentences")
+_INLINE = re.compile(r"\[([^\[\]]+)\]\((-?\d(?: -?\d -?\d)?)\)")
+
+Scores = tuple[float | None, float | None, float | None]  # None is unknown
+UNSCORED: Scores = (None, None, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    start: int
+    end: int
+    kind: Kind | None = None  # None where the bounds are not a head phrase's, so teach no tags
+    scores: Scores = UNSCORED
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    text: str
+    labels: tuple[Label, ...]
+    complete: bool = False  # every Character and Topic is marked, so all other words are neither
+
+
+Score = Annotated[float, Field(ge=-1, le=1)]
+
+
+class _SpanFields(BaseModel):
+    start: StrictInt
+    end: StrictInt
+    text: str | None = None
+    kind: Kind | None = None
+    oppose_advocate: Score | None = None
+    harmful_helpful: Score | None = None
+    victimized_aided: Score | None = None
+
+
+class _LineFields(BaseModel):
+    text: str
+    spans: list[_SpanFields]
+    complete: bool | None = None
+
+    @model_validator(mode="after")
+    def _spans_lie_in_text(self) -> Self:
+        for span in self.spans:
+            check_span(self.text, span.start, span.end)
+            if span.text not in (None, found := self.text[span.start : span.end]):
+                raise ValueError(
+                    f"span {span.start}-{span.end} is {found!r:.60}, not {span.text!r:.60}. "
+                    "Offsets count Unicode code points from 0, and the end is exclusive"
+                )
+        return self
+
+
+def check_span(text: str, start: int, end: int) -> None:
+    if not 0 <= start < end <= len(text):
+        raise BadRecord(f"span {start}-{end} is not a part of a text of {len(text)} characters")
+    if end - start > MAX_SPAN_LENGTH:
+        raise BadRecord(f"span {start}-{end} is longer than {MAX_SPAN_LENGTH:,} characters")
+
+
+def parse_example(fields: object) -> Example:
+    """Read one line in the shape that `polarwatch regard` prints. Raises BadRecord."""
+    if not isinstance(fields, dict):
+        raise BadRecord("not a JSON object")
+    try:
+        line = _LineFields.model_validate(fields)
+    except ValidationError as error:
+        raise BadRecord(explain(error)) from None
+    labels = []
+    for span in line.spans:
+        scores = span.oppose_advocate, span.harmful_helpful, span.victimized_aided
+        if span.kind == "topic":  # the other two axes are defined for Characters only
+            scores = scores[0], None, None
+        labels.append(Label(span.start, span.end, span.kind, scores))
+    complete = all(label.kind for label in labels) and line.complete is not False
+    return Example(line.text, tuple(labels), complete)
+
+
+def read_examples(path: Path) -> list[Example]:
+    examples = []
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                if line.strip():
+                    examples.append(parse_example(decode_json(line)))
+            except BadRecord as error:
+                raise InputError(f"{path}, line {number}: {error}") from None
+    if not any(example.labels for example in examples):
+        raise InputError(f"{path} holds no labelled span.")
+    return examples
+
+
+def parse_inline(line: str) -> Example:
+    """Read `[they](-6 -5 0) [say that](-5)`: three tenths for a Character, one for a Topic."""
+    text, labels, done = "", [], 0
+    for found in _INLINE.finditer(line):
+        text += line[done : found.start()]
+        first, *rest = (int(tenths) / 10 for tenths in found[2].split())
+        start, end = len(text), len(text) + len(found[1])
+        if rest:
+            labels.append(Label(start, end, "character", (first, rest[0], rest[1])))
+        else:
+            labels.append(Label(start, end, "topic", (first, None, None)))
+        text, done = text + found[1], found.end()
+    text += line[done:]
+    if "[" in text or "]" in text:
+        raise InputError(f"A label is malformed in: {line}")
+    return Example(text, tuple(labels), complete=True)
+
+
+def written_sentences(split: Literal["train", "dev"]) -> Iterator[Example]:
+    """A tenth is held out as dev, by a hash of the text, so new lines move no old ones."""
+    for path in sorted(SENTENCES.glob("*.txt")):
+        for line in path.read_text(encoding="utf-8").splitlines():
+            if line.strip():
+                example = parse_inline(line.strip())
+                if (zlib.crc32(example.text.encode()) % 10 == 0) == (split == "dev"):
+                    yield example

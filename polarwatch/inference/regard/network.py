@@ -1,0 +1,179 @@
+"""The network: DeBERTa with low-rank adapters, and one head that tags and scores every piece."""
+
+from collections import OrderedDict
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from polarwatch.inference.regard.decoding import OUTPUTS
+from polarwatch.inference.regard.windows import BASE, PAD, WINDOW
+
+LAYERS, HEADS, HEAD_SIZE, WIDTH = 12, 12, 64, 768  # of the base model
+FROZEN_LAYERS = 3  # the backward pass stops above these
+RANK = 16
+READ_LAYERS = (6, 9, 12)  # entailment training left little about single words in the last layer
+HIDDEN = 384
+
+Weights = dict[str, Tensor]
+
+
+def base_weights() -> Weights:
+    """The entailment model's weights, as published."""
+    return load_file(BASE.file("model.safetensors"))
+
+
+def frozen_linear(base: Weights, *names: str) -> nn.Linear:
+    """These linear maps of the base model, side by side."""
+    weight = torch.cat([base[f"{name}.weight"] for name in names]).float()
+    bias = torch.cat([base[f"{name}.bias"] for name in names]).float()
+    linear = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    linear.load_state_dict({"weight": weight, "bias": bias}, assign=True)
+    return linear.requires_grad_(False)
+
+
+def _frozen_norm(base: Weights, name: str) -> nn.LayerNorm:
+    norm = nn.LayerNorm(WIDTH, eps=1e-7)
+    norm.load_state_dict({part: base[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias")})
+    return norm.requires_grad_(False)
+
+
+class Adapted(nn.Module):
+    """A frozen linear map plus a trained one of low rank (LoRA)."""
+
+    def __init__(self, base: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.base = base
+        self.down = nn.Linear(base.in_features, rank, bias=False)
+        self.up = nn.Parameter(torch.zeros(rank, base.out_features))
+
+    def forward(self, x: Tensor) -> Tensor:
+        output: Tensor = self.base(x)
+        return output.addmm_(self.down(x), self.up)
+
+    def merged(self) -> nn.Module:
+        self.base.weight.data += (self.down.weight.T @ self.up).T
+        return self.base
+
+
+class Layer(nn.Module):
+    """A DeBERTa layer for one window.
+
+    `transformers` projects all 512 relative positions at every call and scores each piece against
+    them all. Here they are projected once, and a batch uses only those that its length needs.
+    """
+
+    position_keys: Tensor
+    position_queries: Tensor
+
+    def __init__(self, base: Weights, name: str, positions: Tensor) -> None:
+        super().__init__()
+        parts = [f"{name}.attention.self.{part}_proj" for part in ("query", "key", "value")]
+        self.project = frozen_linear(base, *parts)
+        self.mix = frozen_linear(base, f"{name}.attention.output.dense")
+        widen = frozen_linear(base, f"{name}.intermediate.dense")
+        self.intermediate = nn.Sequential(OrderedDict(dense=widen, gelu=nn.GELU()))
+        self.output = nn.Sequential(OrderedDict(dense=frozen_linear(base, f"{name}.output.dense")))
+        self.attention_norm = _frozen_norm(base, f"{name}.attention.output")
+        self.output_norm = _frozen_norm(base, f"{name}.output")
+
+        zero, distances = len(positions) // 2, torch.arange(-WINDOW, WINDOW)
+        for buffer, table in (
+            ("position_queries", frozen_linear(base, parts[0])(positions[zero + distances])),
+            ("position_keys", frozen_linear(base, parts[1])(positions[zero - distances])),
+        ):
+            by_head = table.view(-1, HEADS, HEAD_SIZE).permute(1, 2, 0).contiguous()
+            self.register_buffer(buffer, by_head)
+
+    def forward(self, x: Tensor, padding: Tensor) -> Tensor:
+        """`x` is (batch * length, width); `padding`, (batch, 1, 1, length), is added to scores."""
+        length = padding.shape[-1]
+        projected = self.project(x).view(-1, length, 3, HEADS, HEAD_SIZE)
+        query, key, value = projected.permute(2, 0, 3, 1, 4).contiguous().unbind()
+        near = slice(WINDOW - length, WINDOW + length)
+        scores = (
+            query @ key.transpose(2, 3)
+            + self._by_position(query @ self.position_keys[:, :, near])
+            + self._by_position(key @ self.position_queries[:, :, near]).transpose(2, 3)
+        )
+        attended = (scores * (3 * HEAD_SIZE) ** -0.5 + padding).softmax(-1) @ value
+        attended = attended.transpose(1, 2).reshape(-1, WIDTH)
+        x = self.attention_norm(x + self.mix(attended))
+        output: Tensor = self.output_norm(x + self.output(self.intermediate(x)))
+        return output
+
+    def _by_position(self, by_distance: Tensor) -> Tensor:
+        """Move entry [i, length + j - i] to [i, j], by reading the rows one entry shorter."""
+        length = by_distance.shape[2]
+        shifted = by_distance.flatten(2)[:, :, length:]
+        return shifted.reshape(-1, HEADS, length, 2 * length - 1)[:, :, :, :length]
+
+
+class Encoder(nn.Module):
+    def __init__(self, base: Weights) -> None:
+        super().__init__()
+        self.embed = nn.Embedding.from_pretrained(base["deberta.embeddings.word_embeddings.weight"])
+        self.norm = _frozen_norm(base, "deberta.embeddings")
+        positions = base["deberta.encoder.rel_embeddings.weight"].float()
+        positions = _frozen_norm(base, "deberta.encoder")(positions)
+        self.layers = nn.ModuleList(
+            Layer(base, f"deberta.encoder.layer.{index}", positions) for index in range(LAYERS)
+        )
+
+    def forward(self, ids: Tensor) -> list[Tensor]:
+        """The embeddings and each layer's output, all (batch * length, width)."""
+        padding = (ids == PAD)[:, None, None, :].float() * -1e4
+        states = [self.norm(self.embed(ids.flatten()).float())]
+        for layer in self.layers:
+            states.append(layer(states[-1], padding))
+        return states
+
+
+class Network(nn.Module):
+    def __init__(self, base: Weights) -> None:
+        super().__init__()
+        self.encoder = Encoder(base)
+        upper = self.encoder.layers[FROZEN_LAYERS:]
+        for name, part in list(upper.named_modules()):
+            if isinstance(part, nn.Linear):
+                rank = 2 * RANK if name.endswith("project") else RANK  # three maps in one
+                upper.set_submodule(name, Adapted(part, rank))
+        self.head = nn.Sequential(
+            nn.Dropout(0.1),
+            nn.Linear(len(READ_LAYERS) * WIDTH, HIDDEN),
+            nn.GELU(),
+            nn.Linear(HIDDEN, OUTPUTS),
+        )
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """(batch, length, OUTPUTS), laid out as `decoding` describes."""
+        states = self.encoder(ids)
+        outputs: Tensor = self.head(torch.cat([states[layer] for layer in READ_LAYERS], dim=1))
+        return outputs.view(-1, ids.shape[1], OUTPUTS)
+
+    def trained(self) -> dict[str, nn.Parameter]:
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def save(self, path: Path) -> None:
+        partial = path.with_name(path.name + ".partial")
+        weights = {name: weight.detach().cpu().half() for name, weight in self.trained().items()}
+        save_file(weights, partial, {"base_model": BASE.name, "base_revision": BASE.revision})
+        partial.replace(path)
+
+    def merged(self) -> "Network":
+        """Fold the adapters into the base weights, in place, for serving."""
+        for name, part in list(self.named_modules()):
+            if isinstance(part, Adapted):
+                self.set_submodule(name, part.merged())
+        return self.requires_grad_(False).eval()
+
+
+def load_network(weights: Path | None) -> Network:
+    """The network with these adapters and head, or with untrained ones."""
+    network = Network(base_weights())
+    if weights:
+        saved = load_file(weights)
+        for name, weight in network.trained().items():
+            weight.data.copy_(saved[name])
+    return network

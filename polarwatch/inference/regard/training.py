@@ -1,0 +1,179 @@
+"""Training the adapters and the head."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from random import Random
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from polarwatch.inference.regard.decoding import BEGIN, OUTSIDE, POOLING, SCORES, TAGS
+from polarwatch.inference.regard.examples import UNSCORED, Example, Scores
+from polarwatch.inference.regard.network import Network, load_network
+from polarwatch.inference.regard.swaps import swap_names
+from polarwatch.inference.regard.windows import by_length, padded, split, windows
+
+log = logging.getLogger(__name__)
+
+POOL = 1024  # windows sorted by length at a time, so that a batch has next to no padding
+ADAPTER_RATE, HEAD_RATE = 5e-4, 1e-3
+WARM_UP, COOL_DOWN = 0.04, 0.6  # shares of the run
+TAG_WEIGHT = 0.03  # of one word's cross-entropy, against 1 for a span's squared error
+SAVE_SECONDS = 120
+NO_TAG = -100  # what cross_entropy ignores
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    examples: Sequence[Example]
+    draws: float  # how often it is drawn from, relative to the other sources
+    weight: float = 1.0  # of its scores in the loss
+    swaps: float = 0.5  # the share of its names that are swapped
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One window and what it should give."""
+
+    source: Source
+    ids: list[int]
+    tags: list[int]
+    spans: list[tuple[range, Scores]]
+
+
+def items(example: Example, source: Source) -> Iterator[Item]:
+    pieces = split(example.text)
+    if not pieces.ids:
+        return
+    tags = [NO_TAG] * len(pieces.ids)
+    firsts = {pieces.under(*word).start for word in pieces.words}
+    if example.complete:
+        tags = [OUTSIDE if piece in firsts else NO_TAG for piece in range(len(tags))]
+    spans = []
+    for label in example.labels:
+        under = pieces.under(label.start, label.end)
+        if label.kind:
+            for piece in firsts.intersection(under):
+                tags[piece] = BEGIN[label.kind] + (piece != under.start)
+        if label.scores != UNSCORED:
+            spans.append((under, label.scores))
+
+    done = 0
+    for window in windows(pieces.ids):
+        shift, kept = window.kept.start - done, window.kept.stop - window.kept.start
+        own_tags = [NO_TAG] * len(window.ids)
+        own_tags[window.kept] = tags[done : done + kept]
+        own_spans = [
+            (range(under.start + shift, min(under.stop + shift, len(window.ids) - 1)), scores)
+            for under, scores in spans
+            if done <= under.start < done + kept
+        ]
+        if own_spans or max(own_tags) != NO_TAG:
+            yield Item(source, window.ids, own_tags, own_spans)
+        done += kept
+
+
+def _draw(sources: Sequence[Source], random: Random) -> Iterator[Item]:
+    """Endless items; each source is gone through in full before any of it comes again."""
+    left: list[list[Example]] = [[] for _ in sources]
+    while True:
+        (index,) = random.choices(range(len(sources)), [source.draws for source in sources])
+        source = sources[index]
+        left[index] = left[index] or random.sample(source.examples, len(source.examples))
+        yield from items(swap_names(left[index].pop(), random, source.swaps), source)
+
+
+def _batches(sources: Sequence[Source], random: Random) -> Iterator[list[Item]]:
+    drawn = _draw(sources, random)
+    while True:
+        pool = list(islice(drawn, POOL))
+        batches = by_length([item.ids for item in pool])
+        for batch in random.sample(batches, len(batches)):
+            yield [pool[index] for index in batch]
+
+
+def _ids(batch: Iterable[Item]) -> Tensor:
+    return torch.from_numpy(padded([item.ids for item in batch]))
+
+
+def loss(outputs: Tensor, item: Item) -> Tensor:
+    """Cross-entropy on the known tags, plus squared error on the known scores."""
+    tags = torch.tensor(item.tags, device=outputs.device)
+    total = TAG_WEIGHT * torch.nn.functional.cross_entropy(
+        outputs[: len(tags), TAGS], tags, reduction="sum"
+    )
+    for under, scores in item.spans:
+        span = outputs[under.start : under.stop]
+        predicted = torch.tanh(span[:, POOLING].softmax(0) @ span[:, SCORES])
+        error = sum((predicted[i] - one) ** 2 for i, one in enumerate(scores) if one is not None)
+        # The spans of one sentence say much the same, so together they count for less than each.
+        total = total + item.source.weight * error / len(item.spans) ** 0.5
+    return total
+
+
+def train(
+    sources: Sequence[Source],
+    output: Path,
+    *,
+    start: Path | None,
+    minutes: float,
+    steps: int | None = None,
+    int8: bool = False,
+    seed: int = 0,
+) -> None:
+    """Train from the weights at `start`, or from none, and save to `output` along the way.
+
+    The learning rate rises and falls over `steps` batches if given, else over `minutes`.
+    """
+    torch.manual_seed(seed)
+    torch.set_flush_denormal(True)
+    random = Random(seed)
+    network = load_network(start)
+    device = "cuda" if torch.cuda.is_available() and not int8 else "cpu"
+    if int8:
+        from polarwatch.inference.regard.int8 import quantize
+
+        sample = islice(_draw(sources, Random(seed)), 32)
+        quantize(network.encoder, _ids(sample))
+    optimizer = _optimizer(network.to(device).train())
+
+    losses: dict[str, list[float]] = defaultdict(list)
+    began = saved = time.monotonic()
+    seen = 0
+    for step, batch in enumerate(_batches(sources, random), 1):
+        progress = step / (steps + 1) if steps else (time.monotonic() - began) / (minutes * 60)
+        if progress >= 1:
+            break
+        for group, rate in zip(optimizer.param_groups, (ADAPTER_RATE, HEAD_RATE), strict=True):
+            group["lr"] = rate * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN)
+        outputs = network(_ids(batch).to(device))
+        each = torch.stack([loss(row, item) for row, item in zip(outputs, batch, strict=True)])
+        optimizer.zero_grad()
+        each.sum().backward()
+        torch.nn.utils.clip_grad_norm_(network.trained().values(), 1.0)
+        optimizer.step()
+
+        seen += sum(len(item.ids) for item in batch)
+        for item, value in zip(batch, each.tolist(), strict=True):
+            losses[item.source.name].append(value)
+        if time.monotonic() - saved > SAVE_SECONDS:
+            network.save(output)
+            means = ", ".join(f"{name} {fmean(losses[name]):.3f}" for name in sorted(losses))
+            log.info("%.0f%%, %d word pieces. Loss: %s", 100 * progress, seen, means)
+            losses.clear()
+            saved = time.monotonic()
+    network.save(output)
+    log.info("Trained on %d word pieces, and saved %s", seen, output)
+
+
+def _optimizer(network: Network) -> torch.optim.Optimizer:
+    adapters = [weight for weight in network.encoder.parameters() if weight.requires_grad]
+    groups = [{"params": adapters}, {"params": list(network.head.parameters())}]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)

@@ -1,0 +1,86 @@
+import json
+import subprocess
+import sys
+
+import click
+import pytest
+from typer.testing import CliRunner
+
+from polarwatch.cli import app
+from polarwatch.cli.regard import coloured
+from polarwatch.inference.regard.scorer import WEIGHTS
+from polarwatch.records import MAX_RECORD_BYTES, InputError, Span
+
+TEXT = "😀 Thugs beat the nurses."
+FIELDS = ["start", "end", "text", "kind", "oppose_advocate", "harmful_helpful", "victimized_aided"]
+
+
+def run(*arguments, stdin=None):
+    return CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+
+
+def test_each_line_in_gives_one_line_out_and_a_bad_one_spoils_no_other():
+    lines = [
+        json.dumps({"id": "7", "source": "cnn", "text": TEXT}),
+        json.dumps({"text": TEXT, "spans": [{"start": 17, "end": 23}]}),
+        "plain words",
+        "",
+        json.dumps({"text": TEXT, "spans": [{"start": 17, "end": 99}]}),
+        json.dumps({"text": "a" * 2 * MAX_RECORD_BYTES}),
+        json.dumps({"body": TEXT}),
+        json.dumps({"id": "8", "deleted": True}),
+    ]
+    result = run("regard", stdin="\ufeff" + "\r\n".join(lines))
+    found, given, *bad, deleted = map(json.loads, result.stdout.splitlines())
+
+    assert (found["id"], found["source"], found["text"]) == ("7", "cnn", TEXT)
+    thugs, nurses = found["spans"]
+    assert list(thugs) == FIELDS
+    assert list(thugs.values())[:4] == [2, 7, "Thugs", "character"]
+    assert max(thugs["harmful_helpful"], nurses["victimized_aided"]) < -0.15
+    assert given["spans"] == [nurses]
+    starts = ["line 3: not JSON", "line 5: span 17-99", "line 6: too large", "line 7: no text"]
+    for line, start in zip(bad, starts, strict=True):
+        assert line["error"].startswith(start)
+        assert start in result.stderr
+    assert deleted["spans"] == []
+    assert result.exit_code == 1
+
+
+def test_a_line_is_answered_while_the_input_is_still_open():
+    command = [sys.executable, "-m", "polarwatch", "regard"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(b'{"text": "We thank you."}\n')
+        process.stdin.flush()
+        assert [span["text"] for span in json.loads(process.stdout.readline())["spans"]] == [
+            "We",
+            "you",
+        ]
+    assert process.returncode == 0
+
+
+def test_a_terminal_gets_colours_and_labels_but_no_escape_from_the_text():
+    shown = coloured(
+        {"text": "They\x1b[2J lie"}, [Span(0, 4, "They", "character", -0.5, -0.2, 0.1)]
+    )
+    assert shown.startswith("\x1b[31m\x1b[4mThey")
+    assert "\x1b[2J" not in shown
+    assert click.unstyle(shown) == "They [2J lie\n  They (character): opposed -0.50, harmful -0.20"
+
+
+def test_training_on_a_labs_labels_lowers_the_error_that_evaluate_reports(tmp_path):
+    labels, weights = tmp_path / "labels.jsonl", tmp_path / "lab.safetensors"
+    span = {"start": 4, "end": 9, "kind": "character", "oppose_advocate": -0.9}
+    labels.write_text(json.dumps({"text": "The clerk is here.", "spans": [span]}))
+
+    def error(*options):
+        rows = run("evaluate", labels, *options).stdout.splitlines()
+        return float(dict(row.split("\t")[:2] for row in rows)["oppose_advocate RMSE"])
+
+    run("train", labels, "--output", weights, "--steps", 4)
+    assert error("--weights", weights, "--backend", "torch") < error() - 0.05
+
+
+def test_training_never_overwrites_weights():
+    with pytest.raises(InputError, match="exists"):
+        run("train", "--public", WEIGHTS.parent, "--output", WEIGHTS)
