@@ -14,6 +14,7 @@ COMMANDS: list[str] = [
     "worker",
     "status",
     "ingest",
+    "follow",
     "read",
     "regard",
     "train",

@@ -19,6 +19,7 @@ def status(
 ) -> None:
     """Say how the monitor is doing. Exits with 0 only when it is ready."""
     from polarwatch.storage.database import open_database, timescale_version
+    from polarwatch.storage.feeds import feed_statuses
     from polarwatch.storage.health import read_health
     from polarwatch.storage.settings import setting, stored_study
     from polarwatch.streams.topics import Lane
@@ -32,6 +33,8 @@ def status(
             health, study, timescale = read_health(db), stored_study(db), timescale_version(db)
             _say("database", f"TimescaleDB {timescale}" if timescale else "PostgreSQL")
             _say("encoder", setting(db, "encoder") or "not fixed until the first mention")
+            for feed in feed_statuses(db):
+                _say("feed", str(feed))
         synthetic = " (synthetic)" if study and study.synthetic else ""
         _say("workers", f"{len(health.workers)} {', '.join(sorted(set(health.workers)))}")
         _say("mentions", f"{health.mentions:,}{synthetic}")

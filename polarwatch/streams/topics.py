@@ -21,11 +21,17 @@ class Lane(StrEnum):
 
     LIVE = "live"
     BACKFILL = "backfill"
+    REGARD = "regard"
+    REGARD_BACKFILL = "regard-backfill"
+    SEGMENTS = "segments"
 
 
-_KAFKA_TOPICS = {
+_KAFKA_TOPICS: dict[Lane, tuple[str, ...]] = {
     Lane.LIVE: ("captions", "posts"),
     Lane.BACKFILL: ("captions.backfill", "posts.backfill"),
+    Lane.REGARD: ("matched",),
+    Lane.REGARD_BACKFILL: ("matched.backfill",),
+    Lane.SEGMENTS: ("segments",),
 }
 
 
@@ -41,8 +47,8 @@ class Broker:
         return [f"{self.namespace}.{name}" for name in _KAFKA_TOPICS[lane]]
 
     def topic_for(self, medium: str, lane: Lane) -> str:
-        captions, posts = self.topics(lane)
-        return captions if medium in CAPTION_MEDIA else posts
+        """A lane has a Kafka topic for captions and one for posts, or one for both."""
+        return self.topics(lane)[0 if medium in CAPTION_MEDIA else -1]
 
     @contextmanager
     def admin(self, patience_s: float = 30) -> Iterator[Any]:

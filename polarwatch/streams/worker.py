@@ -22,6 +22,8 @@ from polarwatch.storage.settings import adopt_study, stored_study
 from polarwatch.streams.agents import Handler, lane_app
 from polarwatch.streams.embedding import Embedding, adopt_encoder
 from polarwatch.streams.jobs import JOBS
+from polarwatch.streams.segments import Joining, PauseTimer
+from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Broker, Lane
 from polarwatch.study import Study, load_study
 
@@ -29,12 +31,14 @@ TICK_S = 2
 STOP_TIMEOUT_S = 30
 
 # Live records queue behind at most one backfill batch, so that one is small: a second or two.
-BATCH = {Lane.LIVE: 512, Lane.BACKFILL: 128}
+BATCH = {Lane.LIVE: 512, Lane.BACKFILL: 128, Lane.SEGMENTS: 512}
 
 log = logging.getLogger(__name__)
 
 
-def run_worker(broker: Broker, database_url: str, study: Study | None, backend: Backend) -> int:
+def run_worker(
+    broker: Broker, database_url: str, study: Study | None, backend: Backend, *, regard: bool
+) -> int:
     """Work until SIGINT or SIGTERM, or until an agent fails. Returns the exit status.
 
     Without a study it takes the database's, or else the built-in one.
@@ -45,8 +49,12 @@ def run_worker(broker: Broker, database_url: str, study: Study | None, backend: 
         encoder = adopt_encoder(db, backend)  # before joining a group, as it can take a minute
         adopt_study(db, study)
     broker.create_topics()
-    embedding = Embedding(study, Matcher(study), encoder)
-    handlers: dict[Lane, Handler] = {Lane.LIVE: embedding, Lane.BACKFILL: embedding}
+    matcher = Matcher(study)
+    handlers: dict[Lane, Handler] = {
+        Lane.LIVE: Embedding(study, matcher, encoder, Producer(broker, Lane.REGARD)),
+        Lane.BACKFILL: Embedding(study, matcher, encoder, Producer(broker, Lane.REGARD_BACKFILL)),
+    }
+    handlers[Lane.SEGMENTS] = Joining(broker)
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
         serving = _serve(broker, database_url, handlers, encoder.backend, scratch)
         # Not asyncio.run, which would wait for Faust's tasks, and some of those never end.
@@ -63,7 +71,7 @@ async def _serve(
         lane_app(broker, database_url, lane, handle, BATCH[lane], scratch)
         for lane, handle in handlers.items()
     ]
-    chores = _Chores(database_url, backend, apps)
+    chores = _Chores(database_url, backend, apps, PauseTimer(broker))
     apps[0].timer(TICK_S)(chores.tick)
     starting = asyncio.gather(*(app.start() for app in apps))
     while not stopping.is_set():
@@ -83,9 +91,12 @@ async def _serve(
 
 
 class _Chores:
-    """Keeps the heartbeat going, and starts jobs that are due."""
+    """Keeps the heartbeat going, starts jobs that are due, and notices quiet channels."""
 
-    def __init__(self, database_url: str, backend: str, apps: Sequence[faust.App]) -> None:
+    def __init__(
+        self, database_url: str, backend: str, apps: Sequence[faust.App], pauses: PauseTimer
+    ) -> None:
+        self._pauses = pauses
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._url, self._backend, self._apps = database_url, backend, apps
         self._database = Session(database_url)
@@ -112,6 +123,7 @@ class _Chores:
         for name, process in self._processes.items():
             if not process.running and self._database.run(JOBS[name].is_due):
                 process.start()
+        self._pauses(self._database)
 
     def close(self) -> None:
         self._closed = True

@@ -41,15 +41,19 @@ CREATE INDEX ON joined_segments (source, joined);
 -- Finished turns wait here until Kafka has them, so that a crash cannot cut one differently.
 CREATE TABLE unsent_turns (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, turn bytea NOT NULL);
 
+-- Inferred, because a dead process cannot report itself. Every feed makes contact each minute.
+CREATE VIEW feeds_down AS
+SELECT * FROM feed_states
+WHERE covered_until < now() - patience
+   OR coalesce(last_contact, first_followed) < now() - interval '2 minutes';
+
 CREATE VIEW polarwatch.feeds AS
 SELECT feed, medium, source, last_message, last_contact,
-       covered_until < now() - patience
+       feed IN (SELECT feed FROM feeds_down)
            OR coalesce(last_message, first_followed) < now() - longest_quiet AS silent
 FROM feed_states;
 
--- An outage that lasts is inferred, because a dead process cannot report itself.
 CREATE VIEW polarwatch.outages AS
 SELECT feed, medium, source, since, until FROM past_outages
 UNION ALL
-SELECT feed, medium, source, covered_until, NULL FROM feed_states
-WHERE covered_until < now() - patience;
+SELECT feed, medium, source, covered_until, NULL FROM feeds_down;

@@ -1,0 +1,108 @@
+"""Raw caption segments as they travel on Kafka, and how a live channel's become turns."""
+
+from copy import deepcopy
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from polarwatch.ingest.archive import content_id, source_of
+from polarwatch.ingest.commercials import LONG_QUIET, LONGEST_BREAK, BreakFilter
+from polarwatch.ingest.cues import MAX_CUE_LENGTH, Cue
+from polarwatch.ingest.turns import PAUSE, SILENCE, Joiner
+from polarwatch.records import BadRecord, Label, Name, Record, Text, Time, decode_json, explain
+
+SENTENCE_PATIENCE = timedelta(seconds=8)  # a pause, after a cue that took some seconds to say
+BREAK_PATIENCE = timedelta(seconds=LONGEST_BREAK)
+
+Channel = Annotated[Label, AfterValidator(source_of)]
+_End = Annotated[datetime, AfterValidator(lambda end: end.replace(tzinfo=end.tzinfo or UTC))]
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    source: Channel
+
+    @classmethod
+    def from_fields(cls, fields: object) -> Self:
+        """Validate a decoded object. Raises BadRecord."""
+        if not isinstance(fields, dict):
+            raise BadRecord("not a JSON object")
+        given = {name: value for name, value in fields.items() if value != "" or name == "text"}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise BadRecord(explain(error)) from None
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+
+class Segment(_Message):
+    """What one channel showed from `time` on, as plain lines."""
+
+    time: Time
+    end: _End | None = None  # may be far ahead: a live decoder cannot know it yet
+    text: Annotated[Text, Field(max_length=MAX_CUE_LENGTH)]
+    show: Name | None = None
+
+    @property
+    def id(self) -> str:
+        return content_id(self.time, self.text)
+
+
+class Pause(_Message):
+    """Nothing has followed this version of a channel's open turn, so it may end.
+
+    It queues behind the channel's segments, so that a backlog is never taken for silence.
+    """
+
+    pause_after: int
+    outlasts_breaks: bool = False
+
+
+def decode_segment(message: bytes) -> Segment | Pause:
+    """Read one Kafka message. Raises BadRecord."""
+    fields = decode_json(message)
+    is_pause = isinstance(fields, dict) and "pause_after" in fields
+    return (Pause if is_pause else Segment).from_fields(fields)
+
+
+def join(joiner: Joiner, segment: Segment) -> list[Record]:
+    """Add a segment that is known to be new. One that is out of order is kept too."""
+    cue = Cue(segment.time, max(segment.time, segment.end or segment.time), segment.text)
+    turns = []
+    if joiner.latest and cue.start < joiner.latest.start:
+        if joiner.latest.start - cue.start < PAUSE:
+            cue = replace(cue, start=joiner.latest.start)
+        else:
+            turns, joiner.latest = joiner.flush(), None
+    joiner.show = segment.show
+    return turns + joiner.add(cue)
+
+
+def patience(joiner: Joiner) -> timedelta:
+    """How long to wait for the next segment. A sentence is given longer to finish."""
+    last_words = joiner.latest.text.rstrip(" \n\"'”’") if joiner.latest else ""
+    return SENTENCE_PATIENCE if last_words.endswith(tuple(".?!])♪")) else SILENCE
+
+
+def end_turn(joiner: Joiner, pause: Pause) -> list[Record]:
+    """End the open turn. What may be a commercial stays held, as breaks are full of silences."""
+    breaks = joiner.breaks
+    if breaks and not pause.outlasts_breaks and _may_drop(breaks):
+        joiner.breaks = None
+    turns = joiner.flush()
+    joiner.breaks = breaks
+    return turns
+
+
+def _may_drop(breaks: BreakFilter) -> bool:
+    """Whether any held line would go, were the programme to come back after a long silence."""
+    if not (breaks.marked and breaks.until):
+        return False
+    later = breaks.until + timedelta(seconds=LONG_QUIET)
+    *kept, _ = deepcopy(breaks).add(Cue(later, later, ">>"))
+    return len(kept) < sum(len(spot.lines) for spot in breaks.held)

@@ -1,0 +1,147 @@
+"""X's filtered stream: the posts that match an app's rules, as lines of JSON."""
+
+import logging
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+import httpx
+
+from polarwatch.ingest.feeds.backoff import Dropped, Fault, http_client, refused
+from polarwatch.ingest.feeds.feed import Clock, Event, Profile, Progress, Stretch, now
+from polarwatch.ingest.feeds.lines import Lines
+from polarwatch.ingest.posts import twitter_records
+from polarwatch.records import BadRecord, InputError, Record, Rejected, decode_json
+
+URL = "https://api.x.com/2/tweets/search/stream"
+TOKEN_VARIABLE = "POLARWATCH_X_TOKEN"
+SILENCE = timedelta(seconds=30)  # X sends a blank line every 20
+MAX_BACKFILL_MINUTES = 5
+DELIVERY_DELAY = timedelta(seconds=30)  # a post may arrive so long after it was written
+
+_FIELDS = {
+    "tweet.fields": "created_at,author_id,entities,in_reply_to_user_id,note_tweet,"
+    "referenced_tweets",
+    "expansions": "author_id,in_reply_to_user_id,referenced_tweets.id",
+}
+_HOPELESS = {400, 401, 402, 403, 404}  # the request, the token or the plan is at fault
+_LOOPBACK = {"127.0.0.1", "::1", "localhost"}
+_ORIGIN = "the x feed"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class FilteredStream:
+    """The cursor is the time up to which the stream was whole. X can replay five minutes."""
+
+    token: str = field(repr=False)
+    rules: Sequence[str]
+    tag: str  # marks the rules that are ours to delete
+    url: str = URL
+    silence_s: float = SILENCE.total_seconds()
+    clock: Clock = now
+    profile = Profile("x", "social", "twitter", 4 * SILENCE, timedelta(hours=1))
+
+    _has_rules: bool = field(default=False, init=False)
+    _may_backfill: bool = field(default=True, init=False)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[!-~]+", self.token):
+            raise InputError(f"Set {TOKEN_VARIABLE} to your X app's bearer token, and no more.")
+        url = httpx.URL(self.url)
+        if url.scheme != "https" and url.host not in _LOOPBACK:
+            raise InputError("--url: the token goes only over https, or to this machine.")
+
+    def read(self, cursor: str | None) -> Iterator[Event]:
+        with http_client(self.silence_s, {"Authorization": f"Bearer {self.token}"}) as client:
+            if not self._has_rules:
+                self._set_rules(client)
+                self._has_rules = True
+            minutes = self._backfill_minutes(cursor)
+            fields = _FIELDS | ({"backfill_minutes": str(minutes)} if minutes else {})
+            with client.stream("GET", self.url, params=fields) as response:
+                if minutes and response.status_code in (400, 403):
+                    self._may_backfill = False
+                    raise Dropped("X refuses to replay; gaps will be outages", Fault.HTTP)
+                self._check(response)
+                yield from self._events(response, self.clock() - timedelta(minutes=minutes))
+        raise Dropped("X closed the stream")
+
+    def _backfill_minutes(self, cursor: str | None) -> int:
+        if not (cursor and self._may_backfill):
+            return 0
+        missed = self.clock() - datetime.fromisoformat(cursor) + DELIVERY_DELAY
+        return min(max(math.ceil(missed / timedelta(minutes=1)), 1), MAX_BACKFILL_MINUTES)
+
+    def _events(self, response: httpx.Response, since: datetime) -> Iterator[Event]:
+        lines, until, heard = Lines(), since, self.clock()
+        for chunk in response.iter_bytes():
+            if self.clock() - heard > self.profile.patience:  # so this may be from long ago
+                raise Dropped("this process was held up")
+            heard = self.clock()
+            for line in lines.add(chunk):
+                items = _items(line) if line.strip() else []
+                yield from items
+                # A replay comes oldest first, and only a blank line shows that it has caught up.
+                times = [item.time for item in items if isinstance(item, Record)]
+                until = max([until, *times]) if line.strip() else heard
+                yield Progress(Stretch(since, until), until.isoformat())
+
+    def _set_rules(self, client: httpx.Client) -> None:
+        """Add before deleting, so that no post falls between. Other tags' rules stay."""
+        present: list[dict[str, Any]] = []
+        page: dict[str, str] = {}
+        while True:
+            answer = self._ask(client, "GET", params=page)
+            present += answer.get("data") or []
+            if not (token := answer.get("meta", {}).get("next_token")):
+                break
+            page = {"pagination_token": token}
+        values = {rule["value"] for rule in present}
+        if new := [{"value": rule, "tag": self.tag} for rule in self.rules if rule not in values]:
+            self._ask(client, "POST", json={"add": new})
+        ours = [rule for rule in present if rule.get("tag") == self.tag]
+        if stale := [rule["id"] for rule in ours if rule["value"] not in self.rules]:
+            self._ask(client, "POST", json={"delete": {"ids": stale}})
+        log.info("X has the study's %d rules, tagged %r", len(self.rules), self.tag)
+
+    def _ask(self, client: httpx.Client, method: str, **request: Any) -> dict[str, Any]:
+        response = client.request(method, f"{self.url.rstrip('/')}/rules", **request)
+        self._check(response)
+        try:
+            answer = dict(response.json())
+        except (TypeError, ValueError):
+            raise Dropped("an answer that is not JSON", Fault.HTTP) from None
+        if answer.get("errors"):
+            raise InputError(f"X did not take the rules: {self._quote(str(answer['errors']))}")
+        return answer
+
+    def _check(self, response: httpx.Response) -> None:
+        if response.status_code in _HOPELESS:
+            reason = self._quote(response.read().decode(errors="replace"))
+            raise InputError(
+                f"X answered HTTP {response.status_code}: {reason}. Check {TOKEN_VARIABLE}, and "
+                "that the app's plan has the filtered stream."
+            )
+        if not response.is_success:
+            raise refused(response.status_code, response.headers)
+
+    def _quote(self, answer: str) -> str:
+        return repr(answer.replace(self.token, "[token]")[:300])
+
+
+def _items(line: bytes) -> list[Record | Rejected]:
+    try:
+        message = decode_json(line)
+    except BadRecord as error:
+        return [Rejected(_ORIGIN, str(error), line)]
+    if isinstance(message, dict) and "errors" in message and "data" not in message:
+        raise Dropped("X announced a disconnection")
+    return [
+        Rejected(_ORIGIN, item.reason, line) if isinstance(item, Rejected) else item
+        for item in twitter_records(message, _ORIGIN)
+    ]
