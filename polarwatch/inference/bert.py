@@ -16,7 +16,7 @@ def pretrained_bert() -> nn.Module:
 
 
 class KeywordBert(nn.Module):
-    """Takes texts of one length, so nothing is padded, and runs the last layer for picks only."""
+    """Runs the last layer for the picked tokens only. Token 0 is padding."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -28,10 +28,11 @@ class KeywordBert(nn.Module):
         """Token ids (texts, length) and positions (texts, picks) give (texts, picks, 768)."""
         *body, last = self.layers
         hidden = self.embeddings(tokens)
+        mask = (tokens == 0)[:, None, None, :].float() * -10_000
         for layer in body:
-            hidden = layer(hidden, hidden)
+            hidden = layer(hidden, hidden, mask)
         picked = hidden.gather(1, picks.unsqueeze(-1).expand(-1, -1, hidden.shape[-1]))
-        vectors: Tensor = last(picked, hidden)
+        vectors: Tensor = last(picked, hidden, mask)
         return vectors
 
 
@@ -49,12 +50,12 @@ class _Layer(nn.Module):
         self.intermediate = layer.get_submodule("intermediate")
         self.output = layer.get_submodule("output")
 
-    def forward(self, asking: Tensor, hidden: Tensor) -> Tensor:
+    def forward(self, asking: Tensor, hidden: Tensor, mask: Tensor) -> Tensor:
         query, key, value = (
             projected.unflatten(-1, (self.HEADS, -1)).transpose(1, 2)
             for projected in (self.query(asking), self.key(hidden), self.value(hidden))
         )
-        context = scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        context = scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
         attended = self.attention_output(context, asking)
         result: Tensor = self.output(self.intermediate(attended), attended)
         return result

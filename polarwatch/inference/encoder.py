@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,14 +21,18 @@ if TYPE_CHECKING:
 
 DIMENSIONS = 768
 WINDOW = 128  # tokens around a mention: a whole post, or half a minute of speech
-BATCH_TOKENS = 512  # larger batches are no faster, and hold up the other cores at the end
+
+# OpenVINO spends 50 ms and 5 MB on each input shape that it has not met lately, and gains only a
+# tenth from batches. So it gets one text at a time, padded to one of few lengths.
+LENGTH_STEP = 4
+BATCH_TEXTS = {Backend.OPENVINO: 1, Backend.TORCH: 16}
 PASSAGES_AT_ONCE = 512  # then other threads get their turn
 
 MIN_COSINE = 0.997
 MAX_SP_ERROR = 0.003
 MAX_DIVERGENCE_ERROR = 0.0002  # or 5% of the divergence, if that is more
 
-_CLS, _SEP = 101, 102
+_PAD, _CLS, _SEP = 0, 101, 102
 
 Tokens = tuple[int, ...]
 
@@ -45,8 +50,7 @@ class Encoder:
     def embed(self, passages: Sequence[Passage]) -> NDArray[np.float32]:
         """Vectors of length 1, shape (passages, 768). Safe to call from several threads.
 
-        Only texts of equal length share a batch, so nothing is padded, and in int8 a vector does
-        not depend, to the last bit, on what else arrived with it.
+        In int8 a vector does not depend, to the last bit, on what else arrived with it.
         """
         vectors = np.empty((len(passages), DIMENSIONS), np.float32)
         for start in range(0, len(passages), PASSAGES_AT_ONCE):
@@ -61,7 +65,7 @@ class Encoder:
         picks: dict[Tokens, list[int]] = defaultdict(list)
         for tokens, pieces in windows:
             picks[tokens] = sorted({*picks[tokens], *pieces})
-        batches = _batches(list(picks))
+        batches = _batches(list(picks), BATCH_TEXTS[self.backend])
         outputs = self.run([_inputs(batch, picks) for batch in batches])
         states = {
             tokens: rows
@@ -90,7 +94,8 @@ def window(passage: Passage) -> tuple[Tokens, list[int]]:
     first = max(0, min((pieces[0] + pieces[-1] + 1 - room) // 2, len(text.ids) - room))
     kept = range(first, first + room)
     tokens = (_CLS, *text.ids[kept.start : kept.stop], _SEP)
-    return tokens, [position - first + 1 for position in pieces if position in kept]
+    padding = (_PAD,) * (-len(tokens) % LENGTH_STEP)
+    return tokens + padding, [position - first + 1 for position in pieces if position in kept]
 
 
 @cache
@@ -100,17 +105,10 @@ def _tokenizer() -> Tokenizer:
     return tokenizer
 
 
-def _batches(texts: list[Tokens]) -> list[list[Tokens]]:
-    """Group texts by length. The most work comes first, so that the cores finish together."""
-    by_length: dict[int, list[Tokens]] = defaultdict(list)
-    for tokens in texts:
-        by_length[len(tokens)].append(tokens)
-    batches = [
-        group[start : start + BATCH_TOKENS // length]
-        for length, group in by_length.items()
-        for start in range(0, len(group), BATCH_TOKENS // length)
-    ]
-    return sorted(batches, key=lambda batch: -len(batch) * len(batch[0]))
+def _batches(texts: list[Tokens], size: int) -> list[list[Tokens]]:
+    """Batches of one length each. The longest come first, so that the cores finish together."""
+    groups = [list(group) for _, group in groupby(sorted(texts, key=len, reverse=True), len)]
+    return [group[start : start + size] for group in groups for start in range(0, len(group), size)]
 
 
 def _inputs(batch: list[Tokens], picks: dict[Tokens, list[int]]) -> Arrays:
@@ -157,7 +155,7 @@ def _load() -> "nn.Module":
 
 
 def _calibration() -> list[Arrays]:
-    windows = [window(passage)[0] for passage in sample_passages("calibration")]
+    windows = [np.trim_zeros(window(passage)[0]) for passage in sample_passages("calibration")]
     return [(np.array([tokens]), np.arange(len(tokens))[None]) for tokens in windows]
 
 
@@ -170,4 +168,4 @@ def _check(candidate: Runner, reference: Runner) -> str | None:
     )
 
 
-KEYWORD_NETWORK = Network(f"keyword-bert-{BERT.revision[:12]}", _load, _calibration, _check)
+KEYWORD_NETWORK = Network(f"keywords-{BERT.revision[:12]}", _load, _calibration, _check)
