@@ -26,7 +26,7 @@ def marked(text, matcher=MATCHER, **fields):
         ("Black Lives Matter", ["<blacklivesmatter>"]),
         ("racists and immigrants", ["<racist> and immigrants", "racists and <immigrant>"]),
         (">> Reporter: climate [applause]\nchange", ["<climate change>"]),
-        ("see global warming: trick or truth. sean: no", ["see <global warming>: trick or truth. no"]),
+        ("see global warming: a trick. sean: no", ["see <global warming>: a trick. no"]),
         ("İİ 🙄 police", ["İİ 🙄 <police>"]),
         ("ask @police at https://example.org/police", []),
     ],

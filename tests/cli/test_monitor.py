@@ -1,0 +1,99 @@
+"""`demo` and `up`, with private services of their own."""
+
+import signal
+import subprocess
+import sys
+
+import httpx
+import psutil
+import pytest
+
+from harness import POLARWATCH, polarwatch, record, wait_for, write_records
+from polarwatch.services.running import announced
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """Start a monitor in a data folder of its own, and wait until `status` says it is ready."""
+    monkeypatch.setenv("POLARWATCH_HOME", str(tmp_path / "my dätä"))
+    started = []
+
+    def start(*arguments):
+        monitor = subprocess.Popen([*POLARWATCH, *arguments], stdout=subprocess.PIPE, text=True)
+        started.append(monitor)
+        page = monitor.stdout.readline().split()[-1]
+        wait_for(
+            lambda: monitor.poll() is None and not polarwatch("status", status=None).returncode
+        )
+        return monitor, page
+
+    yield start
+    for monitor in started:
+        monitor.terminate()
+        monitor.communicate()
+
+
+def family(monitor):
+    return psutil.Process(monitor.pid).children(recursive=True)
+
+
+def all_gone(processes):
+    def alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return not any(map(alive, processes))
+
+
+def test_demo_shows_synthetic_scores_on_loopback_and_stops_on_ctrl_c(start, tmp_path):
+    demo, page = start("demo", "--no-regard")
+    wait_for(lambda: "harbor-news" in polarwatch("export").stdout)
+    shown = httpx.get(page, timeout=60, trust_env=False).text
+    assert "harbor-news" in shown
+    assert "synthetic" in shown.lower()
+    assert httpx.get(page, headers={"Host": "other.example"}, trust_env=False).status_code == 403
+
+    children = family(demo)
+    listening = [
+        connection.laddr.ip
+        for connection in psutil.net_connections()
+        if connection.status == "LISTEN" and connection.pid in {p.pid for p in [demo, *children]}
+    ]
+    assert len(listening) == 4
+    assert {ip.removeprefix("::ffff:") for ip in listening} == {"127.0.0.1"}
+    password = tmp_path / "my dätä/demo/postgresql.password"
+    assert password.stat().st_mode & 0o777 == 0o600
+    assert "already running" in polarwatch("up", status=1).stderr
+
+    demo.send_signal(signal.SIGINT)
+    assert demo.wait() == 0
+    wait_for(lambda: all_gone(children))
+    assert "not running" in polarwatch("status", status=1).stderr
+
+
+def test_up_takes_its_services_with_it_when_killed_and_keeps_data_and_study(start, tmp_path):
+    up, _ = start("up", "--no-regard", "--keyword", "taxes", "--sides", "a,b")
+    path = write_records(tmp_path / "a.jsonl", [record("taxes rose", source="a")])
+    assert "1 matched" in polarwatch("ingest", path, "--wait").stderr
+    children = family(up)
+    up.kill()
+    wait_for(lambda: all_gone(children))
+    assert announced() == {}
+
+    start("up", "--no-regard")
+    path = write_records(tmp_path / "b.jsonl", [record("taxes fell", source="b")])
+    polarwatch("ingest", path, "--wait")
+    exported = polarwatch("export", "--format", "csv").stdout.splitlines()
+    assert (
+        exported[0] == "keyword,medium,period,side_a,side_b,n_a,n_b,sp,divergence,low,high,p_value"
+    )
+    assert exported[1].startswith("taxes,broadcast,2019-06,a,b,1,1,0.")
+    assert exported[1].endswith(",,,,")
+
+
+def test_help_imports_nothing_heavy():
+    heavy = "{'torch', 'openvino', 'scipy', 'faust', 'kafka', 'pandas', 'numpy'}"
+    check = f"import sys, polarwatch.cli; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "[]\n"

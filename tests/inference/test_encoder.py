@@ -1,0 +1,107 @@
+import csv
+import gzip
+import io
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny_network
+import torch
+from harness import polarwatch
+from transformers import AutoModel, AutoTokenizer
+
+from polarwatch.inference import backends
+from polarwatch.inference.backends import Backend, BackendUnfit
+from polarwatch.inference.encoder import (
+    WINDOW,
+    accuracy_fault,
+    load_encoder,
+    sample_passages,
+    window,
+)
+from polarwatch.inference.hub import BERT
+from polarwatch.records import Passage
+
+
+def passage(text, keyword):
+    return Passage(text, text.rindex(keyword), text.rindex(keyword) + len(keyword))
+
+
+def test_fp32_vectors_are_those_of_plain_transformers():
+    text = "🙄 Café owners say BlackLivesMatter, and the police listen"
+    tokens = AutoTokenizer.from_pretrained(BERT.name, revision=BERT.revision)(text)
+    with torch.no_grad():
+        model = AutoModel.from_pretrained(BERT.folder())
+        states = model(torch.tensor([tokens.input_ids])).last_hidden_state[0].numpy()
+    passages = [passage(text, "BlackLivesMatter"), passage(text, "police")]
+    for one, vector in zip(passages, load_encoder(Backend.TORCH).embed(passages), strict=True):
+        first, last = tokens.char_to_token(one.start), tokens.char_to_token(one.end - 1)
+        mean = states[first : last + 1].mean(axis=0)
+        np.testing.assert_allclose(vector, mean / np.linalg.norm(mean), atol=1e-5)
+
+
+def test_int8_vector_does_not_depend_on_its_batch():
+    encoder, passages = load_encoder(), sample_passages("self_check")
+    if encoder.backend is not Backend.OPENVINO:
+        pytest.skip("int8 is not accurate enough on this processor")
+    together = encoder.embed([*passages, *(replace(p, start=0, end=3) for p in passages)])
+    for one, vector in zip(passages, together, strict=False):
+        assert np.array_equal(encoder.embed([one])[0], vector)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "position"), [(0, 300, 1), (300, 300, 64), (300, 0, 126)]
+)
+def test_long_text_is_windowed_around_the_mention(before, after, position):
+    tokens, pieces = window(passage("one " * before + "police" + " two" * after, "police"))
+    assert (len(tokens), tokens[pieces[0]]) == (WINDOW, 2610)  # "police" in BERT's vocabulary
+    assert pieces == [pytest.approx(position, abs=1)]
+
+
+def test_special_token_typed_in_a_post_is_only_text():
+    tokens, _ = window(passage("[SEP] [CLS] police", "police"))
+    assert not {101, 102} & set(tokens[1:-1])
+
+
+def test_gate_refuses_noise_and_a_shift_on_one_side():
+    random, on_a = np.random.default_rng(0), np.arange(200) < 100
+
+    def unit(rows):
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    exact = unit(2 + random.normal(size=(200, 768)))
+    assert accuracy_fault(exact, exact, on_a) is None
+    assert "cosine" in accuracy_fault(
+        unit(exact + random.normal(0, 0.004, exact.shape)), exact, on_a
+    )
+    assert "sp" in accuracy_fault(unit(exact + random.normal(0, 0.0026, exact.shape)), exact, on_a)
+    shifted = unit(exact + np.outer(on_a, random.normal(0, 0.0015, 768)))
+    assert "divergence" in accuracy_fault(shifted, exact, on_a)
+
+
+def test_backend_that_fails_its_check_is_not_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("POLARWATCH_CACHE", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(Path(tiny_network.__file__).parent), prepend=os.pathsep)
+    network = tiny_network.NETWORK
+    with pytest.raises(BackendUnfit, match="differs from fp32"):
+        backends.load_runner(network, Backend.OPENVINO)
+    assert backends.load_runner(network, Backend.AUTO)[0] is Backend.TORCH
+
+
+def test_raw_scores_of_2011_pass_the_gate_against_the_reference(data, tmp_path):
+    with gzip.open(data / "corpora/tv_climate_snippets.jsonl.gz") as corpus:
+        (tmp_path / "2011.jsonl").write_bytes(b"".join(r for r in corpus if b'"time": "2011' in r))
+    printed = polarwatch(
+        *("analyze", tmp_path / "2011.jsonl", "--raw", "--period", "year", "--format", "csv"),
+        *("--keyword", "climate change", "--keyword", "global warming", "--sides", "cnn,foxnews"),
+    )
+    with (data.parent / "reference/tv_climate_yearly.csv").open() as file:
+        reference = [row for row in csv.DictReader(file) if row["period"] == "2011"]
+    for found, true in zip(csv.DictReader(io.StringIO(printed.stdout)), reference, strict=True):
+        for name in ("keyword", "side_a", "side_b", "n_a", "n_b"):
+            assert found[name] == true[name]
+        assert float(found["sp"]) == pytest.approx(float(true["sp"]), abs=0.003)
+        divergence = pytest.approx(float(true["divergence"]), rel=0.05, abs=0.0002)
+        assert float(found["divergence"]) == divergence
