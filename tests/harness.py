@@ -65,13 +65,16 @@ class Monitor(ExitStack):
             "POLARWATCH_BROKER": broker.servers,
             "POLARWATCH_NAMESPACE": broker.namespace,
             "POLARWATCH_DATABASE": database_url,
+            "POLARWATCH_REGARD": "0",  # start a worker with "--regard" to have it
         }
+        self.has_regard = False
 
     def run(self, *arguments, **options):
         return polarwatch(*arguments, environment=self.environment, **options)
 
     def start(self, *arguments, **environment):
         """Start a command in the background. It is stopped when the test ends."""
+        self.has_regard |= "--regard" in arguments or environment.get("POLARWATCH_REGARD") == "1"
         command = [*POLARWATCH, *map(str, arguments)]
         child = Child(arguments[0], command, environment=self.environment | environment)
         self.callback(child.stop)
@@ -95,9 +98,11 @@ class Monitor(ExitStack):
                 producer.send(one)
 
     def drain(self):
-        """Wait until workers have stored and acked all that was sent."""
+        """Wait until workers have stored and acked all that was sent, and its regard if any can."""
+        regard = [Lane.REGARD, Lane.REGARD_BACKFILL]  # last, as the other lanes feed them
+        lanes = [lane for lane in Lane if lane not in regard] + (regard if self.has_regard else [])
         with self.broker.admin() as admin:
-            for lane in Lane:
+            for lane in lanes:
                 wait_for(lambda lane=lane: not self.broker.lag(admin, lane))
 
     def query(self, sql, *parameters):

@@ -1,10 +1,12 @@
 import sys
 
-from polarwatch.cli.options import DEFAULT_NAMESPACE, BackendOption, PortOption
+from polarwatch.cli.options import DEFAULT_NAMESPACE, BackendOption, PortOption, RegardOption
 from polarwatch.inference.backends import Backend
 
 
-def demo(backend: BackendOption = Backend.AUTO, port: PortOption = 0) -> None:
+def demo(
+    backend: BackendOption = Backend.AUTO, regard: RegardOption = True, port: PortOption = 0
+) -> None:
     """Run the monitor on a synthetic feed, apart from any real data."""
     from polarwatch.cli.monitor import run_monitor
     from polarwatch.ingest.synthetic import STUDY
@@ -15,6 +17,7 @@ def demo(backend: BackendOption = Backend.AUTO, port: PortOption = 0) -> None:
         database_url=None,
         study=STUDY,
         backend=backend,
+        regard=regard,
         port=port,
         feed=[sys.executable, "-m", "polarwatch.streams.demo_feed"],
     )

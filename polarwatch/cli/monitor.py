@@ -33,6 +33,7 @@ def run_monitor(
     database_url: str | None,
     study: Study | None,
     backend: Backend,
+    regard: bool,
     port: int,
     feed: list[str] | None = None,
 ) -> None:
@@ -71,6 +72,7 @@ def run_monitor(
             "POLARWATCH_NAMESPACE": namespace,
             "POLARWATCH_DATABASE": database_url,
             "POLARWATCH_BACKEND": backend,
+            "POLARWATCH_REGARD": str(int(regard)),
             "POLARWATCH_STUDY": "",  # so that it takes the database's
         }
         command = [sys.executable, "-m", "polarwatch", "worker"]

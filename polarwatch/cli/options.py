@@ -25,6 +25,14 @@ BrokerOption = Annotated[str | None, _setting("broker", "Kafka servers.", metava
 DatabaseOption = Annotated[str | None, _setting("database", "A PostgreSQL URL.", metavar="URL")]
 NamespaceOption = Annotated[str | None, _setting("namespace", "The start of Kafka's names.")]
 BackendOption = Annotated[Backend, _setting("backend", "How models run; torch is exact fp32.")]
+RegardOption = Annotated[
+    bool,
+    typer.Option(
+        "--regard/--no-regard",
+        envvar="POLARWATCH_REGARD",
+        help="Score regard too. Without it, matched records wait in Kafka for a worker that does.",
+    ),
+]
 PortOption = Annotated[int, _setting("port", "The page's port; 0 takes any.", min=0, max=65535)]
 StudyOption = Annotated[Path | None, _setting("study", "A study file.", metavar="FILE")]
 KeywordOption = Annotated[

@@ -6,6 +6,7 @@ from polarwatch.cli.options import (
     KeywordOption,
     NamespaceOption,
     PortOption,
+    RegardOption,
     SidesOption,
     StudyOption,
     chosen_study,
@@ -21,6 +22,7 @@ def up(
     keyword: KeywordOption = None,
     sides: SidesOption = None,
     backend: BackendOption = Backend.AUTO,
+    regard: RegardOption = True,
     port: PortOption = 0,
 ) -> None:
     """Run the whole monitor, with a private Kafka and PostgreSQL unless given others."""
@@ -32,5 +34,6 @@ def up(
         database_url=database,
         study=chosen_study(study_file, keyword, sides),
         backend=backend,
+        regard=regard,
         port=port,
     )

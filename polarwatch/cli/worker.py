@@ -6,6 +6,7 @@ from polarwatch.cli.options import (
     DatabaseOption,
     KeywordOption,
     NamespaceOption,
+    RegardOption,
     SidesOption,
     StudyOption,
     chosen_study,
@@ -23,6 +24,7 @@ def worker(
     keyword: KeywordOption = None,
     sides: SidesOption = None,
     backend: BackendOption = Backend.AUTO,
+    regard: RegardOption = True,
 ) -> None:
     """Run the agents and jobs on a broker and a database. Run as many as you like."""
     study = chosen_study(study_file, keyword, sides)
@@ -31,4 +33,4 @@ def worker(
     from polarwatch.streams.worker import run_worker
 
     # Leave at once: after a failure, Faust's threads could keep the process alive for ever.
-    os._exit(run_worker(kafka, database_url, study, backend))
+    os._exit(run_worker(kafka, database_url, study, backend, regard=regard))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from polarwatch.records import REPEAT_WINDOW, Mention, Record, Series
 from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.regard import delete_regard, mark_regard_stale
 from polarwatch.storage.settings import fix_identity, require_study
 from polarwatch.storage.sums import VECTOR_TYPE, add_to_sums
 from polarwatch.study import Study
@@ -95,6 +96,7 @@ def store(
             [(row.series_id, row.time, row.vector, -1) for row in removed if not row.repeat]
             + [(row.series_id, row.time, row.vector, -1 if row.repeat else 1) for row in reflagged],
         )
+        mark_regard_stale(db, [(row.series_id, row.time) for row in removed + reflagged])
 
 
 def _delete(db: Connection, deletions: Sequence[Record]) -> list[Any]:
@@ -107,6 +109,7 @@ def _delete(db: Connection, deletions: Sequence[Record]) -> list[Any]:
         "RETURNING series_id, time, l.source, l.record_id",
         keys,
     ).fetchall()
+    delete_regard(db, entries)
     return [
         row
         for entry in entries

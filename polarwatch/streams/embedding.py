@@ -1,4 +1,4 @@
-"""What the keyword agent does with a batch of messages: decode, match, embed, store."""
+"""What the keyword agent does with a batch of messages: decode, match, embed, store, forward."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from polarwatch.storage.health import keep_rejects
 from polarwatch.storage.mentions import store, unseen
 from polarwatch.storage.settings import require_identity, setting
 from polarwatch.streams.agents import Message
+from polarwatch.streams.producer import Producer
 from polarwatch.study import Study
 
 
@@ -35,12 +36,14 @@ class Embedding:
     study: Study
     matcher: Matcher
     encoder: Encoder
+    to_regard: Producer
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
-        """Return once the batch is committed. Text that matches nothing never reaches SQL."""
+        """Return once the batch is stored and forwarded. Text that matches nothing goes nowhere."""
         records, rejects = decode(messages)
-        mentions = [mention for record in records for mention in self.matcher.mentions(record)]
-        deletions = [record for record in records if record.deleted]
+        found = {message: self.matcher.mentions(record) for message, record in records.items()}
+        mentions = [mention for its in found.values() for mention in its]
+        deletions = [record for record in records.values() if record.deleted]
         if mentions:
             mentions = database.run(unseen, mentions)
         vectors = self.encoder.embed([mention.passage for mention in mentions])
@@ -49,13 +52,19 @@ class Embedding:
             database.run(store, self.study, identity(self.encoder.backend), embedded, deletions)
         if rejects:
             database.run(keep_rejects, rejects)
+        # After the commit, as the regard agent looks for the stored mentions. And new or not, as
+        # the last try may have died between the two.
+        for message, record in records.items():
+            if found[message]:
+                self.to_regard.send(record, message.content)
+        self.to_regard.confirm()
 
 
-def decode(messages: Sequence[Message]) -> tuple[list[Record], list[Rejected]]:
-    records, rejects = [], []
+def decode(messages: Sequence[Message]) -> tuple[dict[Message, Record], list[Rejected]]:
+    records, rejects = {}, []
     for message in messages:
         try:
-            records.append(Record.decode(message.content))
+            records[message] = Record.decode(message.content)
         except BadRecord as fault:
             rejects.append(Rejected(message.origin, str(fault), message.content))
     return records, rejects

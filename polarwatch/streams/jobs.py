@@ -6,9 +6,11 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from fnmatch import fnmatch
 
 from polarwatch.storage.database import Connection, open_database
 from polarwatch.storage.jobs import has_rested, job_lock, recorded_run
+from polarwatch.streams.regard_job import has_stale_regard, refresh_regard
 from polarwatch.streams.scoring import has_stale_scores, refresh_scores
 
 
@@ -20,6 +22,7 @@ class Job:
     interval: timedelta  # the least time between two runs
     has_work: Callable[[Connection], bool]  # must be cheap: every worker asks every few seconds
     work: Callable[[Connection], None]
+    views: tuple[str, ...] = ()  # patterns of those that it fills; if none, it may fill any
 
     def is_due(self, db: Connection) -> bool:
         with job_lock(db, self.name, wait=False) as free:
@@ -33,9 +36,18 @@ class Job:
                     self.work(db)
 
 
-SCORES = Job("scores", timedelta(seconds=10), has_stale_scores, refresh_scores)
+SCORES = Job("scores", timedelta(seconds=10), has_stale_scores, refresh_scores, ("scores",))
+REGARD = Job("regard", timedelta(seconds=30), has_stale_regard, refresh_regard, ("regard_*",))
 
-JOBS = {job.name: job for job in [SCORES]}
+JOBS = {job.name: job for job in [SCORES, REGARD]}
+
+
+def jobs_behind(view: str) -> list[Job]:
+    """The jobs that bring a view up to date. The scores come first, as other jobs read them."""
+    named = [job for job in JOBS.values() if any(fnmatch(view, one) for one in job.views)]
+    jobs = named or [job for job in JOBS.values() if not job.views]
+    return list(dict.fromkeys([SCORES, *jobs]))
+
 
 if __name__ == "__main__":
     logging.basicConfig()

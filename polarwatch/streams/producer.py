@@ -28,10 +28,10 @@ class Producer:
             bootstrap_servers=broker.servers.split(","), enable_idempotence=True, linger_ms=20
         )
 
-    def send(self, record: Record) -> None:
+    def send(self, record: Record, encoded: bytes | None = None) -> None:
         """Queue a record, keyed by its id so that one busy channel spreads over the workers."""
         self.send_bytes(
-            self._broker.topic_for(record.medium, self._lane), record.id, record.encode()
+            self._broker.topic_for(record.medium, self._lane), record.id, encoded or record.encode()
         )
 
     def send_bytes(self, topic: str, key: str, message: bytes) -> None:

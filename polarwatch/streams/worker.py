@@ -22,8 +22,8 @@ from polarwatch.storage.settings import adopt_study, stored_study
 from polarwatch.streams.agents import Handler, lane_app
 from polarwatch.streams.embedding import Embedding, adopt_encoder
 from polarwatch.streams.jobs import JOBS
-from polarwatch.streams.segments import Joining, PauseTimer
 from polarwatch.streams.producer import Producer
+from polarwatch.streams.segments import Joining, PauseTimer
 from polarwatch.streams.topics import Broker, Lane
 from polarwatch.study import Study, load_study
 

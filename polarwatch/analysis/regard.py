@@ -1,0 +1,221 @@
+"""The analyses of the Directed Social Regard paper (its 4.3.2 to 4.3.5), and the regard gap.
+
+`families` is the number of such tables that are read together: p-values are adjusted over them.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count, product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import fisher_exact, ttest_ind_from_stats
+
+from polarwatch.analysis.regard_difference import Sample, adjusted, difference
+from polarwatch.analysis.regard_spans import GROUPS, LABELS, Spans
+
+LEAST_OCCURRENCES = 20  # of a target on each side; this and the next two are the paper's
+TOP_TARGETS = 15
+TOP_PAIRS = 40
+PAIR_REACH = 280  # characters: the paper pairs within a tweet, and an article is many tweets long
+
+_RELATIONS = {"harm": ("harmful", "victimized"), "help": ("helpful", "aided")}
+_STANCES = ("oppose", "advocate")
+_ROLES = ("harmful", "helpful", "victimized", "aided")
+_PATTERNS: list[tuple[str, tuple[str, ...]]] = [
+    *(("label", (label,)) for label in LABELS),
+    *(("joint", marks) for marks in product(_STANCES, [*_ROLES, *GROUPS])),
+    *(("conditional", marks) for marks in product(["victimized", "harmful"], GROUPS)),
+]
+
+
+@dataclass(frozen=True)
+class Gap:
+    n_a: int
+    n_b: int
+    regard_a: float | None
+    regard_b: float | None
+    gap: float | None
+    low: float | None
+    high: float | None
+    p_value: float | None
+    p_adjusted: float | None
+
+
+@dataclass(frozen=True)
+class Rate:
+    label: str
+    hits: int
+    spans: int
+
+
+@dataclass(frozen=True)
+class Pattern:
+    kind: str
+    pattern: str
+    hits_a: int
+    spans_a: int
+    hits_b: int
+    spans_b: int
+    log_odds_ratio: float | None  # None where it would be infinite
+    p_fisher: float
+    p_value: float | None
+    p_adjusted: float | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    rank: int
+    target: str
+    spans_a: int
+    spans_b: int
+    median_a: float
+    median_b: float
+    p_t_test: float | None
+    p_value: float | None
+    p_adjusted: float | None
+
+
+@dataclass(frozen=True)
+class Pair:
+    rank: int
+    relation: str
+    actor: str
+    recipient: str
+    records: int
+    units: int
+    actor_regard: float  # the side's mean Oppose-Advocate for it, in and out of pairs
+    recipient_regard: float
+
+
+def gap(a: Sample, b: Sample, families: int = 1) -> Gap:
+    """From each side's Oppose-Advocate scores for its mentions of one keyword."""
+    found = difference(a, b)
+    return Gap(
+        *(len(a.values), len(b.values), a.mean, b.mean, found.estimate, found.low, found.high),
+        p_value=found.p_value,
+        p_adjusted=adjusted([found.p_value], families)[0],
+    )
+
+
+def rates(side: Spans) -> list[Rate]:
+    counted = (Rate(x, int(side.have(x).sum()), int(side.may_have(x).sum())) for x in LABELS)
+    return [rate for rate in counted if rate.spans]
+
+
+def patterns(a: Spans, b: Spans, families: int = 1) -> list[Pattern]:
+    """Every label and pattern for which both sides have spans that could show it."""
+    found = []
+    for kind, marks in _PATTERNS:
+        x, y = _outcomes(a, kind, marks), _outcomes(b, kind, marks)
+        if len(x.values) and len(y.values):
+            name = (" given " if kind == "conditional" else " and ").join(marks)
+            found.append(_pattern(kind, name, x, y))
+    p_values = adjusted([one.p_value for one in found], families)
+    return [replace(one, p_adjusted=p) for one, p in zip(found, p_values, strict=True)]
+
+
+def _outcomes(side: Spans, kind: str, marks: tuple[str, ...]) -> Sample:
+    """For each span that could show the pattern, whether it does."""
+    first, last = side.have(marks[0]), side.have(marks[-1])
+    among = {"joint": side["character"], "conditional": last}.get(kind)
+    among = side.may_have(marks[0]) if among is None else among
+    return Sample.of((first & last)[among], side["unit"][among])
+
+
+def _pattern(kind: str, name: str, a: Sample, b: Sample) -> Pattern:
+    (hits_a, spans_a), (hits_b, spans_b) = ((int(x.sums.sum()), len(x.values)) for x in (a, b))
+    odds_ratio, p_fisher = fisher_exact([[hits_a, spans_a - hits_a], [hits_b, spans_b - hits_b]])
+    p_units = difference(a, b).p_value
+    return Pattern(
+        *(kind, name, hits_a, spans_a, hits_b, spans_b),
+        log_odds_ratio=math.log(odds_ratio) if 0 < odds_ratio < math.inf else None,
+        p_fisher=float(p_fisher),
+        # A t-test is too bold with a handful of hits, and there Fisher's is exact.
+        p_value=None if p_units is None else max(p_units, float(p_fisher)),
+    )
+
+
+def targets(a: Spans, b: Spans, families: int = 1) -> list[Target]:
+    """Those whose median Oppose-Advocate differs most, adjusted for all that were compared."""
+    on_a, on_b = dict(_frequent_targets(a)), dict(_frequent_targets(b))
+    medians = {
+        name: (float(np.median(on_a[name].values)), float(np.median(on_b[name].values)))
+        for name in on_a.keys() & on_b.keys()
+    }
+    ranked = sorted(medians, key=lambda name: (-abs(medians[name][0] - medians[name][1]), name))
+    p_values = [difference(on_a[name], on_b[name]).p_value for name in ranked]
+    tested = zip(ranked[:TOP_TARGETS], p_values, adjusted(p_values, families), strict=False)
+    return [
+        Target(
+            *(rank, name, len(on_a[name].values), len(on_b[name].values), *medians[name]),
+            *(_t_test(on_a[name], on_b[name]), p_value, p_adjusted),
+        )
+        for rank, (name, p_value, p_adjusted) in enumerate(tested, 1)
+    ]
+
+
+def _frequent_targets(side: Spans) -> Iterator[tuple[str, Sample]]:
+    rows = side.rows[np.argsort(side["target"], kind="stable")]
+    places, starts, sizes = np.unique(rows["target"], return_index=True, return_counts=True)
+    for at in np.flatnonzero(sizes >= LEAST_OCCURRENCES):
+        own = rows[starts[at] : starts[at] + sizes[at]]
+        yield side.names[places[at]], Sample.of(own["oppose_advocate"], own["unit"])
+
+
+def _t_test(a: Sample, b: Sample) -> float | None:
+    """The paper's test, which takes spans to be independent."""
+    if not (np.ptp(a.values) or np.ptp(b.values)):
+        return None
+    moments = [part for x in (a, b) for part in (x.mean, x.values.std(ddof=1), len(x.values))]
+    return float(ttest_ind_from_stats(*moments).pvalue)
+
+
+def pairs(side: Spans) -> list[Pair]:
+    """The harm and help pairs that the most records hold."""
+    found = []
+    for relation, labels in _RELATIONS.items():
+        actors, recipients = _together(side, *labels)
+        keys = actors["target"].astype(np.int64) * len(side.names) + recipients["target"]
+        places, records = _distinct(keys, actors["record"])
+        _, units = _distinct(keys, actors["unit"])
+        for at in np.argsort(-records, kind="stable")[:TOP_PAIRS]:
+            actor, recipient = divmod(int(places[at]), len(side.names))
+            found.append((-int(records[at]), relation, actor, recipient, int(units[at])))
+    occurrences = np.bincount(side["target"])
+    regard = np.bincount(side["target"], side["oppose_advocate"]) / np.maximum(occurrences, 1)
+    return [
+        Pair(
+            *(rank, relation, side.names[actor], side.names[recipient], -fewness, in_units),
+            *(float(regard[actor]), float(regard[recipient])),
+        )
+        for rank, (fewness, relation, actor, recipient, in_units) in enumerate(
+            sorted(found)[:TOP_PAIRS], 1
+        )
+    ]
+
+
+def _together(side: Spans, acting: str, receiving: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The rows of each two spans, near each other in one record, that have these two labels."""
+    side = side.where(side.have(acting) | side.have(receiving))
+    acts, receives = side.have(acting), side.have(receiving)
+    record, start = side["record"], side["start"]
+    left, actors, recipients = np.arange(len(record)), [], []
+    for step in count(1):
+        left = left[left + step < len(record)]
+        near = start[left + step] - start[left] <= PAIR_REACH
+        left = left[near & (record[left + step] == record[left])]
+        for one, other in ((left, left + step), (left + step, left)):
+            paired = acts[one] & receives[other]
+            actors.append(one[paired])
+            recipients.append(other[paired])
+        if not len(left):
+            break
+    return side.rows[np.concatenate(actors)], side.rows[np.concatenate(recipients)]
+
+
+def _distinct(keys: NDArray[Any], values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each key in order, and how many different values it has."""
+    return np.unique(np.unique(np.column_stack([keys, values]), axis=0)[:, 0], return_counts=True)

@@ -1,0 +1,98 @@
+"""Whether two sides' means differ, when the values of one unit are not independent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
+
+from polarwatch.analysis.polarization import CONFIDENCE, Floats
+
+LEAST_UNITS = 3  # a side, as for the interval of the divergence
+_NO_VARIANCE = 1e-14  # what rounding leaves of the variance of equal values
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One side's values, shape (values,), and their `counts` and `sums` by unit, shape (units,)."""
+
+    values: Floats
+    counts: Floats
+    sums: Floats
+
+    @classmethod
+    def of(cls, values: NDArray[Any], units: NDArray[Any]) -> Self:
+        _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
+        return cls(values.astype(float), counts.astype(float), np.bincount(unit, values) * 1.0)
+
+    @property
+    def mean(self) -> float | None:
+        return float(self.values.mean()) if len(self.values) else None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first side's mean less the second's. What there is too little data for is None."""
+
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p_value: float | None = None
+
+
+def difference(a: Sample, b: Sample) -> Difference:
+    """A t-test over units, with the larger of two variances.
+
+    The jackknife follows each side's own spread, but finds none on a side that by chance lacks
+    something rare. The pooled variance covers that case.
+    """
+    if a.mean is None or b.mean is None:
+        return Difference()
+    estimate = a.mean - b.mean
+    if min(len(a.counts), len(b.counts)) < LEAST_UNITS:
+        return Difference(estimate)
+    variances = max(np.array([_jackknife(a), _jackknife(b)]), _pooled(a, b), key=np.sum)
+    if variances.sum() < _NO_VARIANCE:
+        return Difference(estimate)
+    freedoms = np.maximum([_effective_units(a) - 1, _effective_units(b) - 1], 1)
+    freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()  # Welch-Satterthwaite
+    error = float(variances.sum() ** 0.5)
+    reach = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
+    p_value = float(2 * stdtr(freedom, -abs(estimate) / error))
+    return Difference(estimate, estimate - reach, estimate + reach, p_value)
+
+
+def adjusted(p_values: Sequence[float | None], families: int = 1) -> list[float | None]:
+    """Holm's adjustment within one family of tests, and Bonferroni's over such families."""
+    tested = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
+    results: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for rank, (p, index) in enumerate(tested):
+        highest = max(highest, p * (len(tested) - rank) * families)
+        results[index] = min(highest, 1.0)
+    return results
+
+
+def _jackknife(side: Sample) -> float:
+    """The variance of the mean, leaving out one unit at a time."""
+    without_each = (side.sums.sum() - side.sums) / (side.counts.sum() - side.counts)
+    return float((len(side.counts) - 1) * without_each.var())
+
+
+def _pooled(a: Sample, b: Sample) -> Floats:
+    """The variance of each mean, were both sides to share a mean, a spread and a likeness."""
+    values = np.concatenate([a.values, b.values])
+    sizes = np.array([len(a.values), len(b.values)])
+    pairs = np.array([side.counts @ (side.counts - 1) for side in (a, b)])  # within a unit
+    by_unit = sum(np.square(side.sums - side.counts * values.mean()).sum() for side in (a, b))
+    spread = values.var()
+    covariance = max(by_unit - spread * len(values), 0) / max(pairs.sum(), 1)
+    variances: Floats = (spread * sizes + covariance * pairs) / sizes**2
+    return variances
+
+
+def _effective_units(side: Sample) -> float:
+    """Kish's count: a side that one busy account fills has few, however many others it has."""
+    return float(side.counts.sum() ** 2 / (side.counts @ side.counts))

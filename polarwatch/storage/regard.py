@@ -1,0 +1,109 @@
+"""Writing regard, and taking it away again."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from polarwatch.records import Mention, Span
+from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.settings import fix_identity, require_study, setting
+from polarwatch.study import Study
+
+MODEL = "regard model"  # the name of its identity in the settings
+
+Targeted = Sequence[tuple[Span, str]]  # spans, each with its target
+
+_SPANS = "ARRAY(SELECT jsonb_populate_recordset(NULL::span, %s))"
+
+
+@dataclass(frozen=True)
+class Regard:
+    """What the model found for one mention."""
+
+    mention: Mention
+    keyword: Span  # the keyword itself, at its place in the passage
+    in_passage: Targeted
+    in_record: Targeted
+
+
+def unscored(db: Connection, study: Study, mentions: Sequence[Mention]) -> list[Mention]:
+    require_study(db, study)
+    return [mention for _, mention in _unscored(db, mentions)]
+
+
+def store_regard(db: Connection, model: str, scored: Sequence[Regard]) -> None:
+    """Apply a batch whole or not at all. Applying it again changes nothing."""
+    regard_for = {id(regard.mention): regard for regard in scored}
+    with writing(db):  # so that no deletion comes between the look and the write
+        new = _unscored(db, [regard.mention for regard in scored])
+        if new:
+            fix_identity(db, MODEL, model)
+        for key, mention in new:
+            regard = regard_for[id(mention)]
+            span = regard.keyword
+            scores = span.oppose_advocate, span.harmful_helpful, span.victimized_aided
+            db.execute(
+                f"INSERT INTO mention_regard VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, {_SPANS})",
+                [*key, *scores, model, _json(regard.in_passage)],
+            )
+        by_record = {mention.record.key: regard_for[id(mention)] for _, mention in new}
+        db.cursor().executemany(
+            f"INSERT INTO record_regard VALUES (%s, %s, %s, %s, {_SPANS}) ON CONFLICT DO NOTHING",
+            [(*key, model, _json(regard.in_record)) for key, regard in by_record.items()],
+        )
+        mark_regard_stale(db, [key[:2] for key, _ in new])
+
+
+def delete_regard(db: Connection, entries: Sequence[Any]) -> None:
+    """Remove what was found in the records of (series id, time, source, record id) entries."""
+    cursor = db.cursor()
+    cursor.executemany(
+        "DELETE FROM mention_regard WHERE (series_id, time, source, record_id) = (%s, %s, %s, %s)",
+        entries,
+    )
+    cursor.executemany(
+        "DELETE FROM record_regard "
+        "WHERE (medium, source, record_id) = ((SELECT medium FROM series WHERE id = %s), %s, %s)",
+        [(series_id, source, record_id) for series_id, _, source, record_id in entries],
+    )
+
+
+def mark_regard_stale(db: Connection, changes: Iterable[tuple[int, datetime]]) -> None:
+    """Mark the days of (series id, time) changes, unless the database has never held regard."""
+    days = {(series_id, time.date()) for series_id, time in changes}
+    if days and setting(db, MODEL):
+        db.execute(
+            "INSERT INTO stale_regard SELECT DISTINCT keyword, medium, day "
+            "FROM unnest(%s::int[], %s::date[]) AS changed (id, day) NATURAL JOIN series",
+            [[series_id for series_id, _ in days], [day for _, day in days]],
+        )
+
+
+def _unscored(db: Connection, mentions: Sequence[Mention]) -> list[tuple[Any, Mention]]:
+    """The stored mentions among these that lack regard, each once, with its key.
+
+    A deleted record is not stored. Nor is a copy that was sent again with other words or another
+    time, and its regard must not stand beside the first copy's text.
+    """
+    found: dict[Any, Mention] = {}
+    for mention in mentions:
+        record, series, passage = mention.record, mention.series, mention.passage
+        place = record.time, record.source, record.id, mention.ordinal
+        series_id = scalar(
+            db,
+            "SELECT id FROM series JOIN mentions ON series_id = id "
+            "LEFT JOIN mention_regard USING (series_id, time, source, record_id, ordinal) "
+            "WHERE (keyword, medium, side, version) = (%s, %s, %s, %s) AND model IS NULL "
+            "AND (time, source, record_id, ordinal, passage) = (%s, %s, %s, %s, %s)",
+            *(series.keyword, series.medium, series.side, series.version, *place, passage.text),
+        )
+        if series_id:
+            found.setdefault((series_id, *place), mention)
+    return list(found.items())
+
+
+def _json(spans: Targeted) -> Jsonb:
+    return Jsonb([asdict(span) | {"target": target} for span, target in spans])

@@ -1,0 +1,49 @@
+"""Reading any documented view, whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg import sql
+from psycopg.rows import tuple_row
+
+from polarwatch.periods import Grain
+from polarwatch.records import InputError
+from polarwatch.storage.database import Connection
+
+_ROWS_AT_ONCE = 2_000
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    columns: dict[str, str]  # the type of each, in order
+
+
+def find_view(db: Connection, name: str) -> View:
+    views: dict[str, dict[str, str]] = {}
+    for view, column, kind in db.execute(
+        "SELECT table_name, column_name, data_type FROM information_schema.columns "
+        "WHERE table_schema = 'polarwatch' ORDER BY table_name, ordinal_position"
+    ):
+        views.setdefault(view, {})[column] = kind
+    if (plain := name.lower().removeprefix("polarwatch.").replace("-", "_")) not in views:
+        raise InputError(f"There is no table {name!r}. Choose from: {', '.join(views)}.")
+    return View(plain, views[plain])
+
+
+def read_view(db: Connection, view: View, grain: Grain | None) -> Iterator[Any]:
+    """Its rows, or those of one grain, sorted by its columns from left to right."""
+    order = [
+        sql.SQL('{} COLLATE "C"' if kind == "text" else "{}").format(sql.Identifier(column))
+        for column, kind in view.columns.items()
+        if kind != "json"  # which has no order
+    ]
+    query = sql.SQL("SELECT * FROM {} WHERE {} ORDER BY {}").format(
+        sql.Identifier("polarwatch", view.name),
+        sql.SQL("grain = {}").format(grain.value) if grain else True,
+        sql.SQL(", ").join(order),
+    )
+    with db.transaction(), db.cursor("view", row_factory=tuple_row) as cursor:
+        cursor.itersize = _ROWS_AT_ONCE
+        yield from cursor.execute(query)
