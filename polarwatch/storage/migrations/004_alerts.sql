@@ -110,6 +110,8 @@ CREATE TABLE lag_samples (
     PRIMARY KEY (time, lane)
 );
 
+CREATE INDEX ON rejected_messages (time);
+
 CREATE VIEW polarwatch.alerts AS
 SELECT r.id, kind, subject, state, state = 'open' AND announced IS NOT NULL AS firing, summary,
        opened, resolved, found, announced, r.keyword, r.medium, a.side AS side_a, b.side AS side_b,

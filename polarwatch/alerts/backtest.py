@@ -1,0 +1,57 @@
+"""The alerts that the stored tests give at any sensitivity. It writes nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from polarwatch.alerts.episodes import Episode, episodes
+from polarwatch.alerts.evidence import gather_evidence
+from polarwatch.alerts.history import stored_tests
+from polarwatch.analysis.spikes import MEASURES
+from polarwatch.records import InputError
+from polarwatch.storage.database import Connection
+from polarwatch.storage.settings import stored_study
+from polarwatch.storage.spikes import Pair, pairs
+
+COLUMNS = [
+    *("keyword", "medium", "measure", "side_a", "side_b", "opened", "last_day"),
+    *("window_last_day", "window_days", "baseline", "value", "rise", "low", "high", "strength"),
+    *("moved", "words_a", "words_b"),
+]
+WORDS = 5  # a side, so that a row fits a wide terminal
+
+
+def replay(
+    db: Connection, sensitivity: float, keywords: Sequence[str]
+) -> tuple[list[tuple[Any, ...]], int]:
+    """A row of `COLUMNS` for each alert, and the number of (keyword, medium, day)s with a test."""
+    rows: list[tuple[Any, ...]] = []
+    tested = set()
+    with db.transaction():
+        db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        if not (study := stored_study(db)):
+            return [], 0
+        chosen = {" ".join(keyword.lower().split()) for keyword in keywords} or set(study.watched)
+        if unknown := chosen - study.watched.keys():
+            watched = ", ".join(study.watched)
+            raise InputError(f"The study has no keyword {min(unknown)!r}. It has: {watched}.")
+        for keyword, medium in db.execute(
+            "SELECT DISTINCT keyword, medium FROM series WHERE keyword = ANY (%s) ORDER BY 1, 2",
+            [list(chosen)],
+        ).fetchall():
+            for pair in (p for m in MEASURES for p in pairs(db, study, keyword, medium, m)):
+                tests = stored_tests(db, pair)
+                tested |= {(keyword, medium, test.day) for test in tests}
+                rows += (_row(db, pair, e) for e in episodes(tests, sensitivity) if e.strong_days)
+    return rows, len(tested)
+
+
+def _row(db: Connection, pair: Pair, episode: Episode) -> tuple[Any, ...]:
+    peak = episode.peak
+    evidence = gather_evidence(db, pair, peak)
+    return (
+        *(pair.keyword, pair.medium, pair.measure, *pair.sides),
+        *(episode.strong_days[0], episode.last_day, peak.day, peak.window_days),
+        *(peak.baseline.value, peak.window.value, peak.rise, peak.low, peak.high, peak.strength),
+        evidence.moved,
+        *(" ".join(one.word for one in words[:WORDS]) for words in evidence.words.values()),
+    )

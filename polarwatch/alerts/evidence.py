@@ -1,0 +1,63 @@
+"""What stands behind a spike: who moved, in which words, and the most telling quotes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from polarwatch.alerts.history import talk_reader
+from polarwatch.analysis.spikes import (
+    BASELINE_DAYS,
+    MEASURES,
+    Talk,
+    WindowTest,
+    axis,
+    baseline_end,
+    both_on_air,
+    who_moved,
+    window_days,
+)
+from polarwatch.analysis.words import Word, distinguishing_words
+from polarwatch.storage.database import Connection
+from polarwatch.storage.spikes import Pair, counted_on
+
+QUOTES = 3  # a side, each from another unit
+BOTH = "both"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    moved: str  # a side, or BOTH
+    words: dict[str, list[Word]]  # by side
+    quotes: dict[str, list[Any]]  # by side, the keys of mentions
+
+
+def gather_evidence(db: Connection, pair: Pair, test: WindowTest) -> Evidence:
+    """From just the units that the test compared."""
+    talk_on = talk_reader(db, pair, test.day, test.day)
+    days, end = window_days(test.day, test.window_days), baseline_end(test.day, test.window_days)
+    window = Talk.join(map(talk_on, days))
+    window = window.only(both_on_air(window.on_a, window.times, test.baseline))
+    baseline = Talk.join(map(talk_on, window_days(end, BASELINE_DAYS)))
+    a_moved, b_moved = who_moved(MEASURES[pair.measure], window, baseline)
+
+    toward_a, compared = axis(window), set(zip(window.on_a, window.units, strict=True))
+    by_unit: dict[str, dict[str, list[Any]]] = {side: defaultdict(list) for side in pair.sides}
+    for day in days:
+        for row, vector in counted_on(db, pair, day, passages=True):
+            on_a = row.series_id == pair.series[0]
+            if (on_a, row.unit) in compared:
+                telling = float(vector @ toward_a) * (1 if on_a else -1)
+                by_unit[pair.sides[not on_a]][row.unit].append((telling, row[:5], row.passage))
+    texts_a, texts_b = (
+        ["\n".join(passage for *_, passage in unit) for unit in units.values()]
+        for units in by_unit.values()
+    )
+    words = distinguishing_words(texts_a, texts_b, leave_out=[pair.keyword])
+    return Evidence(
+        moved=BOTH if a_moved == b_moved else pair.sides[b_moved],
+        words=dict(zip(pair.sides, words, strict=True)),
+        quotes={
+            side: [key for _, key, _ in sorted(map(max, units.values()), reverse=True)[:QUOTES]]
+            for side, units in by_unit.items()
+        },
+    )

@@ -1,0 +1,130 @@
+"""Alerts about the monitor itself. Each finder gives a summary for each subject at fault."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from polarwatch.storage.alerts import Row, announce, keep_open
+from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.lag import BACKFILL, LIVE, REGARD_LANES, sample_at
+from polarwatch.storage.regard import MODEL as REGARD_MODEL
+from polarwatch.storage.settings import setting
+
+CALM = timedelta(hours=1)  # a fault that is back within this time is the same fault
+LAG_SPAN = timedelta(minutes=10)  # outlasts a burst of news, a rebalance or a restart
+LEAST_LAG = 1000  # messages: two full batches
+REJECT_SPAN = timedelta(hours=1)
+LEAST_REJECTS = 50
+LEAST_REJECT_SHARE = 0.01  # a firehose always holds a few bad records
+LEAST_FAILURES = 3  # in a row; or one, if no run has made up for it within START_PATIENCE
+START_PATIENCE = timedelta(minutes=10)  # for a job that is due
+RUN_PATIENCE = timedelta(hours=6)  # training a classifier for every topic takes hours
+
+# A run that never finished, though another began, was killed.
+_FAILURES = """
+SELECT job, count(*) AS count, min(started) AS since,
+       (array_agg(split_part(error, ':', 1) ORDER BY id DESC))[1] AS error
+FROM job_runs r JOIN (
+    SELECT job, max(id) AS latest,
+           max(id) FILTER (WHERE finished IS NOT NULL AND error IS NULL) AS good
+    FROM job_runs GROUP BY job
+) ends USING (job)
+WHERE id > coalesce(good, 0) AND (error IS NOT NULL OR id < latest) GROUP BY job
+"""
+
+
+def check_operations(db: Connection, due_since: Mapping[str, datetime], origin: Row) -> None:
+    """Open and resolve alerts. `due_since` holds the jobs that should be running but are not."""
+    now = scalar(db, "SELECT now()")
+    faults = {
+        "silent_feed": _silent_feeds(db),
+        "consumer_lag": _lagging_lanes(db, now),
+        "rejects": _rejects(db, now),
+        "job": _overdue_jobs(db, due_since, now) | _failing_jobs(db, now),
+    }
+    with db.transaction():
+        for kind, summaries in faults.items():
+            rows = {subject: {"summary": text, **origin} for subject, text in summaries.items()}
+            for alert in keep_open(db, kind, rows, CALM).values():
+                announce(db, alert)
+
+
+def _silent_feeds(db: Connection) -> dict[str, str]:
+    return {
+        feed.feed: f"The feed {feed.feed} is silent. Its last message: {_when(feed.last_message)}. "
+        f"Its last contact: {_when(feed.last_contact)}."
+        for feed in db.execute("SELECT * FROM polarwatch.feeds WHERE silent")
+    }
+
+
+def _lagging_lanes(db: Connection, now: datetime) -> dict[str, str]:
+    start, middle, end = (sample_at(db, now - LAG_SPAN * share) for share in (1, 0.5, 0))
+    if stale := next((row for row in end.values() if now - row.time > LAG_SPAN), None):
+        return {"kafka": f"Kafka has not answered since {_when(stale.time)}."}
+    faults = {}
+    backfilling = any(sample[BACKFILL].waiting for sample in (start, middle, end) if sample)
+    unused = () if setting(db, REGARD_MODEL) else REGARD_LANES  # as under --no-regard
+    for lane in (start.keys() & middle.keys() & end.keys()).difference(unused):
+        first, second, last = start[lane], middle[lane], end[lane]
+        if now - first.time > 1.5 * LAG_SPAN:  # no worker ran then
+            continue
+        if first.waiting and first.stored == last.stored:
+            faults[lane] = (
+                f"The {lane} lane has stored nothing since {_when(first.time)}, "
+                f"and {last.waiting:,} messages are waiting."
+            )
+        # A backfill is meant to pile up, in its own lane and in those that it passes work to.
+        elif LEAST_LAG <= first.waiting < second.waiting < last.waiting and (
+            lane == LIVE or not backfilling
+        ):
+            faults[lane] = (
+                f"The {lane} lane is falling behind: {last.waiting:,} messages are waiting, "
+                f"against {first.waiting:,} at {_when(first.time)}. Add workers."
+            )
+    return faults
+
+
+def _rejects(db: Connection, now: datetime) -> dict[str, str]:
+    since = now - REJECT_SPAN
+    count = scalar(db, "SELECT count(*) FROM rejected_messages WHERE time > %s", since)
+    read = scalar(
+        db,
+        "SELECT coalesce(sum(stored), 0)::bigint FROM ("
+        "  SELECT max(sent - waiting) - min(sent - waiting) AS stored FROM lag_samples "
+        "  WHERE time > %s AND lane <> ALL (%s) GROUP BY lane) lanes",
+        *(since, list(REGARD_LANES)),
+    )
+    if count < max(LEAST_REJECTS, LEAST_REJECT_SHARE * read):
+        return {}
+    text = (
+        f"{count:,} messages were rejected in the last hour. The view polarwatch.rejects says why."
+    )
+    return {"messages": text}
+
+
+def _overdue_jobs(
+    db: Connection, due_since: Mapping[str, datetime], now: datetime
+) -> dict[str, str]:
+    last_runs = db.execute("SELECT DISTINCT ON (job) * FROM job_runs ORDER BY job, id DESC")
+    return {
+        run.job: f"The {run.job} job began at {_when(run.started)} and has not finished."
+        for run in last_runs
+        if not run.finished and now - run.started > RUN_PATIENCE
+    } | {
+        job: f"The {job} job has been due since {_when(since)} and has not started."
+        for job, since in due_since.items()
+        if now - since > START_PATIENCE
+    }
+
+
+def _failing_jobs(db: Connection, now: datetime) -> dict[str, str]:
+    """Only the type of an error is named: its message can quote a record or a URL."""
+    return {
+        row.job: f"The {row.job} job has been failing since {_when(row.since)} "
+        f"({row.error or 'killed'}). The worker's log has more."
+        for row in db.execute(_FAILURES)
+        if row.count >= LEAST_FAILURES or now - row.since > START_PATIENCE
+    }
+
+
+def _when(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC" if time else "never"

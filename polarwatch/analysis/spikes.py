@@ -1,0 +1,236 @@
+"""Whether two sides stand further apart in a recent window than in the months before it."""
+
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from dataclasses import dataclass, fields
+from datetime import date, timedelta
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import ndtr, stdtrit
+
+from polarwatch.analysis import polarization
+from polarwatch.analysis.polarization import CONFIDENCE, Floats, Units
+
+WINDOWS = (1, 7, 30)  # days; each is tested whenever it has the units
+BASELINE_DAYS = 90
+REACH = max(WINDOWS) + BASELINE_DAYS  # how many days' tests one record takes part in
+LEAST_UNITS = 8  # a side; with fewer the jackknife cannot be trusted
+LEAST_BASELINE_S = 7 * 86400  # from its first unit to its last; a day or two is one news story
+
+# A run of one side's units this unlikely and this long means that the other side was off the air.
+OFF_AIR_CHANCE = 0.001
+OFF_AIR_S = 3600
+
+# The standard errors by which a measure must rise, set by benchmarks/spike_calibration.py for all
+# windows together, tested after every record. The jackknife overstates the noise of a divergence
+# near 0, so sides that talked alike need fewer than sides that already stood apart.
+Z_ALIKE = 2.5
+Z_APART = 3.5
+Z_REGARD = 3.8
+
+MOSTLY = 2 / 3  # of the movement, for one side to be named as the one that moved
+
+
+@dataclass(frozen=True)
+class Talk:
+    """What two sides said: a row for each unit on each day, in the order in which they began.
+
+    `sums` has shape (rows, dims), and holds vectors or, with one dimension, regard.
+    """
+
+    on_a: NDArray[np.bool_]
+    units: NDArray[np.object_]
+    times: Floats  # in seconds
+    counts: Floats
+    sums: Floats
+
+    @classmethod
+    def of(cls, mentions: Iterable[tuple[bool, str, float, NDArray[Any]]]) -> Self:
+        """Add up one day's (is on side a, unit, time, vector) mentions, given in order of time."""
+        rows: dict[tuple[bool, str], tuple[float, int, Floats]] = {}
+        for on_a, unit, time, vector in mentions:
+            first, count, total = rows.get((on_a, unit), (time, 0, 0))
+            rows[on_a, unit] = first, count + 1, np.add(total, vector, dtype=float)
+        return cls(
+            np.array([on_a for on_a, _ in rows], bool),
+            np.array([unit for _, unit in rows], object),
+            *(np.array([row[column] for row in rows.values()], float) for column in range(3)),
+        )
+
+    @classmethod
+    def join(cls, days: Iterable[Self]) -> Self:
+        if not (days := [day for day in days if len(day.on_a)]):
+            return cls.of([])
+        return cls(*(np.concatenate([getattr(day, f.name) for day in days]) for f in fields(cls)))
+
+    def has_enough(self) -> bool:
+        return all(len(set(self.units[rows])) >= LEAST_UNITS for rows in (self.on_a, ~self.on_a))
+
+    def only(self, rows: NDArray[np.bool_]) -> Self:
+        if rows.all():
+            return self
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def sides(self) -> tuple[Units, Units]:
+        """An account that spoke on several days is one unit."""
+        return self._side(np.flatnonzero(self.on_a)), self._side(np.flatnonzero(~self.on_a))
+
+    def _side(self, rows: NDArray[np.intp]) -> Units:
+        numbers: dict[str, int] = {}
+        owners = [numbers.setdefault(unit, len(numbers)) for unit in self.units[rows]]
+        adding = csr_array((np.ones(len(rows)), (owners, rows)), (len(numbers), len(self.on_a)))
+        return Units(adding @ self.counts, adding @ self.sums)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A measure in one stretch of days. The functions here also take one that holds arrays."""
+
+    value: float
+    variance: float
+    units_a: int
+    units_b: int
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    value: Callable[[Units, Units], float]
+    variance: Callable[[Units, Units], float]
+    rise: Callable[[Any, Any], Any]  # from a window's value and its baseline's
+    z_needed: Callable[[Estimate, Estimate], Any]
+    least_rise: float  # so that sheer volume cannot make a trifle into an alert
+
+    def estimate(self, talk: Talk) -> Estimate:
+        a, b = talk.sides()
+        return Estimate(self.value(a, b), self.variance(a, b), len(a), len(b))
+
+    def strength(self, window: Estimate, baseline: Estimate) -> Any:
+        """The rise, as a multiple of the least that opens an alert."""
+        error = np.sqrt(window.variance + baseline.variance)
+        needed = np.maximum(self.z_needed(window, baseline) * error, self.least_rise)
+        return self.rise(window.value, baseline.value) / needed
+
+
+@dataclass(frozen=True)
+class WindowTest:
+    day: date  # the window's last
+    window_days: int
+    window: Estimate
+    baseline: Estimate
+    rise: float
+    low: float
+    high: float
+    strength: float
+
+
+def window_days(last: date, length: int) -> list[date]:
+    return [last - timedelta(back) for back in reversed(range(length))]
+
+
+def baseline_end(last: date, length: int) -> date:
+    return last - timedelta(length)
+
+
+def window_tests(
+    measure: Measure,
+    day: date,
+    talk_on: Callable[[date], Talk],
+    baselines: MutableMapping[date, Estimate | None],
+) -> Iterator[WindowTest]:
+    """Test the windows that end on a day. `baselines` remembers each one under its last day."""
+    for length in WINDOWS:
+        talk = Talk.join(map(talk_on, window_days(day, length)))
+        if not talk.has_enough():
+            continue
+        if (end := baseline_end(day, length)) not in baselines:
+            before = Talk.join(map(talk_on, window_days(end, BASELINE_DAYS)))
+            enough = before.has_enough() and np.ptp(before.times) >= LEAST_BASELINE_S
+            baselines[end] = measure.estimate(before) if enough else None
+        if not (baseline := baselines[end]):
+            continue
+        talk = talk.only(both_on_air(talk.on_a, talk.times, baseline))
+        if talk.has_enough():
+            window = measure.estimate(talk)
+            rise = float(measure.rise(window.value, baseline.value))
+            quantile = stdtrit(_freedom(window, baseline), (1 + CONFIDENCE) / 2)
+            reach = float(quantile * np.sqrt(window.variance + baseline.variance))
+            strength = float(measure.strength(window, baseline))
+            yield WindowTest(
+                day, length, window, baseline, rise, rise - reach, rise + reach, strength
+            )
+
+
+def both_on_air(on_a: NDArray[np.bool_], times: Floats, baseline: Estimate) -> NDArray[np.bool_]:
+    """Which rows to compare. Without this, one side's news would be set against the other's old.
+
+    It needs no record of outages, so it covers a hole in the files as well as a dead feed.
+    """
+    place, edge = np.arange(on_a.shape[-1]), np.ones_like(on_a[..., :1])
+    turns = on_a[..., 1:] != on_a[..., :-1]
+    first = np.maximum.accumulate(np.concatenate([edge, turns], -1) * place, -1)
+    ends = np.where(np.concatenate([turns, edge], -1), place, len(place))
+    last = np.minimum.accumulate(ends[..., ::-1], -1)[..., ::-1]
+    share = baseline.units_a / (baseline.units_a + baseline.units_b)
+    surprise = (last - first + 1) * np.where(on_a, np.log(share), np.log1p(-share))
+    return np.asarray(
+        (surprise > np.log(OFF_AIR_CHANCE)) | (times[last] - times[first] < OFF_AIR_S)
+    )
+
+
+def who_moved(measure: Measure, window: Talk, baseline: Talk) -> tuple[bool, bool]:
+    """Whether each side did, by how far the measure rises if the other stays at its baseline."""
+    (a, b), (old_a, old_b) = window.sides(), baseline.sides()
+    before, direction = measure.value(old_a, old_b), np.sign(measure.value(a, b))
+    by_a = max(0, direction * (measure.value(a, old_b) - before))
+    by_b = max(0, direction * (measure.value(old_a, b) - before))
+    return bool(by_b <= MOSTLY * (by_a + by_b)), bool(by_a <= MOSTLY * (by_a + by_b))
+
+
+def axis(window: Talk) -> Floats:
+    """From side b's mean to side a's. The most telling mentions lie furthest along it."""
+    a, b = window.sides()
+    return np.asarray(a.sums.sum(0) / a.counts.sum() - b.sums.sum(0) / b.counts.sum())
+
+
+def _freedom(window: Estimate, baseline: Estimate) -> Any:
+    units = [window.units_a, window.units_b, baseline.units_a, baseline.units_b]
+    return np.min(np.broadcast_arrays(*units), axis=0) - 1
+
+
+def _z_for_divergence(window: Estimate, baseline: Estimate) -> Any:
+    error = np.sqrt(window.variance + baseline.variance) + np.finfo(float).eps
+    return np.interp(baseline.value / error, [0, 2], [Z_ALIKE, Z_APART])
+
+
+def _z_for_regard(window: Estimate, baseline: Estimate) -> Any:
+    return stdtrit(_freedom(window, baseline), ndtr(Z_REGARD))
+
+
+def _gap(a: Units, b: Units) -> float:
+    return float(a.sums.sum() / a.counts.sum() - b.sums.sum() / b.counts.sum())
+
+
+def _gap_variance(a: Units, b: Units) -> float:
+    without_each = ((s.sums.sum() - s.sums[:, 0]) / (s.counts.sum() - s.counts) for s in (a, b))
+    return float(sum((len(means) - 1) * means.var() for means in without_each))
+
+
+def _widening(gap: Any, before: Any) -> Any:
+    """A gap that closes is no spike. One that changes sign has widened from 0."""
+    return np.abs(gap) - np.maximum(0, np.sign(gap) * before)
+
+
+# The least rises: about twice the usual divergence of CNN and Fox, and a third of a regard label.
+DIVERGENCE = Measure(
+    "divergence",
+    polarization.divergence,
+    polarization.variance,
+    np.subtract,
+    _z_for_divergence,
+    0.005,
+)
+REGARD = Measure("regard", _gap, _gap_variance, _widening, _z_for_regard, 0.05)
+MEASURES = {measure.name: measure for measure in (DIVERGENCE, REGARD)}

@@ -1,0 +1,120 @@
+"""Stored alerts, their evidence, and the record of who has been told."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
+from typing import Any
+
+from psycopg import sql
+
+from polarwatch.storage.database import Connection, scalar
+
+Row = Mapping[str, object]
+
+NEWS = timedelta(days=1)  # for how long an alert is worth sending
+FIRST_RETRY = timedelta(seconds=5)  # and each later wait is twice the last
+LONGEST_RETRY = timedelta(minutes=15)
+
+
+def insert_alert(db: Connection, row: Row) -> int:
+    query = sql.SQL("INSERT INTO raised_alerts ({}) VALUES ({}) RETURNING id").format(
+        sql.SQL(", ").join(map(sql.Identifier, row)),
+        sql.SQL(", ").join(map(sql.Placeholder, row)),
+    )
+    return int(db.execute(query, row).fetchall()[0].id)
+
+
+def update_alert(db: Connection, alert: int, row: Row) -> None:
+    changes = (sql.SQL("{} = {}").format(sql.Identifier(c), sql.Placeholder(c)) for c in row)
+    query = sql.SQL("UPDATE raised_alerts SET {} WHERE id = %(id)s")
+    db.execute(query.format(sql.SQL(", ").join(changes)), {**row, "id": alert})
+
+
+def delete_alert(db: Connection, alert: int) -> None:
+    db.execute("DELETE FROM raised_alerts WHERE id = %s", [alert])
+
+
+def announce(db: Connection, alert: int) -> None:
+    """Clear an alert to notify people."""
+    db.execute("UPDATE raised_alerts SET announced = now() WHERE id = %s", [alert])
+
+
+def replace_evidence(
+    db: Connection, alert: int, words: Iterable[Sequence[Any]], quotes: Iterable[Sequence[Any]]
+) -> None:
+    """`words` are (side, rank, word, z), and `quotes` a rank and then the key of a mention."""
+    for table, rows, width in (("evidence_words", words, 4), ("evidence_quotes", quotes, 6)):
+        db.execute(f"DELETE FROM {table} WHERE alert_id = %s", [alert])
+        db.cursor().executemany(
+            f"INSERT INTO {table} VALUES (%s{', %s' * width})", [(alert, *row) for row in rows]
+        )
+
+
+def spike_alerts(db: Connection, key: tuple[int, int, str], held_since: date) -> list[Any]:
+    """A pair's alerts that are open or held on or after a day; first those that were announced."""
+    return db.execute(
+        "SELECT * FROM raised_alerts WHERE (series_a, series_b, kind) = (%s, %s, %s) "
+        "AND (last_day >= %s OR state = 'open') ORDER BY announced, id",
+        [*key, held_since],
+    ).fetchall()
+
+
+def unannounced_spikes(db: Connection, today: date) -> list[Any]:
+    """The open ones with a strong window that ended within the last day."""
+    return db.execute(
+        "SELECT id, keyword, medium, kind, found FROM raised_alerts "
+        "WHERE state = 'open' AND announced IS NULL AND last_strong_day >= %s",
+        [today - NEWS],
+    ).fetchall()
+
+
+def keep_open(
+    db: Connection, kind: str, rows: Mapping[str, Row], calm: timedelta
+) -> dict[str, int]:
+    """Make the subjects of `rows` the open alerts of a kind, and return the new ones' ids.
+
+    One that resolved less than `calm` ago reopens instead, so a fault that flaps is told once.
+    """
+    with db.transaction():
+        db.execute(
+            "UPDATE raised_alerts SET state = 'resolved', resolved = now() "
+            "WHERE kind = %s AND state = 'open' AND subject <> ALL (%s)",
+            [kind, list(rows)],
+        )
+        new = {}
+        for subject, row in rows.items():
+            known = scalar(
+                db,
+                "SELECT max(id) FROM raised_alerts WHERE (kind, subject) = (%s, %s) "
+                "AND (state = 'open' OR resolved > now() - %s)",
+                *(kind, subject, calm),
+            )
+            if known:
+                update_alert(db, known, {**row, "state": "open", "resolved": None})
+            else:
+                identity = {"kind": kind, "subject": subject, "state": "open"}
+                new[subject] = insert_alert(db, {**row, **identity})
+        return new
+
+
+def due_deliveries(db: Connection, targets: Iterable[str]) -> list[Any]:
+    """Each firing alert, once for each `target` that has not had it and is due a try."""
+    return db.execute(
+        "SELECT a.*, t.target FROM polarwatch.alerts a CROSS JOIN unnest(%s::text[]) AS t (target) "
+        "LEFT JOIN deliveries d ON (d.alert_id, d.target) = (a.id, t.target) "
+        "WHERE state = 'open' AND announced > now() - %s "
+        "AND sent IS NULL AND coalesce(next_attempt <= now(), true) ORDER BY a.id",
+        [list(targets), NEWS],
+    ).fetchall()
+
+
+def record_attempt(db: Connection, alert: int, target: str, service: str, *, sent: bool) -> None:
+    db.execute(
+        "INSERT INTO deliveries AS old "
+        "VALUES (%(alert)s, %(target)s, %(service)s, 1, now() + %(first)s, "
+        "        CASE WHEN %(sent)s THEN now() END) "
+        "ON CONFLICT (alert_id, target) DO UPDATE SET "
+        "attempts = old.attempts + 1, sent = excluded.sent, "
+        "next_attempt = now() + least(%(longest)s, %(first)s * 2 ^ least(old.attempts, 20))",
+        {"alert": alert, "target": target, "service": service, "sent": sent}
+        | {"first": FIRST_RETRY, "longest": LONGEST_RETRY},
+    )

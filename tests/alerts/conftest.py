@@ -1,0 +1,85 @@
+"""Two sides' talk, with made-up vectors, stored by the code that the agents use."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, time, timedelta
+from itertools import product
+
+import numpy as np
+import pytest
+from harness import record
+
+from polarwatch.records import Mention, Passage
+from polarwatch.storage.database import Connection, connect, migrate
+from polarwatch.storage.lag import keep_sample
+from polarwatch.storage.mentions import store
+from polarwatch.storage.settings import adopt_study
+from polarwatch.streams.alerting import refresh_spikes
+from polarwatch.study import load_study
+
+STUDY = load_study(keywords=["police", "climate"], sides=["cnn", "foxnews"])
+DIMS = 32
+
+
+@dataclass
+class Newsroom:
+    db: Connection
+    today: object = field(default_factory=lambda: datetime.now(UTC).date())
+
+    def talk(self, ages, *, spiking=(), keyword="police", sides=("cnn", "foxnews"), a_day=3):
+        """Store so many days ago, and return the records. When spiking, Fox says 'heroes'."""
+        embedded = []
+        for age, number, side in product(ages, range(a_day), sides):
+            seed = [age + 1000, number, len(side), len(keyword)]
+            vector = np.random.default_rng(seed).normal(0, 0.05, DIMS)
+            spike = side == "foxnews" and age in spiking
+            vector[0] += 0.6 * spike
+            one = record(
+                f"{keyword} are heroes" if spike else f"{keyword} are here",
+                id=f"{keyword}-{age}-{number}",
+                source=side,
+                show=f"Show {number}",
+                url=f"https://example.org/{side}/{age}_{number}",
+            )
+            midnight = datetime.combine(self.today - timedelta(age), time(), UTC)
+            one = one.model_copy(update={"time": midnight + timedelta(minutes=number)})
+            series, passage = STUDY.series(keyword, "broadcast", side), Passage(one.text, 0, 6)
+            embedded.append((Mention(one, series, 0, passage, hash(one.id)), vector))
+        store(self.db, STUDY, "made-up", embedded)
+        return [mention.record for mention, _ in embedded]
+
+    def delete(self, records):
+        store(self.db, STUDY, "made-up", [], records)
+
+    def sample(self, seconds_ago=0, **lanes):
+        """Store a lag sample. Lanes that are not given as (sent, waiting) are empty."""
+        now = self.query("SELECT now()")[0].now - timedelta(seconds=seconds_ago)
+        keep_sample(self.db, now, {"live": (0, 0), "backfill": (0, 0)} | lanes)
+
+    def run(self, days_later=0):
+        refresh_spikes(self.db, self.today + timedelta(days_later))
+        return self.alerts()
+
+    def run_until_announced(self, days_later=0):
+        self.run(days_later)
+        self.sample(20), self.sample()
+        return self.run(days_later)
+
+    def alerts(self):
+        return self.query("SELECT * FROM polarwatch.alerts ORDER BY opened, id")
+
+    def query(self, sql, *parameters):
+        return self.db.execute(sql, parameters or None).fetchall()
+
+
+@pytest.fixture
+def newsroom(one_database_url):
+    with connect(one_database_url) as db:
+        migrate(db)
+        adopt_study(db, STUDY)
+        yield Newsroom(db)
+
+
+@pytest.fixture
+def each_newsroom(db):
+    adopt_study(db, STUDY)
+    return Newsroom(db)

@@ -1,0 +1,79 @@
+import logging
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from webhook import webhook
+
+from polarwatch.alerts.message import inert
+from polarwatch.alerts.notify import has_notifications, send_notifications, targets
+from polarwatch.records import InputError
+
+
+def test_each_target_gets_an_alert_once_and_one_that_failed_gets_it_later(
+    newsroom, monkeypatch, caplog
+):
+    caplog.set_level(logging.DEBUG)
+    db = newsroom.db
+    newsroom.talk(range(40), spiking=range(7))
+    with webhook() as sound, webhook() as broken:
+        monkeypatch.setenv("POLARWATCH_NOTIFY", f"{sound.url}, {broken.url}")
+        newsroom.run()
+        assert not has_notifications(db)
+        newsroom.run_until_announced()
+        broken.status = 503
+        send_notifications(db)
+        assert (len(sound.accepted), len(broken.accepted)) == (1, 0)
+        assert not has_notifications(db)
+
+        broken.status = 200
+        for _ in range(2):
+            db.execute("UPDATE deliveries SET next_attempt = now()")
+            send_notifications(db)
+    (message,), (late,) = sound.accepted, broken.accepted
+    assert message["message"] == late["message"]
+    assert message["title"] == "Divergence spike: police in broadcast, cnn and foxnews"
+    for part in ("95% interval", "mostly foxnews", "foxnews: heroes", "“police are heroes” (Show"):
+        assert part in message["message"]
+    assert "UTC) https://example.org/foxnews/" in message["message"]
+    attempts = newsroom.query(
+        "SELECT attempts FROM polarwatch.notifications WHERE sent IS NOT NULL"
+    )
+    assert sorted(attempts) == [(1,), (2,)]
+
+    kept = caplog.text + str(newsroom.query("SELECT * FROM deliveries"))
+    assert "will try again" in kept
+    assert "hunter2" not in kept
+    assert "secret-path" not in kept
+
+
+def test_quoted_text_show_and_link_cannot_ping_or_inject(newsroom, monkeypatch):
+    newsroom.talk(range(40), spiking=range(7))
+    newsroom.run_until_announced()
+    newsroom.db.execute(
+        "UPDATE mentions SET passage = %s, show = '@here', url = CASE source WHEN 'cnn' "
+        "THEN 'javascript:alert(1)' ELSE 'https://example.org/a b|<!channel>@everyone' END",
+        ["police <!channel> @everyone *bold*\n# [a](https://evil.example) <b>&lt; ```"],
+    )
+    with webhook() as server:
+        monkeypatch.setenv("POLARWATCH_NOTIFY", server.url)
+        send_notifications(newsroom.db)
+    text = server.accepted[0]["message"]
+    assert "everyone" in text
+    assert not set(text) & set("@<>*[]`#|&")
+    assert "evil.example" not in text
+    assert "javascript" not in text
+
+
+@given(st.text())
+@example("a\u202eb\x1b[2J\r\n<@U1>")
+def test_inert_text_is_one_printable_line_without_markup(text):
+    assert inert(text).isprintable()
+    assert not set(inert(text)) & set("@<>&*_~`[]\\")
+
+
+def test_unknown_url_is_refused_without_being_shown(monkeypatch, caplog):
+    monkeypatch.setenv("POLARWATCH_NOTIFY", "json://127.0.0.1/ slak://hunter2/news")
+    with pytest.raises(InputError, match="URL number 2") as error:
+        targets()
+    assert "hunter2" not in str(error.value) + caplog.text
