@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from fnmatch import fnmatch
 
+from polarwatch.alerts.notify import has_notifications, send_notifications
 from polarwatch.storage.database import Connection, open_database
 from polarwatch.storage.jobs import has_rested, job_lock, recorded_run
+from polarwatch.streams.alerting import has_spike_work, refresh_spikes
 from polarwatch.streams.regard_job import has_stale_regard, refresh_regard
 from polarwatch.streams.scoring import has_stale_scores, refresh_scores
 
@@ -38,8 +40,10 @@ class Job:
 
 SCORES = Job("scores", timedelta(seconds=10), has_stale_scores, refresh_scores, ("scores",))
 REGARD = Job("regard", timedelta(seconds=30), has_stale_regard, refresh_regard, ("regard_*",))
+SPIKES = Job("spikes", timedelta(seconds=10), has_spike_work, refresh_spikes, ("alert*", "spike*"))
+NOTIFY = Job("notify", timedelta(0), has_notifications, send_notifications, ("notifications",))
 
-JOBS = {job.name: job for job in [SCORES, REGARD]}
+JOBS = {job.name: job for job in [SCORES, REGARD, SPIKES, NOTIFY]}
 
 
 def jobs_behind(view: str) -> list[Job]:

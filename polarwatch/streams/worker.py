@@ -20,6 +20,7 @@ from polarwatch.storage.database import Session, connect, migrate
 from polarwatch.storage.health import beat, sign_off
 from polarwatch.storage.settings import adopt_study, stored_study
 from polarwatch.streams.agents import Handler, lane_app
+from polarwatch.streams.alerting import WATCH_S, Watch
 from polarwatch.streams.embedding import Embedding, adopt_encoder
 from polarwatch.streams.jobs import JOBS
 from polarwatch.streams.producer import Producer
@@ -73,6 +74,7 @@ async def _serve(
     ]
     chores = _Chores(database_url, backend, apps, PauseTimer(broker))
     apps[0].timer(TICK_S)(chores.tick)
+    apps[0].timer(WATCH_S)(Watch(broker, database_url, JOBS.values()).tick)
     starting = asyncio.gather(*(app.start() for app in apps))
     while not stopping.is_set():
         if starting.done():
