@@ -24,6 +24,7 @@ from polarwatch.streams.alerting import WATCH_S, Watch
 from polarwatch.streams.embedding import Embedding, adopt_encoder
 from polarwatch.streams.jobs import JOBS
 from polarwatch.streams.producer import Producer
+from polarwatch.streams.regard import Regarding, adopt_scorer, giving_way
 from polarwatch.streams.segments import Joining, PauseTimer
 from polarwatch.streams.topics import Broker, Lane
 from polarwatch.study import Study, load_study
@@ -33,6 +34,7 @@ STOP_TIMEOUT_S = 30
 
 # Live records queue behind at most one backfill batch, so that one is small: a second or two.
 BATCH = {Lane.LIVE: 512, Lane.BACKFILL: 128, Lane.SEGMENTS: 512}
+BATCH |= {Lane.REGARD: 16, Lane.REGARD_BACKFILL: 16}  # a larger model, on the same cores
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,7 @@ def run_worker(
         migrate(db)
         study = study or stored_study(db) or load_study()
         encoder = adopt_encoder(db, backend)  # before joining a group, as it can take a minute
+        scorer = adopt_scorer(db, backend) if regard else None
         adopt_study(db, study)
     broker.create_topics()
     matcher = Matcher(study)
@@ -56,6 +59,11 @@ def run_worker(
         Lane.BACKFILL: Embedding(study, matcher, encoder, Producer(broker, Lane.REGARD_BACKFILL)),
     }
     handlers[Lane.SEGMENTS] = Joining(broker)
+    if scorer:
+        handlers[Lane.REGARD] = regarding = Regarding(study, matcher, scorer)
+        handlers[Lane.BACKFILL], handlers[Lane.REGARD_BACKFILL] = giving_way(
+            handlers[Lane.BACKFILL], regarding
+        )
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
         serving = _serve(broker, database_url, handlers, encoder.backend, scratch)
         # Not asyncio.run, which would wait for Faust's tasks, and some of those never end.

@@ -1,0 +1,104 @@
+"""What the regard agent does with a batch of matched records: decode, match, score, store."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from polarwatch.analysis.regard_spans import target_of
+from polarwatch.inference.backends import RECIPES, Arrays, Backend, Runner
+from polarwatch.inference.regard.scorer import Scorer, load_scorer
+from polarwatch.ingest.matching import Matcher
+from polarwatch.records import InputError, Mention
+from polarwatch.storage.database import Connection, Session
+from polarwatch.storage.health import keep_rejects
+from polarwatch.storage.regard import MODEL, Regard, store_regard, unscored
+from polarwatch.storage.settings import setting
+from polarwatch.streams.agents import Handler, Message
+from polarwatch.streams.embedding import decode
+from polarwatch.study import Study
+
+
+def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
+    """Load the model as it filled the database, or for an empty one the best for this machine."""
+    stored = setting(db, MODEL)
+    if stored and backend is Backend.AUTO:
+        backend = next((one for one, recipe in RECIPES.items() if f"/{recipe}/" in stored), backend)
+    scorer = load_scorer(backend)
+    if stored not in (None, scorer.identity):
+        raise InputError(
+            f"This database holds regard from the model '{stored}', and this worker has "
+            f"'{scorer.identity}'. The two cannot be compared. Use --backend auto, the version of "
+            "polarwatch that filled it, another database, or --no-regard."
+        )
+    return scorer
+
+
+@dataclass(frozen=True)
+class Regarding:
+    study: Study
+    matcher: Matcher
+    scorer: Scorer
+
+    def __call__(self, database: Session, messages: Sequence[Message]) -> None:
+        """Return once the batch is committed. What is already scored never reaches the model."""
+        records, rejects = decode(messages)
+        mentions = [one for record in records.values() for one in self.matcher.mentions(record)]
+        if mentions := database.run(unscored, self.study, mentions):
+            database.run(store_regard, self.scorer.identity, score(self.scorer, mentions))
+        if rejects:
+            database.run(keep_rejects, rejects)
+
+
+def giving_way(to: Handler, slow: Handler) -> tuple[Handler, Handler]:
+    """The same two handlers, but the slow one starts no batch while the other is in one."""
+    busy = threading.Lock()
+
+    def first(database: Session, messages: Sequence[Message]) -> None:
+        with busy:
+            to(database, messages)
+
+    def second(database: Session, messages: Sequence[Message]) -> None:
+        with busy:
+            pass
+        slow(database, messages)
+
+    return first, second
+
+
+def score(scorer: Scorer, mentions: Sequence[Mention]) -> list[Regard]:
+    """Find the spans of each record and passage, and score each keyword whether found or not.
+
+    The keyword is scored in its passage, where it is respelled, so that a side's habit of spelling
+    cannot pass for regard. A short record is usually its own passage, and is then read once.
+    """
+    keywords: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for mention in mentions:
+        keywords[mention.passage.text].append((mention.passage.start, mention.passage.end))
+    texts = list(dict.fromkeys([*keywords, *(mention.record.text for mention in mentions)]))
+    scorer = replace(scorer, runner=_once(scorer.runner))
+    found = {
+        text: [(span, target_of(span, text)) for span in spans]
+        for text, spans in zip(texts, scorer.score(texts), strict=True)
+    }
+    asked = zip(texts, scorer.score(texts, [keywords[text] for text in texts]), strict=True)
+    given = {(text, span.start): span for text, spans in asked for span in spans}
+    return [
+        Regard(
+            m, given[m.passage.text, m.passage.start], found[m.passage.text], found[m.record.text]
+        )
+        for m in mentions
+    ]
+
+
+def _once(runner: Runner) -> Runner:
+    """Remember outputs: finding spans and scoring given ones put the same texts to the network."""
+    outputs: dict[tuple[bytes, ...], list[Arrays]] = {}
+
+    def run(batches: Sequence[Arrays]) -> list[Arrays]:
+        key = tuple(array.tobytes() for batch in batches for array in batch)
+        if key not in outputs:
+            outputs[key] = runner(batches)
+        return outputs[key]
+
+    return run
