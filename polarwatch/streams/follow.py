@@ -76,7 +76,7 @@ class _Courier:
         self._monotonic, self._save_at = monotonic, monotonic()
         self._unsaved: Progress | None = None
         self._had_messages, self._rejected = False, 0
-        self.cursor = database.run(
+        self.cursor: str | None = database.run(
             register_feed,
             *(profile.name, profile.medium, profile.source),
             *(profile.patience, profile.longest_quiet),

@@ -45,7 +45,8 @@ class Joining:
             database.run(advance, source, items)
         if rejects:
             database.run(keep_rejects, rejects)
-        if turns := database.run(feeds.unsent_turns):  # those that a crash left, too
+        turns: dict[int, bytes] = database.run(feeds.unsent_turns)  # those that a crash left, too
+        if turns:
             for turn in turns.values():
                 self._producer.send(Record.decode(turn))
             self._producer.confirm()
@@ -83,7 +84,9 @@ class PauseTimer:
 
     def __call__(self, database: Session) -> None:
         [topic] = self._broker.topics(Lane.SEGMENTS)
-        for source, version, idle in database.run(feeds.claim_idle_channels, PAUSE_RETRY):
+        quiet: list[tuple[str, int, timedelta]]
+        quiet = database.run(feeds.claim_idle_channels, PAUSE_RETRY)
+        for source, version, idle in quiet:
             pause = Pause(
                 source=source, pause_after=version, outlasts_breaks=idle >= BREAK_PATIENCE
             )

@@ -1,6 +1,11 @@
 """Cut SRT or WebVTT into cues as it arrives. Unlike a file's, a cue cannot wait for the next."""
 
+import re
+
 from polarwatch.ingest.cues import MAX_CUE_LENGTH, NOT_A_CUE, TIMING
+
+# Also what was meant to be a line of times, so that it is rejected and not taken for speech.
+_TIMES = re.compile(r"^ *\S{0,9}\d:\S{1,30} *-+ ?>", re.MULTILINE)
 
 
 class Cutter:
@@ -43,7 +48,7 @@ class Cutter:
         block, self._lines, self._length = "\n".join(self._lines).strip(), [], 0
         if not block or block.isdecimal() or NOT_A_CUE.match(block):
             return []
-        if "-->" not in block:  # after a stray blank line
+        if not _TIMES.search(block):  # after a stray blank line
             block = f"{self._cue}\n{block}".strip()
         self._cue = block if len(block) <= MAX_CUE_LENGTH else ""
         return self._once(block)

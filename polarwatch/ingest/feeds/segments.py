@@ -11,12 +11,23 @@ from polarwatch.ingest.archive import content_id, source_of
 from polarwatch.ingest.commercials import LONG_QUIET, LONGEST_BREAK, BreakFilter
 from polarwatch.ingest.cues import MAX_CUE_LENGTH, Cue
 from polarwatch.ingest.turns import PAUSE, SILENCE, Joiner
-from polarwatch.records import BadRecord, Label, Name, Record, Text, Time, decode_json, explain
+from polarwatch.records import (
+    MAX_NAME_LENGTH,
+    BadRecord,
+    Label,
+    Name,
+    Record,
+    Text,
+    Time,
+    decode_json,
+    explain,
+)
 
 SENTENCE_PATIENCE = timedelta(seconds=8)  # a pause, after a cue that took some seconds to say
 BREAK_PATIENCE = timedelta(seconds=LONGEST_BREAK)
 
-Channel = Annotated[Label, AfterValidator(source_of)]
+# Normalising can lengthen a name, and the turns must be able to carry it.
+Channel = Annotated[Label, AfterValidator(source_of), Field(max_length=MAX_NAME_LENGTH)]
 _End = Annotated[datetime, AfterValidator(lambda end: end.replace(tzinfo=end.tzinfo or UTC))]
 
 
@@ -50,7 +61,7 @@ class Segment(_Message):
 
     @property
     def id(self) -> str:
-        return content_id(self.time, self.text)
+        return content_id(self.time, self.text.split())
 
 
 class Pause(_Message):

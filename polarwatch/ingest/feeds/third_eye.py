@@ -53,7 +53,7 @@ class ThirdEye:
             for time in sorted({item.time for item in items if isinstance(item, Record)}):
                 covered = extended(covered, time, LONGEST_GAP)
                 yield Progress(covered, covered.until.isoformat())
-            yield Progress(covered, covered and covered.until.isoformat())
+            yield Progress(covered, covered.until.isoformat() if covered else None)
             yield Wait(POLL_S)
 
     def _poll(self, hours: int) -> list[bytes]:

@@ -1,0 +1,116 @@
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from loopback import Answer, http_service
+
+from polarwatch.ingest.feeds.backoff import Dropped, Fault, refused
+from polarwatch.ingest.feeds.jetstream import Jetstream, can_take_sides
+from polarwatch.ingest.feeds.third_eye import MAX_RESPONSE_BYTES, ThirdEye
+from polarwatch.ingest.feeds.x import FilteredStream
+from polarwatch.ingest.feeds.x_rules import rules_for
+from polarwatch.process import free_port
+from polarwatch.records import InputError
+from polarwatch.study import Study, load_study
+
+
+def study(keywords, **sides):
+    return Study.model_validate({"topics": {"all": keywords}, "sides": {"social": sides}})
+
+
+@pytest.mark.parametrize(
+    ("fault", "waits"),
+    [
+        (Fault.NETWORK, [0.25, 0.5, 0.75, 16]),
+        (Fault.HTTP, [5, 10, 20, 320]),
+        (Fault.RATE_LIMIT, [60, 120, 240, 960]),
+    ],
+)
+def test_backoff_is_the_one_that_x_publishes(fault, waits):
+    assert [Dropped("", fault).wait_s(count) for count in (1, 2, 3, 10**6)] == waits
+
+
+@pytest.mark.parametrize(
+    ("headers", "wait"),
+    [
+        ({"retry-after": "5"}, 60),
+        ({"retry-after": "9" * 400}, 3600),
+        ({"retry-after": "soon"}, 60),
+        ({"retry-after": "Thu, 01 Jan 1970 00:10:00 GMT"}, 500),
+        ({"x-rate-limit-remaining": "0", "x-rate-limit-reset": "800"}, 700),
+        ({"x-rate-limit-remaining": "7", "x-rate-limit-reset": "800"}, 60),
+    ],
+)
+def test_service_may_ask_for_a_longer_wait(headers, wait, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 100)
+    assert refused(429, headers).wait_s(1) == wait
+
+
+def test_service_that_is_not_listening_is_worth_another_try():
+    address = f"127.0.0.1:{free_port()}"
+    for feed in (
+        Jetstream(f"ws://{address}"),
+        ThirdEye(f"http://{address}"),
+        FilteredStream("token", ["a"], "ours", f"http://{address}"),
+    ):
+        with pytest.raises(Dropped, match="Connect"):
+            next(feed.read(None))
+
+
+def test_third_eye_refuses_an_endless_answer():
+    with (
+        http_service(Answer([b"x" * (MAX_RESPONSE_BYTES + 1)], "silent")) as service,
+        pytest.raises(Dropped, match="an answer of over"),
+    ):
+        next(ThirdEye(service.url).read(None))
+
+
+def test_x_does_not_count_time_asleep_as_covered():
+    times = (datetime(2020, 1, 1, tzinfo=UTC) + timedelta(hours=h) for h in (0, 0, 8))
+    with http_service(Answer([b"\r\n"])) as service, pytest.raises(Dropped, match="held up"):
+        next(FilteredStream("token", ["a"], "ours", service.url, clock=times.__next__).read(None))
+
+
+@pytest.mark.parametrize(
+    ("token", "url", "advice"),
+    [
+        ("", "https://127.0.0.1", "Set POLARWATCH_X_TOKEN"),
+        ("Bearer s3cret\n", "https://127.0.0.1", "Set POLARWATCH_X_TOKEN"),
+        ("s3cret", "http://example.invalid", "only over https"),  # refused before any connection
+    ],
+)
+def test_x_token_is_checked_and_not_quoted(token, url, advice):
+    with pytest.raises(InputError, match=advice) as refusal:
+        FilteredStream(token, ["a"], "ours", url)
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_rules_ask_for_the_keywords_on_each_side_and_quote_them():
+    sides = {"a": {"audience_of": ["@CNN", "did:plc:cnn"]}, "b": {"accounts": ["AOC", "x) OR (y"]}}
+    words = '("a  or  b" OR "health care" OR "healthcare" OR #healthcare)'
+    assert rules_for(study(["Health Care", 'a" OR "b'], **sides)) == [
+        f"{words} (@cnn OR to:cnn) -is:retweet",
+        f"{words} (from:aoc)",
+    ]
+    assert rules_for(load_study(keywords=["ice"], sides=["twitter", "bluesky"])) == [
+        '("ice" OR #ice)'
+    ]
+    with pytest.raises(InputError, match="no X post on a side"):
+        rules_for(load_study(sides=["cnn", "foxnews"]))
+
+
+def test_large_study_is_split_into_rules_that_miss_no_pair():
+    keywords, accounts = [f"word{n}" for n in range(60)], [f"user{n}" for n in range(200)]
+    rules = rules_for(study(keywords, a={"accounts": accounts[:99]}, b={"accounts": accounts[99:]}))
+    assert max(map(len, rules)) <= 1024
+    assert {
+        (word, user)
+        for rule in rules
+        for word in re.findall(r'"(\w+)"', rule)
+        for user in re.findall(r"from:(\w+)", rule)
+    } == {(word, user) for word in keywords for user in accounts}
+
+
+def test_bluesky_sides_need_dids():
+    assert not can_take_sides(load_study())
+    assert can_take_sides(study(["a"], a={"audience_of": ["did:plc:x"]}, b={"accounts": ["y"]}))
