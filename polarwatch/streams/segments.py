@@ -45,8 +45,7 @@ class Joining:
             database.run(advance, source, items)
         if rejects:
             database.run(keep_rejects, rejects)
-        turns: dict[int, bytes] = database.run(feeds.unsent_turns)  # those that a crash left, too
-        if turns:
+        if turns := database.run(feeds.unsent_turns):  # those that a crash left, too
             for turn in turns.values():
                 self._producer.send(Record.decode(turn))
             self._producer.confirm()
@@ -84,9 +83,7 @@ class PauseTimer:
 
     def __call__(self, database: Session) -> None:
         [topic] = self._broker.topics(Lane.SEGMENTS)
-        quiet: list[tuple[str, int, timedelta]]
-        quiet = database.run(feeds.claim_idle_channels, PAUSE_RETRY)
-        for source, version, idle in quiet:
+        for source, version, idle in database.run(feeds.claim_idle_channels, PAUSE_RETRY):
             pause = Pause(
                 source=source, pause_after=version, outlasts_breaks=idle >= BREAK_PATIENCE
             )
