@@ -56,18 +56,21 @@ class Session:
         self._url = url
         self._db: Connection | None = None
 
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception_type((psycopg.OperationalError, DatabaseUnreachable)),
-        wait=tenacity.wait_exponential(0.25, max=5),
-        stop=tenacity.stop_after_delay(PATIENCE_S),
-        before_sleep=tenacity.before_sleep_log(log, logging.WARNING),
-        reraise=True,
-    )
     def run(self, work: Callable[..., T], *arguments: object) -> T:
         """Call `work(connection, *arguments)`, again if need be, so it must be idempotent."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type((psycopg.OperationalError, DatabaseUnreachable)),
+            wait=tenacity.wait_exponential(0.25, max=5),
+            stop=tenacity.stop_after_delay(PATIENCE_S),
+            before_sleep=lambda _: log.warning("The database is not answering; trying again"),
+            reraise=True,
+        )
+        return retrying(lambda: work(self._connection(), *arguments))
+
+    def _connection(self) -> Connection:
         if self._db is None or self._db.closed:
             self._db = connect(self._url)
-        return work(self._db, *arguments)
+        return self._db
 
     def close(self) -> None:
         if self._db is not None:
