@@ -21,6 +21,7 @@ COMMANDS: list[str] = [
     "evaluate",
     "analyze",
     "export",
+    "report",
     "backtest",
     "granger",
 ]

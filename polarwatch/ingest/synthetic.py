@@ -13,7 +13,8 @@ from random import Random
 from polarwatch.records import Record
 from polarwatch.study import Study
 
-HISTORY_MONTHS = 48
+# A lead needs 48 months to be tested at all, and about twice that to be found every time.
+HISTORY_DAYS = {"climate change": 8 * 365, "health care": 3 * 365, "police": 2 * 365}
 RECENT_DAYS = 100  # the spike test needs more talk than a month's score does
 LAG_MONTHS = 2
 SPIKE_DAYS = 7
@@ -54,13 +55,15 @@ STUDY = Study.model_validate(
 
 
 def history(now: datetime) -> Iterator[Record]:
-    """Records up to yesterday, oldest first. A day's ids are the same at every start."""
+    """Records up to yesterday, newest first. A day's ids are the same at every start."""
     today = now.date()
-    for age in range(round(HISTORY_MONTHS * 30.5), 0, -1):
+    for age in range(1, max(HISTORY_DAYS.values()) + 1):
         day = today - timedelta(age)
         for keyword, medium, side in product(_TALK, MEDIA, SIDES):
+            if age > HISTORY_DAYS[keyword]:
+                continue
             busy = keyword == "police" and age <= RECENT_DAYS
-            for number in range(2 if busy else int(day.day % 4 == 1)):
+            for number in range(3 if busy else int(day.day % 4 == 1)):
                 name = f"{day}-{keyword}-{medium}-{side}-{number}"
                 moment = datetime.combine(day, time(), UTC) + timedelta(Random(name).random())
                 yield _record(name, moment, keyword, medium, side, today)
@@ -76,7 +79,7 @@ def _partisan_share(keyword: str, medium: str, day: date, today: date) -> float:
     if keyword == "police":
         return 0.95 if age < SPIKE_DAYS else 0.1
     if keyword == "health care":
-        return 0.8 * max(0, 1 - age / (HISTORY_MONTHS * 30.5))
+        return 0.8 * max(0, 1 - age / HISTORY_DAYS[keyword])
     month = day.year * 12 + day.month - (LAG_MONTHS if medium == "social" else 0)
     return Random(month).choice([0.0, 0.1, 0.9, 1.0])
 

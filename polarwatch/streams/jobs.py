@@ -12,8 +12,10 @@ from polarwatch.alerts.notify import has_notifications, send_notifications
 from polarwatch.storage.database import Connection, open_database
 from polarwatch.storage.jobs import has_rested, job_lock, recorded_run
 from polarwatch.streams.alerting import has_spike_work, refresh_spikes
+from polarwatch.streams.leads import has_new_periods, refresh_leads, scores_have_settled
 from polarwatch.streams.regard_job import has_stale_regard, refresh_regard
 from polarwatch.streams.scoring import has_stale_scores, refresh_scores
+from polarwatch.streams.words import backfill_is_over, has_due_words, refresh_words_unasked
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,12 @@ class Job:
     has_work: Callable[[Connection], bool]  # must be cheap: every worker asks every few seconds
     work: Callable[[Connection], None]
     views: tuple[str, ...] = ()  # patterns of those that it fills; if none, it may fill any
+    may_start: Callable[[Connection], bool] = lambda _: True  # unasked, given that there is work
 
     def is_due(self, db: Connection) -> bool:
         with job_lock(db, self.name, wait=False) as free:
-            return free and has_rested(db, self.name, self.interval) and self.has_work(db)
+            rested = free and has_rested(db, self.name, self.interval)
+            return rested and self.has_work(db) and self.may_start(db)
 
     def run(self, db: Connection, *, on_demand: bool = False) -> None:
         """Do the work if it is due. On demand, wait for a run in progress, and skip the rest."""
@@ -42,14 +46,29 @@ SCORES = Job("scores", timedelta(seconds=10), has_stale_scores, refresh_scores, 
 REGARD = Job("regard", timedelta(seconds=30), has_stale_regard, refresh_regard, ("regard_*",))
 SPIKES = Job("spikes", timedelta(seconds=10), has_spike_work, refresh_spikes, ("alert*", "spike*"))
 NOTIFY = Job("notify", timedelta(0), has_notifications, send_notifications, ("notifications",))
+LEADS = Job(
+    "leads",
+    timedelta(minutes=1),
+    has_new_periods,
+    refresh_leads,
+    ("lead_lag", "lag_tests"),
+    may_start=scores_have_settled,
+)
+# It looks every hour, so as to resume after a restart; a list is made again weekly at most.
+WORDS = Job(
+    "words", timedelta(hours=1), has_due_words, refresh_words_unasked, may_start=backfill_is_over
+)
 
-JOBS = {job.name: job for job in [SCORES, REGARD, SPIKES, NOTIFY]}
+JOBS = {job.name: job for job in [SCORES, REGARD, SPIKES, NOTIFY, LEADS, WORDS]}
 
 
 def jobs_behind(view: str) -> list[Job]:
-    """The jobs that bring a view up to date. The scores come first, as other jobs read them."""
+    """The jobs that bring a view up to date. The scores come first, as other jobs read them.
+
+    Word lists take hours, so reading a view never starts them.
+    """
     named = [job for job in JOBS.values() if any(fnmatch(view, one) for one in job.views)]
-    jobs = named or [job for job in JOBS.values() if not job.views]
+    jobs = named or [job for job in JOBS.values() if not job.views and job is not WORDS]
     return list(dict.fromkeys([SCORES, *jobs]))
 
 

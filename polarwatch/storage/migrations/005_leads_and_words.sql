@@ -49,13 +49,14 @@ CREATE TABLE classifiers (
     leads boolean,  -- whether this medium is the one that moves first
     other_medium text,
     other_sides text[],
-    inputs text NOT NULL,  -- a digest of the definitions of the series that it read
-    mentions bigint NOT NULL,
+    series_ids integer[] NOT NULL,
+    mentions bigint NOT NULL,  -- in those series, over all time, when it was trained
     first_day date,
     last_day date,
     reason text,  -- why it lists no words
     n_train integer,
     n_test integer,
+    epochs_kept integer,
     accuracy float8,
     balanced_accuracy float8,
     precision float8,
@@ -95,16 +96,29 @@ SELECT id, keyword, measure, grain, sides_a[1] AS side_a, sides_a[2] AS side_b,
        cause, effect, lag, f, p_value, p_adjusted, significant, named
 FROM comparisons JOIN comparison_lags ON comparison_id = id;
 
+-- A classifier is hidden at once when its lead is gone, or the study sets its series aside.
+CREATE VIEW standing_classifiers AS
+SELECT * FROM classifiers c
+WHERE NOT EXISTS (SELECT FROM series s WHERE s.id = ANY (series_ids) AND NOT s.current)
+  AND (lag IS NULL OR EXISTS (
+      SELECT FROM comparisons x JOIN comparison_lags l ON l.comparison_id = x.id
+      WHERE l.named AND x.measure = 'divergence'
+        AND (x.keyword, x.grain, l.lag) = (c.keyword, c.grain, c.lag)
+        AND l.cause = CASE WHEN c.leads THEN c.medium ELSE c.other_medium END
+        AND (c.medium, ARRAY[c.side_a, c.side_b], c.other_medium, c.other_sides) IN (
+            (medium_a, sides_a, medium_b, sides_b), (medium_b, sides_b, medium_a, sides_a))
+  ));
+
 CREATE VIEW polarwatch.word_classifiers AS
 SELECT id, topic, medium, side_a, side_b, keyword, grain, lag, leads, other_medium,
-       mentions, first_day, last_day, reason, n_train, n_test,
+       mentions, first_day, last_day, reason, n_train, n_test, epochs_kept,
        accuracy, balanced_accuracy, precision, recall, f1, p_value,
        n_attributed, completeness_error, cpu_seconds, settings, model, study, software, computed
-FROM classifiers;
+FROM standing_classifiers;
 
 CREATE VIEW polarwatch.topic_words AS
 SELECT id, topic, medium, side_a, side_b, method, side, rank, word, score
-FROM classifiers JOIN classifier_words ON classifier_id = id
+FROM standing_classifiers JOIN classifier_words ON classifier_id = id
 WHERE lag IS NULL;
 
 -- Where the media name their sides differently, a word is shared if either side has it.
@@ -121,5 +135,5 @@ SELECT c.id, c.keyword, c.grain, c.lag,
              AND (v.method, v.word) = (w.method, w.word)
              AND (v.side = w.side OR w.side <> ALL (c.other_sides))
        ) AS shared
-FROM classifiers c JOIN classifier_words w ON w.classifier_id = c.id
+FROM standing_classifiers c JOIN classifier_words w ON w.classifier_id = c.id
 WHERE c.lag IS NOT NULL;

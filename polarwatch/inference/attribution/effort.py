@@ -1,0 +1,54 @@
+"""How much work attribution may do."""
+
+import os
+import time
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from polarwatch.records import InputError, explain
+
+BUDGET_CORES = 2  # `minutes` are those of this many cores; one core takes twice as long
+
+
+class Effort(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 15  # for each topic
+    epochs: Annotated[int, Field(ge=0)] = 6  # of fine-tuning, at most; the paper's
+    sample: Annotated[int, Field(ge=200, le=200_000)] = 10_000  # passages of both sides together
+    layers: Annotated[int, Field(ge=1, le=12)] = 3  # the lowest of BERT's; cost is in proportion
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.minutes * 60 * BUDGET_CORES
+
+
+def chosen_effort(**given: float | None) -> Effort:
+    """What is given, else what the POLARWATCH_WORDS_* variables say, else the defaults."""
+    fields: dict[str, object] = {
+        name: value
+        for name in Effort.model_fields
+        if (value := os.environ.get(f"POLARWATCH_WORDS_{name.upper()}"))
+    }
+    fields |= {name: value for name, value in given.items() if value is not None}
+    try:
+        return Effort.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"The settings for word lists are wrong: {explain(error)}") from None
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Processor time, not the clock's, so that a busy machine gives no worse a result."""
+
+    seconds: float
+    started: float = field(default_factory=time.process_time)
+
+    @property
+    def spent(self) -> float:
+        return time.process_time() - self.started
+
+    def is_past(self, share: float) -> bool:
+        return self.spent > share * self.seconds

@@ -1,0 +1,105 @@
+"""Passages as the classifier reads them, and their split by unit."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from random import Random
+
+from tokenizers import Tokenizer
+
+from polarwatch.inference.encoder import Tokens, window
+from polarwatch.inference.hub import BERT
+from polarwatch.records import Passage
+
+BATCH = 16  # passages; the paper's
+FOLDS = 10  # one for testing, one for validation, and the rest for training
+
+_CONTRACTIONS = {"s", "t", "d", "m", "re", "ve", "ll"}
+_LISTABLE = re.compile(r"[^\W\d_]\w+(?:'\w+)?")
+
+
+@dataclass(frozen=True)
+class Example:
+    on_side_a: bool
+    unit: str
+    tokens: Tokens
+    words: tuple[tuple[str, range], ...]  # each with the positions of its pieces
+
+    @property
+    def vocabulary(self) -> set[str]:
+        """Its words, but for numbers, single letters and punctuation."""
+        return {word for word, _ in self.words if _LISTABLE.fullmatch(word)}
+
+
+@dataclass(frozen=True)
+class Split:
+    train: list[Example]
+    validation: list[Example]
+    test: list[Example]
+
+
+def example(on_side_a: bool, unit: str, passage: Passage) -> Example:
+    tokens, _ = window(passage)
+    return Example(on_side_a, unit, tokens, _joined(tokens[1:-1], first=1))
+
+
+def words_of(phrases: Iterable[str]) -> set[str]:
+    """The phrases' words as examples spell them, and their possessives."""
+    tokens = _tokenizer().encode(" ".join(phrases), add_special_tokens=False).ids
+    return {word + ending for word, _ in _joined(tokens, first=0) for ending in ("", "'s")}
+
+
+def split_by_unit(examples: Sequence[Example]) -> Split:
+    """Deal out whole units, each side's in the same shares, in an order that their names fix."""
+    sides = defaultdict(set)
+    for one in examples:
+        sides[one.unit].add(one.on_side_a)
+    kinds = defaultdict(list)
+    for unit in sorted(sides, key=lambda unit: hashlib.sha256(unit.encode()).digest()):
+        kinds[frozenset(sides[unit])].append(unit)
+    fold = {unit: place % FOLDS for units in kinds.values() for place, unit in enumerate(units)}
+    return Split(
+        train=[one for one in examples if fold[one.unit] > 1],
+        validation=[one for one in examples if fold[one.unit] == 1],
+        test=[one for one in examples if fold[one.unit] == 0],
+    )
+
+
+def batches(examples: Iterable[Example], random: Random) -> list[list[Example]]:
+    """Batches in random order. Each has passages of one length, so nothing is padded."""
+    by_length = defaultdict(list)
+    for one in examples:
+        by_length[len(one.tokens)].append(one)
+    made = []
+    for group in by_length.values():
+        random.shuffle(group)
+        made += [group[start : start + BATCH] for start in range(0, len(group), BATCH)]
+    random.shuffle(made)
+    return made
+
+
+def mask_token() -> int:
+    return int(_tokenizer().token_to_id("[MASK]"))
+
+
+def _joined(tokens: Sequence[int], first: int) -> tuple[tuple[str, range], ...]:
+    words: list[tuple[str, range]] = []
+    for position, piece in enumerate(map(_tokenizer().id_to_token, tokens), first):
+        word, start = piece, position
+        if piece.startswith("##") and words:
+            stem, pieces = words.pop()
+            word, start = stem + piece[2:], pieces.start
+        elif piece in _CONTRACTIONS and len(words) > 1 and words[-1][0] in ("'", "’"):
+            words.pop()
+            stem, pieces = words.pop()
+            word, start = f"{stem}'{piece}", pieces.start
+        words.append((word, range(start, position + 1)))
+    return tuple(words)
+
+
+@cache
+def _tokenizer() -> Tokenizer:
+    return Tokenizer.from_file(str(BERT.file("tokenizer.json")))

@@ -1,0 +1,71 @@
+"""From two sides' passages to the words that tell them apart."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from random import Random
+
+import torch
+
+from polarwatch.inference.attribution.effort import Budget, Effort
+from polarwatch.inference.attribution.evaluation import Evaluation, evaluate
+from polarwatch.inference.attribution.examples import Split, example, split_by_unit, words_of
+from polarwatch.inference.attribution.gradients import Ranking, rank_words
+from polarwatch.inference.attribution.network import SideClassifier, masked_word_bert
+from polarwatch.inference.attribution.training import adapt, fine_tune, fit_head, predict
+from polarwatch.inference.backends import threads
+from polarwatch.inference.hub import BERT
+from polarwatch.records import Passage
+
+MODEL = f"{BERT.name}@{BERT.revision[:12]} side-classifier-1"
+LEAST_UNITS = 50  # a side: a tenth are tested, and under five a side no result reaches p < 0.01
+
+# The share of the budget by which each step must end. Testing and attribution have the rest.
+ADAPTED_BY, HEAD_FITTED_BY, TUNED_BY = 0.08, 0.5, 0.55
+
+Talk = Sequence[tuple[str, Passage]]  # each passage with its unit, and no repeats
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Either a ranking, or the reason why there is none."""
+
+    reason: str | None = None
+    n_train: int | None = None
+    n_test: int | None = None
+    epochs_kept: int | None = None
+    evaluation: Evaluation | None = None
+    ranking: Ranking | None = None
+
+
+def explain_sides(
+    a: Talk, b: Talk, *, keywords: Iterable[str], effort: Effort, budget: Budget
+) -> Explanation:
+    """The same talk gives the same result, unless the budget cuts a step short."""
+    if (units := min(len({unit for unit, _ in talk}) for talk in (a, b))) < LEAST_UNITS:
+        return Explanation(f"a side has only {units} of the {LEAST_UNITS} units that it needs")
+    torch.set_num_threads(min(threads(), torch.get_num_threads()))
+    examples = [example(True, *said) for said in a] + [example(False, *said) for said in b]
+    split, random = split_by_unit(examples), Random(0)
+    classifier, n_train, epochs_kept = _train(split, effort, budget, random)
+    evaluation = evaluate(split.test, predict(classifier, split.test).tolist())
+    result = Explanation(None, n_train, len(split.test), epochs_kept, evaluation)
+    if not evaluation.beats_chance:
+        return replace(result, reason="the classifier does not beat chance")
+    is_late = partial(budget.is_past, 1)
+    ranking = rank_words(classifier, examples, words_of(keywords), random, is_late)
+    if not (ranking.words_a or ranking.words_b):
+        cause = "the budget ran out" if is_late() else "no frequent word favours a side"
+        return replace(result, reason=f"{cause} in attribution")
+    return replace(result, ranking=ranking)
+
+
+def _train(
+    split: Split, effort: Effort, budget: Budget, random: Random
+) -> tuple[SideClassifier, int, int]:
+    model = masked_word_bert()
+    classifier = SideClassifier(model, effort.layers)
+    adapt(model, classifier.layers, split.train, random, partial(budget.is_past, ADAPTED_BY))
+    n_train, loss = fit_head(classifier, split, random, partial(budget.is_past, HEAD_FITTED_BY))
+    is_late = partial(budget.is_past, TUNED_BY)
+    return classifier, n_train, fine_tune(classifier, split, loss, effort.epochs, random, is_late)

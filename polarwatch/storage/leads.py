@@ -1,0 +1,183 @@
+"""What the lead-lag job reads and writes, and whether history is still arriving."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from importlib.metadata import version
+from typing import Any
+
+from psycopg import sql
+
+from polarwatch.periods import Grain, Period
+from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.settings import setting
+from polarwatch.study import Side, Study
+
+Row = Mapping[str, object]
+
+# A change to any day changes its month, so days and weeks are read for the open month only.
+_SCORES_DIGEST = """
+SELECT sum(hashtextextended(s::text, 0)) FROM period_scores s
+WHERE last_day < %s AND (grain = 'month' OR grain IN ('day', 'week') AND first_day >= %s)
+"""
+_OUTAGES_DIGEST = "SELECT sum(hashtextextended(o::text, 0)) FROM polarwatch.outages o"
+
+_HISTORY = """
+SELECT coalesce(sum(CASE grain WHEN 'month' THEN n ELSE -n END), 0) FROM sums
+WHERE grain = 'month' OR first_day >= current_date - 1
+"""
+
+
+@dataclass(frozen=True, order=True)
+class Rivalry:
+    """Two sides in one medium. Their scores for a keyword, period by period, make a series."""
+
+    medium: str
+    side_a: str
+    side_b: str
+
+    @property
+    def sides(self) -> list[str]:
+        return [self.side_a, self.side_b]
+
+
+@dataclass(frozen=True, order=True)
+class Lead:
+    """A significant lead in divergence, and the span on which it was found."""
+
+    keyword: str
+    grain: Grain
+    lag: int
+    cause: Rivalry
+    effect: Rivalry
+    first_day: date
+    last_day: date
+    p_adjusted: float
+
+
+def provenance(study: Study) -> dict[str, str]:
+    """The `study` and `software` columns of a result."""
+    definition = json.dumps(study.model_dump(), default=sorted, sort_keys=True)
+    digest = hashlib.sha256(definition.encode()).hexdigest()[:12]
+    return {"study": digest, "software": version("polarwatch")}
+
+
+def history_has_settled(db: Connection, quiet: timedelta) -> bool:
+    """Whether callers have seen no mention from before yesterday arrive for that long.
+
+    Deletions, which a social feed sends all day, do not disturb it.
+    """
+    now, mentions = scalar(db, "SELECT now()"), int(scalar(db, _HISTORY))
+    before, grew = json.loads(setting(db, "history") or f'[-1, "{now}"]')
+    if mentions > before:
+        grew = str(now)
+    if mentions != before:
+        _keep_setting(db, "history", json.dumps([mentions, grew]))
+    return bool(now - datetime.fromisoformat(grew) >= quiet)
+
+
+def has_stale_history(db: Connection) -> bool:
+    """Whether the scores job has yet to catch up with days before yesterday."""
+    return bool(scalar(db, "SELECT EXISTS (SELECT FROM stale_days WHERE day < current_date - 1)"))
+
+
+def media_by_keyword(db: Connection) -> dict[str, list[str]]:
+    """The media in which each keyword has been used."""
+    query = "SELECT keyword, array_agg(DISTINCT medium) FROM series WHERE current GROUP BY 1"
+    return {keyword: sorted(media) for keyword, media in sorted(db.execute(query))}
+
+
+def lead_inputs(db: Connection, study: Study, today: date) -> str:
+    """A digest of all that the comparisons depend on."""
+    open_week = Period.containing(Grain.WEEK, today.replace(day=1))
+    scores = scalar(db, _SCORES_DIGEST, today, open_week.first)
+    return f"{scores} {scalar(db, _OUTAGES_DIGEST)} {media_by_keyword(db)} {provenance(study)}"
+
+
+def compared_inputs(db: Connection) -> str | None:
+    return setting(db, "compared")
+
+
+def score_series(db: Connection, keyword: str, rivalry: Rivalry, grain: Grain) -> dict[Period, Any]:
+    """Each period's `sp` and `divergence`."""
+    rows = db.execute(
+        "SELECT first_day, sp, divergence FROM period_scores "
+        "WHERE (grain, keyword, medium, side_a, side_b) = (%s, %s, %s, %s, %s)",
+        [grain.value, keyword, rivalry.medium, *rivalry.sides],
+    )
+    return {Period(grain, row.first_day): row for row in rows}
+
+
+def seconds_lost(db: Connection, medium: str, sides: Iterable[Side]) -> Counter[date]:
+    """For each day, how long any feed that could carry one of the sides was out."""
+    sides = list(sides)
+    rows = db.execute(
+        "SELECT lower(span) AS since, upper(span) AS until FROM unnest(("
+        "  SELECT range_agg(tstzrange(since, coalesce(until, now()))) FROM polarwatch.outages "
+        "  WHERE medium = %s AND (source IS NULL OR source = ANY (%s) OR %s))) AS span",
+        [
+            medium,
+            [source for side in sides for source in side.sources],
+            any(side.accounts or side.audience_of for side in sides),
+        ],
+    )
+    lost: Counter[date] = Counter()
+    for since, until in rows:
+        while since < until:
+            day = Period(Grain.DAY, since.astimezone(UTC).date())
+            lost[day.first] += round((min(until, day.until) - since).total_seconds())
+            since = day.until
+    return lost
+
+
+def replace_comparisons(
+    db: Connection, inputs: str, comparisons: Iterable[tuple[Row, Iterable[Row]]]
+) -> None:
+    """Replace all results by these rows of `comparisons`, each with its `comparison_lags`."""
+    with db.transaction():
+        db.execute("DELETE FROM comparisons")
+        for comparison, lags in comparisons:
+            number = insert(db, "comparisons", comparison).id
+            for lag in lags:
+                insert(db, "comparison_lags", {"comparison_id": number, **lag})
+        _keep_setting(db, "compared", inputs)
+
+
+def insert(db: Connection, table: str, row: Row) -> Any:
+    statement = sql.SQL("INSERT INTO {} ({}) VALUES ({}) RETURNING *").format(
+        sql.Identifier(table),
+        sql.SQL(", ").join(map(sql.Identifier, row)),
+        sql.SQL(", ").join(sql.Placeholder() * len(row)),
+    )
+    return db.execute(statement, list(row.values())).fetchone()
+
+
+def significant_leads(db: Connection) -> list[Lead]:
+    rows = db.execute(
+        "SELECT * FROM comparisons JOIN comparison_lags ON comparison_id = id "
+        "WHERE named AND measure = 'divergence'"
+    )
+    leads = []
+    for row in rows:
+        a, b = Rivalry(row.medium_a, *row.sides_a), Rivalry(row.medium_b, *row.sides_b)
+        cause, effect = (a, b) if row.cause == a.medium else (b, a)
+        span = row.first_day, row.last_day
+        leads.append(
+            Lead(row.keyword, Grain(row.grain), row.lag, cause, effect, *span, row.p_adjusted)
+        )
+    return sorted(leads)
+
+
+def read_comparisons(db: Connection) -> list[Any]:
+    return db.execute("SELECT * FROM polarwatch.lead_lag ORDER BY id").fetchall()
+
+
+def _keep_setting(db: Connection, name: str, value: str) -> None:
+    db.execute(
+        "INSERT INTO settings VALUES (%s, %s) "
+        "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+        [name, value],
+    )
