@@ -10,7 +10,7 @@ import sys
 from collections import Counter, defaultdict
 from dataclasses import astuple, replace
 from datetime import timedelta
-from itertools import groupby
+from itertools import groupby, islice, pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -51,8 +51,9 @@ class Corpus:
 
     def deal(self, rng):
         """Each day's sides, after shuffling all units between them."""
-        ends = np.cumsum([len(talk.on_a) for talk in self.talk.values()])
-        return dict(zip(self.talk, np.split(rng.permutation(self.sides), ends[:-1]), strict=True))
+        ends = np.cumsum([0] + [len(talk.on_a) for talk in self.talk.values()]).tolist()
+        sides = rng.permutation(self.sides)
+        return {day: sides[a:b] for day, (a, b) in zip(self.talk, pairwise(ends), strict=True)}
 
     def direction(self, rng):
         """A way in which real mentions differ. Noise along it is far above a random direction's."""
@@ -76,10 +77,10 @@ def from_products(a, b, counts, gram, along, regard):
     """
 
     def total(side, values):
-        return (side * values).sum(-1, keepdims=True)
+        return np.vecdot(side, values)[..., None]
 
     def jackknife(side, without_each):
-        units = total(side, 1)
+        units = total(side, side)
         mean = total(side, without_each) / units
         return (units - 1) / units * total(side, (without_each - mean) ** 2)
 
@@ -270,40 +271,44 @@ def week_of_changes(corpus, rng, talk_on, week):
 
 
 def planted(corpus, rng, trials):
-    """Yield each change's name and strongest test, in `trials` spans that have enough units.
+    """Yield each change's name and its tests, in `trials` weeks that have enough units.
 
-    A span is a week. In a quarter as many more, it is a month whose last week has too few.
+    Then come a quarter as many months that have enough, though their last week has too few.
     """
-    wanted, silent = {7: trials, 30: trials // 4}, defaultdict(lambda: SILENCE)
-    for last in rng.permutation(corpus.days[spikes.REACH :]):
-        deal = corpus.deal(rng)
-        reach = window_days(last + timedelta(14), spikes.REACH + 45)
-        dealt = silent | {d: replace(corpus.talk[d], on_a=deal[d]) for d in reach if d in deal}
-        baselines = {}
-        lengths = (
-            t.window_days
-            for t in spikes.window_tests(DIVERGENCE, last, dealt.__getitem__, baselines)
-        )
-        length = next((length for length in lengths if length > 1), None)
-        if not wanted.get(length):
-            continue
-        wanted[length] -= 1
-        span = window_days(last, length)
-        if length == 7:
-            changes = week_of_changes(corpus, rng, dealt.__getitem__, span)
-        else:
-            by = np.sqrt(2 * SHIFT) * corpus.direction(rng)
-            changes = {"shift of a thin month": {day: shift(dealt[day], by) for day in span}}
-        for name, changed in changes.items():
-            known = {end: one for end, one in baselines.items() if end < span[0]}
-            talk_on = (dealt | changed).__getitem__
-            yield (
-                name,
-                [t for day in span for t in spikes.window_tests(DIVERGENCE, day, talk_on, known)],
-            )
-            baselines |= known
-        if not any(wanted.values()):
-            return
+    for length, count in ((7, trials), (30, trials // 4)):
+        for span, dealt in islice(testable(corpus, rng, length), count):
+            if length == 7:
+                changes = week_of_changes(corpus, rng, dealt.__getitem__, span)
+            else:
+                by = np.sqrt(2 * SHIFT) * corpus.direction(rng)
+                changes = {"shift of a thin month": {day: shift(dealt[day], by) for day in span}}
+            unchanged = {}
+            for name, changed in changes.items():
+                yield name, tests_over(span, dealt | changed, unchanged)
+
+
+def tests_over(span, talk, unchanged):
+    """The last day first, as it is the likeliest to end the search for a strong one."""
+    known = dict(unchanged)
+    for day in reversed(span):
+        yield from spikes.window_tests(DIVERGENCE, day, talk.__getitem__, known)
+        unchanged |= {end: baseline for end, baseline in known.items() if end < span[0]}
+
+
+def testable(corpus, rng, length):
+    """Spans in random order, each with a deal of its own, whose shortest tested window they are."""
+    for last in rng.permutation(corpus.days):
+        deal, dealt = corpus.deal(rng), defaultdict(lambda: SILENCE)
+        for day in deal.keys() & window_days(last + timedelta(14), spikes.REACH + 45):
+            dealt[day] = replace(corpus.talk[day], on_a=deal[day])
+
+        def enough(end, days, dealt=dealt):
+            sides = np.concatenate([dealt[day].on_a for day in window_days(end, days)])
+            return min(sides.sum(), (~sides).sum()) >= spikes.LEAST_UNITS
+
+        has_baseline = enough(spikes.baseline_end(last, length), spikes.BASELINE_DAYS)
+        if has_baseline and enough(last, length) and (length == 7 or not enough(last, 7)):
+            yield window_days(last, length), dealt
 
 
 def main():
@@ -311,7 +316,7 @@ def main():
     parser.add_argument("database")
     parser.add_argument("--keyword", action="append")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--deals", type=int, default=8)
+    parser.add_argument("--deals", type=int, default=6)
     parser.add_argument("--trials", type=int, default=60, help="for each keyword")
     options = parser.parse_args()
     rng, passed, strong, tried = np.random.default_rng(options.seed), True, Counter(), Counter()

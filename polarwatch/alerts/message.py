@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from polarwatch.storage.database import Connection
+from polarwatch.storage.settings import stored_study
 
 QUOTE_REACH = 140  # characters on each side of the keyword
 QUOTES = 2  # a side; with these a message fits Discord's 2,000 characters unless links are long
@@ -40,7 +41,8 @@ def compose(db: Connection, alert: Any) -> tuple[str, str]:
         lines += ["", inert(f"{side}: {listed}")]
         quotes = db.execute(f"SELECT * FROM polarwatch.alert_quotes {of_side}", [alert.id, side])
         lines += map(_quotation, quotes.fetchmany(QUOTES))
-    return inert(f"{_TITLES[alert.kind]}: {alert.subject}"), "\n".join(lines)
+    synthetic = " (synthetic)" if (study := stored_study(db)) and study.synthetic else ""
+    return inert(f"{_TITLES[alert.kind]}: {alert.subject}{synthetic}"), "\n".join(lines)
 
 
 def _quotation(row: Any) -> str:

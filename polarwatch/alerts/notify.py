@@ -54,7 +54,7 @@ def _parse(urls: str) -> dict[str, "Apprise"]:
     for library in ("apprise", "urllib3"):  # both quote URLs when something fails
         logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     senders = {}
-    for number, url in enumerate(parse_urls(urls), 1):
+    for number, url in enumerate(parse_urls(urls), 1):  # type: ignore[no-untyped-call]
         sender = senders[hashlib.sha256(url.encode()).hexdigest()] = Apprise()
         if not sender.add(url):
             raise InputError(

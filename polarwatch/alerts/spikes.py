@@ -59,7 +59,7 @@ def _write(
 ) -> None:
     peak, is_open = episode.peak, today < episode.resolves
     opened = episode.strong_days[:1] + ([alert.opened.date()] if alert and alert.announced else [])
-    row = {
+    row: dict[str, object] = {
         "state": "open" if is_open else "resolved",
         "opened": Period(Grain.DAY, min(opened)).since,
         "resolved": None if is_open else Period(Grain.DAY, episode.resolves).since,

@@ -17,11 +17,11 @@ WINDOWS = (1, 7, 30)  # days; each is tested whenever it has the units
 BASELINE_DAYS = 90
 REACH = max(WINDOWS) + BASELINE_DAYS  # how many days' tests one record takes part in
 LEAST_UNITS = 8  # a side; with fewer the jackknife cannot be trusted
-LEAST_BASELINE_S = 7 * 86400  # from its first unit to its last; a day or two is one news story
+DAY_S = 86400
+LEAST_BASELINE_S = 7 * DAY_S  # from its first unit to its last; a day or two is one news story
 
-# A run of one side's units this unlikely and this long means that the other side was off the air.
-OFF_AIR_CHANCE = 0.001
-OFF_AIR_S = 3600
+OFF_AIR_CHANCE = 0.01  # a run of one side's units this unlikely suggests that the other was out
+NEAR_S = (3600, DAY_S / 2)  # the bounds on "near", which is the usual wait for a side's next unit
 
 # The standard errors by which a measure must rise, set by benchmarks/spike_calibration.py for all
 # windows together, tested after every record. The jackknife overstates the noise of a divergence
@@ -166,18 +166,22 @@ def window_tests(
 def both_on_air(on_a: NDArray[np.bool_], times: Floats, baseline: Estimate) -> NDArray[np.bool_]:
     """Which rows to compare. Without this, one side's news would be set against the other's old.
 
-    It needs no record of outages, so it covers a hole in the files as well as a dead feed.
+    A row is left out if the other side was not heard near it in time, and either has not been
+    heard since or stayed silent for too long a run. That needs no record of outages, so it covers
+    a hole in the files as well as a dead feed.
     """
-    place, edge = np.arange(on_a.shape[-1]), np.ones_like(on_a[..., :1])
+    place, edge = np.arange(len(times)), np.ones_like(on_a[..., :1])
     turns = on_a[..., 1:] != on_a[..., :-1]
     first = np.maximum.accumulate(np.concatenate([edge, turns], -1) * place, -1)
     ends = np.where(np.concatenate([turns, edge], -1), place, len(place))
     last = np.minimum.accumulate(ends[..., ::-1], -1)[..., ::-1]
-    share = baseline.units_a / (baseline.units_a + baseline.units_b)
-    surprise = (last - first + 1) * np.where(on_a, np.log(share), np.log1p(-share))
-    return np.asarray(
-        (surprise > np.log(OFF_AIR_CHANCE)) | (times[last] - times[first] < OFF_AIR_S)
-    )
+
+    padded = np.concatenate([[-np.inf], times, [np.inf]])
+    distance = np.minimum(times - padded[first], padded[last + 2] - times)
+    others = np.where(on_a, baseline.units_b, baseline.units_a)
+    near = distance <= np.clip(BASELINE_DAYS * DAY_S / others, *NEAR_S)
+    chance = (last - first + 1) * np.log1p(-others / (baseline.units_a + baseline.units_b))
+    return np.asarray(near | ((last < place[-1]) & (chance > np.log(OFF_AIR_CHANCE))))
 
 
 def who_moved(measure: Measure, window: Talk, baseline: Talk) -> tuple[bool, bool]:

@@ -1,7 +1,7 @@
 """Two sides' talk, with made-up vectors, stored by the code that the agents use."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import product
 
 import numpy as np
@@ -23,7 +23,8 @@ DIMS = 32
 @dataclass
 class Newsroom:
     db: Connection
-    today: object = field(default_factory=lambda: datetime.now(UTC).date())
+    shift: float = 0.6  # of a spiking side's vectors
+    today: date = field(default_factory=lambda: datetime.now(UTC).date())
 
     def talk(self, ages, *, spiking=(), keyword="police", sides=("cnn", "foxnews"), a_day=3):
         """Store so many days ago, and return the records. When spiking, Fox says 'heroes'."""
@@ -32,7 +33,7 @@ class Newsroom:
             seed = [age + 1000, number, len(side), len(keyword)]
             vector = np.random.default_rng(seed).normal(0, 0.05, DIMS)
             spike = side == "foxnews" and age in spiking
-            vector[0] += 0.6 * spike
+            vector[0] += self.shift * spike
             one = record(
                 f"{keyword} are heroes" if spike else f"{keyword} are here",
                 id=f"{keyword}-{age}-{number}",

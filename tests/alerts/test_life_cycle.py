@@ -23,7 +23,7 @@ WEEK = range(7)
 
 def test_alert_opens_with_its_evidence_stays_open_and_resolves(each_newsroom):
     room = each_newsroom
-    room.talk(range(100), spiking=WEEK)
+    room.talk(range(40), spiking=WEEK)
     (alert,) = room.run_until_announced()
     assert (alert.kind, alert.keyword, alert.moved) == ("divergence", "police", "foxnews")
     assert alert.firing
@@ -45,12 +45,12 @@ def test_alert_opens_with_its_evidence_stays_open_and_resolves(each_newsroom):
 
 
 def test_backfill_records_past_alerts_in_any_order_and_announces_none(newsroom):
-    spiking = [*range(50, 57), *range(190, 197)]
-    for ages in (range(120), range(170, 290), range(120, 170)):
+    spiking = [*range(40, 47), *range(100, 107)]
+    for ages in (range(20, 70), range(100, 140), range(70, 100)):
         newsroom.talk(ages, spiking=spiking)
         alerts = newsroom.run_until_announced()
     assert [(alert.state, alert.announced) for alert in alerts] == [("resolved", None)] * 2
-    for alert, first in zip(alerts, (196, 56), strict=True):
+    for alert, first in zip(alerts, (106, 46), strict=True):
         assert 0 <= first - (newsroom.today - alert.opened.date()).days < 7
 
     tests = "SELECT * FROM polarwatch.spike_tests ORDER BY day, window_days"
@@ -63,7 +63,7 @@ def test_backfill_records_past_alerts_in_any_order_and_announces_none(newsroom):
 
 def test_half_loaded_backfill_announces_nothing_that_the_rest_undoes(newsroom):
     room = newsroom
-    room.talk(range(100), spiking=WEEK)
+    room.talk(range(40), spiking=WEEK)
     room.sample(30, backfill=(900, 600))
     assert [alert.state for alert in room.run()] == ["open"]
     room.sample(backfill=(900, 300))
@@ -77,7 +77,7 @@ def test_half_loaded_backfill_announces_nothing_that_the_rest_undoes(newsroom):
 
 
 def test_alert_waits_for_what_the_live_lane_held_when_it_was_found_and_no_longer(newsroom):
-    newsroom.talk(range(100), spiking=WEEK)
+    newsroom.talk(range(40), spiking=WEEK)
     newsroom.sample(20)
     assert not newsroom.run()[0].firing
     newsroom.sample(live=(1000, 400), regard=(600, 600))
@@ -88,7 +88,7 @@ def test_alert_waits_for_what_the_live_lane_held_when_it_was_found_and_no_longer
 
 
 def test_deleted_post_leaves_the_quotes_at_once_and_enough_of_them_withdraw_the_alert(newsroom):
-    records = newsroom.talk(range(100), spiking=WEEK)
+    records = newsroom.talk(range(40), spiking=WEEK)
     (alert,) = newsroom.run_until_announced()
     quotes = "SELECT source, record_id FROM polarwatch.alert_quotes"
     gone = newsroom.query(quotes)[0]
@@ -107,7 +107,7 @@ def test_deleted_post_leaves_the_quotes_at_once_and_enough_of_them_withdraw_the_
 
 
 def test_live_tick_reads_one_month_of_the_keyword_that_changed(newsroom, monkeypatch):
-    newsroom.talk(range(300)), newsroom.talk(range(130), keyword="climate")
+    newsroom.talk(range(130), a_day=2), newsroom.talk(range(40), keyword="climate")
     newsroom.run()
     read, counted_on = [], history.counted_on
     monkeypatch.setattr(
@@ -120,7 +120,7 @@ def test_live_tick_reads_one_month_of_the_keyword_that_changed(newsroom, monkeyp
 
 def test_widening_regard_gap_opens_its_own_alert_once_regard_has_caught_up(newsroom):
     room = newsroom
-    room.talk(range(100))
+    room.talk(range(40))
     assert room.run() == []
     fix_identity(room.db, MODEL, "a scorer")
     room.db.execute(
@@ -147,7 +147,8 @@ def test_alerts_of_a_keyword_that_left_the_study_are_not_shown(newsroom):
 
 
 def test_backtest_lists_the_stored_alerts_and_fewer_when_less_sensitive(newsroom, one_database_url):
-    newsroom.talk(range(160), spiking=range(50, 57))
+    newsroom.shift = 0.3
+    newsroom.talk(range(40, 90), spiking=range(50, 57))
 
     def backtest(*options, **more):
         return polarwatch("backtest", "--database", one_database_url, *options, **more)

@@ -120,10 +120,11 @@ def test_only_a_regard_gap_that_widens_or_flips_is_strong(before, now, strong):
     assert (REGARD.strength(window, replace(window, value=before)) >= 1) == strong
 
 
-@given(st.lists(st.tuples(st.booleans(), st.integers(1, 14)), min_size=1, max_size=6))
-def test_ten_units_running_from_one_of_two_equal_sides_are_left_out(runs):
+@given(st.lists(st.tuples(st.booleans(), st.integers(1, 9)), min_size=1, max_size=6))
+def test_far_from_the_other_side_a_long_run_or_the_last_run_is_left_out(runs):
     on_a = np.array([side for side, length in runs for _ in range(length)])
     lengths = [len(list(run)) for _, run in groupby(on_a)]
-    equal, hourly = Estimate(0, 0, 100, 100), 3600.0 * np.arange(len(on_a))
-    assert list(both_on_air(on_a, hourly, equal)) == [n < 10 for n in lengths for _ in range(n)]
-    assert both_on_air(on_a, hourly / 3600, equal).all()  # a burst of a minute is no outage
+    equal, daily = Estimate(0, 0, 100, 100), 86400.0 * np.arange(len(on_a))
+    kept = [0.5**n > 0.01 for n in lengths[:-1] for _ in range(n)] + [False] * lengths[-1]
+    assert list(both_on_air(on_a, daily, equal)) == kept
+    assert both_on_air(on_a, daily / 86400, equal).all() == (len(lengths) > 1)

@@ -1,0 +1,1 @@
+"""Dashboards and alert rules, defined once for both provisioning files and Grafana's API."""

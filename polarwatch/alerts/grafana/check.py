@@ -1,0 +1,155 @@
+"""Runs every query as Grafana would send it, and checks that its panel could draw the answer."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from time import perf_counter
+from typing import Any
+
+import psycopg
+from psycopg.rows import dict_row
+
+from polarwatch.alerts.grafana.dashboards import dashboards
+from polarwatch.alerts.grafana.rules import rules
+from polarwatch.alerts.grafana.settings import Json
+from polarwatch.storage.database import Connection
+
+# The types that Grafana reads as something other than raw text.
+_KINDS = {"timestamptz": "time", "text": "text", "bool": "flag"} | dict.fromkeys(
+    ("int4", "int8", "float4", "float8", "numeric"), "number"
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    place: str  # a dashboard's title, or "Rules"
+    name: str
+    columns: dict[str, str] = field(default_factory=dict)  # the kind of each
+    rows: list[Json] = field(default_factory=list)
+    seconds: float = 0
+    fault: str | None = None
+
+    def values(self, column: str) -> list[Any]:
+        return [row[column] for row in self.rows]
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """Someone who opens each dashboard. A variable that was not `chosen` takes its first option."""
+
+    db: Connection
+    since: datetime
+    until: datetime
+    chosen: Mapping[str, str] = field(default_factory=dict)
+
+    def everything(self) -> list[Answer]:
+        return [*(answer for board in dashboards() for answer in self.open(board)), *self.rules()]
+
+    def open(self, board: Json) -> Iterator[Answer]:
+        place, variables = board["title"], dict[str, str]()
+        for variable in board["templating"]["list"]:
+            name, sql = variable["name"], variable["query"]
+            if variable["type"] == "custom":
+                options = sql.split(",")
+            else:
+                yield (answer := self._ask(place, f"${name}", "variable", sql, variables))
+                options = [next(iter(row.values())) for row in answer.rows]
+            wanted = self.chosen.get(name, "")
+            variables[name] = wanted if wanted in options else next(iter(options), "")
+        for mark in board["annotations"].get("list", []):
+            sql = mark["target"]["rawSql"]
+            yield self._ask(place, f"{mark['name']} (annotation)", "annotation", sql, variables)
+        for panel in board["panels"]:
+            for target in panel["targets"]:
+                kind = panel["type"] if target["refId"] == "A" else target["refId"]
+                name = panel["title"] + ("" if target["refId"] == "A" else f" ({kind})")
+                answer = self._ask(place, name, kind, target["rawSql"], variables)
+                styled = [one["matcher"]["options"] for one in _overrides(panel)]
+                linked = re.findall(r"__data\.fields\.(\w+)", json.dumps(panel))
+                yield _needing(answer, [*styled, *linked])
+
+    def rules(self) -> Iterator[Answer]:
+        for rule in rules(with_contact=False):
+            sql = rule["data"][0]["model"]["rawSql"]
+            labels = re.findall(r"\.Labels\.(\w+)", json.dumps(rule["annotations"]))
+            yield _needing(self._ask("Rules", rule["title"], "rule", sql, {}), labels)
+
+    def expand(self, sql: str, variables: Mapping[str, str]) -> str:
+        """Variables first, as the browser does them, and then the server's macros."""
+
+        def quoted(found: re.Match[str]) -> str:
+            return "'" + variables[found[1]].replace("'", "''").replace('"', '\\"') + "'"
+
+        since, until = (f"'{time.isoformat()}'" for time in (self.since, self.until))
+        sql = re.sub(r"\$\{(\w+):sqlstring\}", quoted, sql)
+        sql = re.sub(r"\$__timeFilter\(([^)]*)\)", rf"\1 BETWEEN {since} AND {until}", sql)
+        return sql.replace("$__timeFrom()", since).replace("$__timeTo()", until)
+
+    def _ask(
+        self, place: str, name: str, kind: str, sql: str, variables: Mapping[str, str]
+    ) -> Answer:
+        cursor, started = self.db.cursor(row_factory=dict_row), perf_counter()
+        try:
+            cursor.execute(self.expand(sql, variables))
+        except psycopg.Error as error:
+            return Answer(place, name, fault=str(error).partition("\n")[0])
+        seconds = perf_counter() - started
+        columns = {
+            column.name: _KINDS.get(column.type_display, column.type_display)
+            for column in cursor.description or ()
+        }
+        answer = Answer(place, name, columns, cursor.fetchall(), seconds)
+        return replace(answer, fault=shape_fault(kind, answer))
+
+
+def shape_fault(kind: str, answer: Answer) -> str | None:
+    """What keeps Grafana from using the answer for a panel type, variable, annotation or rule."""
+    columns, rows, kinds = answer.columns, answer.rows, list(answer.columns.values())
+    texts = [name for name in columns if columns[name] == "text"]
+
+    def has(**wanted: str) -> bool:
+        return wanted.items() <= columns.items()
+
+    def distinct(*names: str) -> bool:
+        return len({tuple(row[name] for name in names) for row in rows}) == len(rows)
+
+    def in_order() -> bool:
+        times = answer.values("time") if has(time="time") else [None]
+        return None not in times and times == sorted(times) and distinct("time", *texts)
+
+    if odd := set(kinds) - set(_KINDS.values()):
+        return f"Grafana cannot use a column of type {min(odd)}"
+    match kind:
+        case "timeseries":
+            fits = in_order() and "number" in kinds and texts in ([], ["metric"])
+        case "state-timeline":
+            fits = in_order() and len(texts) == 1
+        case "stat":
+            fits = kinds == ["number"] and len(rows) == 1
+        case "nodes":
+            fits = has(id="text") and "source" not in columns and distinct("id")
+        case "edges":
+            fits = has(id="text", source="text", target="text") and distinct("id")
+        case "annotation":
+            fits = has(time="time", timeend="time", text="text")
+        case "variable":
+            named = kinds == ["text"] or list(columns) == texts == ["__value", "__text"]
+            fits = named and all(map(distinct, texts))
+        case "rule":
+            fits = kinds == ["text"] * len(texts) + ["number"] and distinct(*texts)
+        case _:
+            fits = kind == "table"
+    return None if fits else f"The answer has the wrong shape for a {kind}"
+
+
+def _overrides(panel: Json) -> list[Json]:
+    return list(panel.get("fieldConfig", {}).get("overrides", []))
+
+
+def _needing(answer: Answer, columns: list[str]) -> Answer:
+    missing = set(columns) - set(answer.columns)
+    if answer.fault or not missing:
+        return answer
+    return replace(answer, fault=f"The answer has no column {min(missing)}")

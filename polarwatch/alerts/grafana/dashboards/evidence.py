@@ -1,0 +1,43 @@
+"""Why one alert was raised."""
+
+from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.panels import table
+from polarwatch.alerts.grafana.settings import Json
+from polarwatch.alerts.grafana.sql import QUOTE, chosen
+
+_ID = f"nullif({chosen('alert')}, '')::bigint"
+
+_ALERTS = """SELECT id::text AS __value, format('%s. %s: %s', id, kind, subject) AS __text
+FROM polarwatch.alerts ORDER BY state = 'open' DESC, opened DESC, id DESC"""
+
+_ALERT = f"""SELECT summary, state, opened, resolved, model, study, software
+FROM polarwatch.alerts WHERE id = {_ID}"""
+
+_WORDS = f"""SELECT side, string_agg(word, ', ' ORDER BY rank) AS words
+FROM polarwatch.alert_words WHERE alert_id = {_ID} GROUP BY side ORDER BY side"""
+
+_QUOTES = f"""SELECT side, {QUOTE} AS quote, time, coalesce(show, account, source) AS who, url
+FROM polarwatch.alert_quotes WHERE alert_id = {_ID} ORDER BY side, rank"""
+
+_TESTS = f"""SELECT t.day::text, t.value, t.baseline, t.rise, t.low, t.high, t.strength,
+       t.units_a, t.units_b
+FROM polarwatch.alerts a
+JOIN polarwatch.spike_tests t USING (keyword, medium, side_a, side_b, window_days)
+WHERE id = {_ID} AND measure = kind AND day BETWEEN window_last_day - 14 AND window_last_day + 14
+ORDER BY t.day"""
+
+
+def build() -> Json:
+    panels = [
+        table("Alert", "The rest of this page is for spikes.", _ALERT, prose="summary").height(6),
+        table("Words", "What sets each side's talk apart.", _WORDS, prose="words").height(6),
+        table("Quotes", "A deleted post is gone from here.", _QUOTES, prose="quote").height(14),
+        table(
+            "The tests around it",
+            "Each window against its baseline, with the 95% interval of the rise. A strength of 1 "
+            "opens an alert.",
+            _TESTS,
+        ),
+    ]
+    variables = [frame.variable("alert", "Alert", _ALERTS)]
+    return frame.dashboard("evidence", "Evidence", panels, variables)

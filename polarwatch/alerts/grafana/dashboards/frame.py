@@ -1,0 +1,105 @@
+"""What stands around the panels: variables, annotations and links."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from grafana_foundation_sdk.builders import dashboard as builders
+from grafana_foundation_sdk.models import dashboard as models
+
+from polarwatch.alerts.grafana.panels import GREY, ORANGE, PURPLE, SOURCE, Sql, as_json
+from polarwatch.alerts.grafana.settings import NAME, Json
+from polarwatch.alerts.grafana.sql import PERIODS, SERIES, as_html, matching
+
+
+def path(name: str) -> str:
+    return f"d/{NAME}-{name}"
+
+
+def link(column: str, name: str, *variables: str) -> tuple[str, str]:
+    """From a table's column to a dashboard, whose variables it sets from the row."""
+    values = "&".join(f"var-{one}=${{__data.fields.{one}:percentencode}}" for one in variables)
+    return column, f"/{path(name)}?{values}"
+
+
+def variable(name: str, label: str, sql: str) -> builders.QueryVariable:
+    return (
+        builders.QueryVariable(name)
+        .label(label)
+        .datasource(SOURCE)
+        .query(sql)
+        .refresh(models.VariableRefresh.ON_DASHBOARD_LOAD)
+        .allow_custom_value(False)
+    )
+
+
+def series_variables(*names: str) -> list[builders.QueryVariable]:
+    """Each offers only what has scores, given the choices before it."""
+    labels = {"keyword": "Keyword", "medium": "Medium", "side_a": "Side", "side_b": "against"}
+    variables = []
+    for at, name in enumerate(names):
+        where = " AND ".join(["grain = 'year'", *map(matching, names[:at])])
+        sql = f"SELECT DISTINCT {name} FROM polarwatch.scores WHERE {where} ORDER BY 1"
+        variables.append(variable(name, labels[name], sql))
+    return variables
+
+
+def grain_variable(grains: str = "month,week,day,year,rolling30") -> builders.CustomVariable:
+    return builders.CustomVariable("grain").label("By").values(grains).allow_custom_value(False)
+
+
+def chart_marks(kind: str) -> list[builders.AnnotationQuery]:
+    """Shaded spans for the alerts of one kind, outages, and the unfinished period."""
+    alerts = f"""SELECT opened AS time, coalesce(resolved, now()) AS timeend,
+       {as_html("summary")} AS text
+FROM polarwatch.alerts WHERE kind = '{kind}' AND state <> 'withdrawn' AND {SERIES}
+  AND opened <= $__timeTo() AND coalesce(resolved, now()) >= $__timeFrom()"""
+    unfinished = f"""SELECT since AS time, until AS timeend, 'This period is unfinished' AS text
+FROM {PERIODS} WHERE NOT ended"""
+    return [
+        _annotation("Alerts", PURPLE, alerts),
+        outage_marks(),
+        _annotation("Unfinished", ORANGE, unfinished),
+    ]
+
+
+def outage_marks(condition: str = matching("medium")) -> builders.AnnotationQuery:
+    sql = f"""SELECT since AS time, coalesce(until, now()) AS timeend,
+       'Outage of ' || {as_html("feed")} AS text
+FROM polarwatch.outages
+WHERE {condition} AND since <= $__timeTo() AND coalesce(until, now()) >= $__timeFrom()"""
+    return _annotation("Outages", GREY, sql)
+
+
+def dashboard(
+    name: str,
+    title: str,
+    panels: Sequence[Any],
+    variables: Sequence[Any] = (),
+    marks: Sequence[builders.AnnotationQuery] = (),
+    since: str = "now-5y",
+) -> Json:
+    origin = (
+        "SELECT CASE WHEN bool_or(synthetic) THEN 'synthetic' ELSE 'real' END "
+        "FROM polarwatch.watched"
+    )
+    others = builders.DashboardLink(NAME).type(models.DashboardLinkType.DASHBOARDS).tags([NAME])
+    board = (
+        builders.Dashboard(title)
+        .uid(f"{NAME}-{name}")
+        .tags([NAME])
+        .timezone("utc")  # as periods are
+        .time(since, "now")
+        .refresh("1m")
+        .tooltip(models.DashboardCursorSync.CROSSHAIR)
+        .link(others.include_vars(True))
+        .variables([*variables, variable("data", "Data", origin)])
+        .annotations(list(marks))
+    )
+    for number, panel in enumerate(panels, 1):
+        board.with_panel(panel.id(number))
+    return as_json(board)
+
+
+def _annotation(name: str, colour: str, sql: str) -> builders.AnnotationQuery:
+    named = builders.AnnotationQuery().name(name).icon_color(colour)
+    return named.datasource(SOURCE).target(Sql(sql))

@@ -1,0 +1,59 @@
+"""How the monitor itself is doing."""
+
+from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.panels import lines, number, table
+from polarwatch.alerts.grafana.settings import Json
+
+_PULSE = "SELECT CASE WHEN last_seen IS NOT NULL THEN silence_s END AS s FROM polarwatch.pulse"
+
+_FAULTS = """SELECT kind, opened, summary FROM polarwatch.alerts
+WHERE state = 'open' AND keyword IS NULL ORDER BY opened DESC"""
+
+# A week holds 600,000 samples, so this reads one for each point that it draws.
+_LAG = """SELECT tick AS time, lane AS metric, (
+    SELECT waiting FROM polarwatch.consumer_lag
+    WHERE lane = lanes.lane AND time <= tick AND time > tick - step - interval '30 seconds'
+    ORDER BY time DESC LIMIT 1
+) AS value
+FROM greatest(($__timeTo()::timestamptz - $__timeFrom()) / 300, '1 second') AS step,
+     generate_series($__timeFrom(), least($__timeTo(), now()), step) AS tick,
+     (SELECT lane FROM polarwatch.consumer_lag
+      WHERE time = (SELECT last_seen FROM polarwatch.pulse)) lanes
+ORDER BY 1, 2"""
+
+_FEEDS = """SELECT feed, CASE WHEN silent THEN 'silent' ELSE 'well' END AS state,
+       last_message, last_contact
+FROM polarwatch.feeds ORDER BY silent DESC, feed"""
+
+_OUTAGES = """SELECT feed, medium, since, until FROM polarwatch.outages
+WHERE since <= $__timeTo() AND coalesce(until, now()) >= $__timeFrom() ORDER BY since DESC"""
+
+_REJECTS = """SELECT split_part(reason, ':', 1) AS reason, count(*) AS messages, max(time) AS last
+FROM polarwatch.rejects WHERE $__timeFilter(time) GROUP BY 1 ORDER BY 2 DESC LIMIT 50"""
+
+_JOBS = """SELECT job, started, finished,
+       coalesce(error, CASE WHEN finished IS NULL THEN 'not finished' ELSE 'done' END) AS outcome
+FROM polarwatch.jobs ORDER BY job"""
+
+_WORKERS = "SELECT worker, backend, alive, seen FROM polarwatch.workers ORDER BY seen DESC"
+
+
+def build() -> Json:
+    panels = [
+        number("Since the last sign of life", "A worker's last look at Kafka.", _PULSE)
+        .unit("s")
+        .no_value("never")
+        .span(6)
+        .height(6),
+        table("Faults", "Open alerts about the monitor.", _FAULTS, prose="summary")
+        .span(18)
+        .height(6),
+        lines("Lag", "Messages waiting in Kafka. A break means that no worker looked.", _LAG),
+        table("Feeds", "Every feed that is followed.", _FEEDS).span(12),
+        table("Outages", "Times that a feed could not make up for.", _OUTAGES).span(12),
+        table("Rejects", "Messages that were no valid record.", _REJECTS).span(8),
+        table("Jobs", "Each job's last run. The worker's log explains an error.", _JOBS).span(8),
+        table("Workers", "Those seen in the last day.", _WORKERS).span(8),
+    ]
+    marks = [frame.outage_marks("true")]
+    return frame.dashboard("health", "Health", panels, marks=marks, since="now-24h")

@@ -1,0 +1,68 @@
+"""One keyword: how far apart the sides are, and what each is saying."""
+
+from polarwatch.alerts.grafana import sql
+from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.panels import banded, coverage_strip, estimate, lines, table
+from polarwatch.alerts.grafana.settings import Json
+
+_ALERTS = f"""SELECT id::text AS alert, kind, state, opened, summary FROM polarwatch.alerts
+WHERE {sql.SERIES} AND $__timeFilter(opened) ORDER BY opened DESC, id DESC"""
+
+
+def _mentions(count: str) -> str:
+    """No mention is 0, unless a feed was out."""
+    return f"CASE WHEN {sql.IN_OUTAGE} THEN nullif({count}, 0) ELSE coalesce({count}, 0) END"
+
+
+def _quotes(side: str) -> str:
+    return f"""SELECT {sql.QUOTE} AS quote, time, coalesce(show, account, source) AS who, url
+FROM polarwatch.quotes WHERE $__timeFilter(time) AND series_id = (
+    SELECT min(series_id) FROM polarwatch.watched
+    WHERE {sql.matching("keyword", "medium")} AND side = {sql.chosen(side)}
+) ORDER BY time DESC LIMIT 20"""
+
+
+def build() -> Json:
+    panels = [
+        banded(
+            "Divergence",
+            "How differently the sides use the keyword, with its 95% interval. It is about 0 "
+            "when they talk alike, whatever their volume.",
+            sql.measured("scores", "divergence", "low", "high"),
+            "divergence",
+        ),
+        coverage_strip(sql.coverage("scores", "divergence")),
+        estimate(
+            "sp",
+            "The published measure: the mean cosine distance across the sides. Most of it is "
+            "each side's own spread, so judge by divergence.",
+            sql.measured("scores", "sp"),
+            "sp",
+        ).span(12),
+        lines(
+            "Mentions",
+            "Repeats count once.",
+            sql.per_side("scores", _mentions("n_a"), _mentions("n_b")),
+        ).span(12),
+        table(
+            "Alerts",
+            "Follow an alert's number to its evidence.",
+            _ALERTS,
+            prose="summary",
+            link=frame.link("alert", "evidence", "alert"),
+        ),
+        *(
+            table(
+                f"What ${{{side}}} is saying",
+                "The last mentions in the time range. Drag across a chart to read another time.",
+                _quotes(side),
+                prose="quote",
+            )
+            .span(12)
+            .height(14)
+            for side in ("side_a", "side_b")
+        ),
+    ]
+    series = frame.series_variables("keyword", "medium", "side_a", "side_b")
+    variables = [*series, frame.grain_variable()]
+    return frame.dashboard("keyword", "Keyword", panels, variables, frame.chart_marks("divergence"))

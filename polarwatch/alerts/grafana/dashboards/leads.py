@@ -1,0 +1,79 @@
+"""Which medium moves first, and the words that tell the sides apart."""
+
+from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.panels import lines, table
+from polarwatch.alerts.grafana.settings import Json
+from polarwatch.alerts.grafana.sql import by_period, matching
+
+_KEYWORD = matching("keyword")
+_SIDES = "side_a || ' and ' || side_b AS sides"
+_TOPIC = f"topic IN (SELECT topic FROM polarwatch.watched WHERE {_KEYWORD})"
+_OWN_SERIES = "(medium, side_a, side_b) = (pairs.medium, pairs.side_a, pairs.side_b)"
+
+_VERDICTS = f"""SELECT grain, medium_a, medium_b, {_SIDES}, verdict, reason, periods,
+       first_day || ' to ' || last_day AS span
+FROM polarwatch.lead_lag WHERE measure = 'divergence' AND {_KEYWORD}
+ORDER BY significant DESC, id"""
+
+_MEDIA = f"""SELECT since AS time,
+       format('%s, %s and %s', pairs.medium, pairs.side_a, pairs.side_b) AS metric,
+       CASE WHEN ended THEN divergence END AS value
+FROM (
+    SELECT DISTINCT medium, side_a, side_b FROM polarwatch.scores
+    WHERE grain = 'year' AND {_KEYWORD}
+) pairs CROSS JOIN {by_period("scores", f"{_KEYWORD} AND {_OWN_SERIES}")}
+ORDER BY 1, 2"""
+
+_LAGS = f"""SELECT measure, cause, effect, {_SIDES}, lag, f, p_value, p_adjusted, significant
+FROM polarwatch.lag_tests WHERE {matching("keyword", "grain")} ORDER BY measure, id, cause, lag"""
+
+_WORDS = f"""SELECT topic, medium, {_SIDES}, side, method,
+       string_agg(word, ', ' ORDER BY rank) AS words
+FROM polarwatch.topic_words WHERE {_TOPIC} GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2, 3, 5, 4"""
+
+_LAG_WORDS = f"""SELECT cause, effect, lag, medium, {_SIDES}, side, method,
+       string_agg(word || CASE WHEN shared THEN '*' ELSE '' END, ', ' ORDER BY rank) AS words
+FROM polarwatch.lag_words WHERE {matching("keyword", "grain")}
+GROUP BY id, 1, 2, 3, 4, 5, 6, 7 ORDER BY cause, lag, medium = effect, id, method, side"""
+
+_CLASSIFIERS = f"""SELECT topic, medium, {_SIDES}, lag || ' by ' || grain AS lag,
+       balanced_accuracy, p_value, n_test, reason, computed
+FROM polarwatch.word_classifiers WHERE {_TOPIC} AND (keyword IS NULL OR {_KEYWORD}) ORDER BY id"""
+
+
+def build() -> Json:
+    panels = [
+        table(
+            "Who leads",
+            "Whether one medium's divergence forecasts another's, after adjusting for every lag, "
+            "direction and keyword tried. A forecast is not a cause.",
+            _VERDICTS,
+            prose="verdict",
+        ).height(7),
+        lines("Divergence in each medium", "Finished periods with enough data.", _MEDIA),
+        table(
+            "Every lag",
+            "Granger tests. Among so many, some unadjusted p-values are small by chance.",
+            _LAGS,
+        ),
+        table(
+            "Words that tell the sides apart",
+            "For the keyword's whole topic, strongest first.",
+            _WORDS,
+            prose="words",
+        ),
+        table(
+            "Words behind a lead",
+            "A star marks a word that is in both media's lists.",
+            _LAG_WORDS,
+            prose="words",
+        ),
+        table(
+            "How well the words separate the sides",
+            "On held-out passages. A balanced accuracy of 0.5 is chance.",
+            _CLASSIFIERS,
+        ).height(7),
+    ]
+    variables = [*frame.series_variables("keyword"), frame.grain_variable("month,week,day")]
+    marks = [frame.outage_marks("true")]
+    return frame.dashboard("leads", "Lead, lag and words", panels, variables, marks)

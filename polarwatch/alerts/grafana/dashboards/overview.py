@@ -1,0 +1,64 @@
+"""Is anything wrong now, and where is the gap widest?"""
+
+from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.panels import lines, number, table
+from polarwatch.alerts.grafana.settings import Json
+from polarwatch.alerts.grafana.sql import IN_OUTAGE, by_period, matching
+
+_PAIR = matching("medium", "side_a", "side_b")
+_KEYWORDS = f"""(
+    SELECT DISTINCT keyword FROM polarwatch.scores WHERE grain = 'year' AND {_PAIR}
+) keywords"""
+
+_WORKERS = "SELECT count(*) FROM polarwatch.workers WHERE alive"
+_SILENT = "SELECT count(*) FROM polarwatch.feeds WHERE silent"
+
+_ALERTS = """SELECT id::text AS alert, kind, opened, summary
+FROM polarwatch.alerts WHERE state = 'open' ORDER BY opened DESC, id DESC"""
+
+_WIDEST = f"""SELECT keyword, period, divergence, low, high, p_value, sp, n_a, n_b,
+       concat_ws(', ', CASE WHEN divergence IS NULL THEN 'too little data' END,
+                 CASE WHEN {IN_OUTAGE} THEN 'outage' END) AS note,
+       medium, side_a, side_b
+FROM (
+    SELECT latest.*, time AS since, (last_day + 1)::timestamp AT TIME ZONE 'UTC' AS until
+    FROM {_KEYWORDS}, LATERAL (
+        SELECT * FROM polarwatch.scores
+        WHERE keyword = keywords.keyword AND {matching("grain")} AND {_PAIR}
+          AND finished AND time <= $__timeTo()
+        ORDER BY first_day DESC LIMIT 1
+    ) latest
+) scores ORDER BY divergence DESC NULLS LAST, keyword"""
+
+_OVER_TIME = f"""SELECT since AS time, keywords.keyword AS metric,
+       CASE WHEN ended THEN divergence END AS value
+FROM {_KEYWORDS} CROSS JOIN {by_period("scores", f"keyword = keywords.keyword AND {_PAIR}")}
+ORDER BY 1, 2"""
+
+
+def build() -> Json:
+    panels = [
+        number("Workers", "With none, nothing below is up to date.", _WORKERS).span(12),
+        number("Silent feeds", "What a silent feed misses is not counted.", _SILENT).span(12),
+        table(
+            "Open alerts",
+            "Follow an alert's number to its evidence.",
+            _ALERTS,
+            prose="summary",
+            link=frame.link("alert", "evidence", "alert"),
+        ),
+        table(
+            "Where the gap is widest",
+            "Each keyword's last finished period with mentions, and its 95% interval.",
+            _WIDEST,
+            link=frame.link("keyword", "keyword", "keyword", "medium", "side_a", "side_b"),
+        ),
+        lines(
+            "Divergence by keyword",
+            "About 0 when the sides talk alike. A line breaks where there is too little data, "
+            "and the unfinished period is left out.",
+            _OVER_TIME,
+        ).height(12),
+    ]
+    variables = [*frame.series_variables("medium", "side_a", "side_b"), frame.grain_variable()]
+    return frame.dashboard("overview", "Overview", panels, variables, [frame.outage_marks()])

@@ -1,0 +1,85 @@
+"""Alert rules. They relay polarwatch's own alerts, so that the two can never disagree."""
+
+from grafana_foundation_sdk.builders import alerting, expr
+from grafana_foundation_sdk.models.alerting import RelativeTimeRange
+
+from polarwatch.alerts.grafana.dashboards.frame import path
+from polarwatch.alerts.grafana.panels import Sql, as_json
+from polarwatch.alerts.grafana.settings import NAME, Json
+
+INTERVAL = "1m"  # which is also what Grafana gives a group that its API makes
+REMINDER = "1d"  # an alert can stay open for weeks, and Grafana's default is every four hours
+SILENCE_S = 300  # a worker looks at Kafka every five seconds
+FIRST_START = "5m"  # for a new worker to fetch and compile its models
+
+_EVIDENCE = path("evidence") + "?var-alert={{ .Labels.alert }}"
+_LEADS = path("leads") + "?var-keyword={{ urlquery .Labels.keyword }}"
+_HEALTH = path("health")
+
+# For each kind of alert, the title of its rule and where that links.
+KINDS = {
+    "divergence": ("Divergence spike", _EVIDENCE),
+    "regard": ("Regard spike", _EVIDENCE),
+    "lead": ("New lead", _LEADS),
+    "silent_feed": ("Silent feed", _HEALTH),
+    "consumer_lag": ("Consumer lag", _HEALTH),
+    "rejects": ("Many rejects", _HEALTH),
+    "job": ("Job in trouble", _HEALTH),
+}
+
+
+def rules(*, with_contact: bool) -> list[Json]:
+    """In the shape that the API takes. Without a contact point, the user's policy routes them."""
+    found = [*map(_relay, KINDS), _down()]
+    if with_contact:
+        for rule in found:
+            settings = alerting.NotificationSettings().receiver(NAME).repeat_interval(REMINDER)
+            rule.notification_settings(settings)
+    return [as_json(rule) for rule in found]
+
+
+def _relay(kind: str) -> alerting.Rule:
+    """Text columns become labels. One that changed, as a summary does, would make a new alert."""
+    title, link = KINDS[kind]
+    keyword = "" if link == _HEALTH else "keyword, "
+    sql = (
+        f"SELECT id::text AS alert, subject, {keyword}firing::int AS value "
+        f"FROM polarwatch.alerts WHERE kind = '{kind}' AND state = 'open'"
+    )
+    return (
+        _rule(kind, title, sql, 0, title + ": {{ .Labels.subject }}", link)
+        .for_val("0s")
+        .no_data_state("OK")
+        .exec_err_state("KeepLast")  # a database that is down is told once, by the rule below
+    )
+
+
+def _down() -> alerting.Rule:
+    summary = "No worker is running, or Kafka or the database does not answer."
+    sql = "SELECT silence_s AS value FROM polarwatch.pulse"
+    return (
+        _rule("down", "polarwatch is down", sql, SILENCE_S, summary, _HEALTH)
+        .for_val(FIRST_START)
+        .no_data_state("Alerting")
+        .exec_err_state("Alerting")
+    )
+
+
+def _rule(name: str, title: str, sql: str, above: int, summary: str, link: str) -> alerting.Rule:
+    # The queries ignore the time range, but Grafana refuses an empty one.
+    query = alerting.Query("A").datasource_uid(NAME).relative_time_range(RelativeTimeRange(600, 0))
+    evaluator = expr.ExprTypeThresholdConditionsEvaluator().type("gt").params([above])
+    condition = expr.ExprTypeThresholdConditions().evaluator(evaluator)
+    threshold = expr.TypeThreshold().ref_id("B").expression("A").conditions([condition])
+    return (
+        alerting.Rule(title)
+        .uid(f"{NAME}-{name}")
+        .org_id(1)  # required, though the API goes by the token's
+        .folder_uid(NAME)
+        .rule_group(NAME)
+        .with_query(query.model(Sql(sql)))
+        .with_query(alerting.Query("B").datasource_uid("__expr__").model(threshold))
+        .condition("B")
+        .labels({"app": NAME})
+        .annotations({"summary": summary, "evidence": "{{ externalURL }}" + link})
+    )

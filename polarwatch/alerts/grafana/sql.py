@@ -1,0 +1,71 @@
+"""Pieces of SQL that dashboards share. Grafana fills in what begins with a dollar sign."""
+
+
+def chosen(variable: str) -> str:
+    """A variable's value as a string. Grafana quotes it, but puts a backslash before any `"`."""
+    return f"""replace(${{{variable}:sqlstring}}, '\\"', '"')"""
+
+
+def matching(*variables: str) -> str:
+    """The condition that each column equals the variable of its name."""
+    return " AND ".join(f"{name} = {chosen(name)}" for name in variables)
+
+
+def as_html(text: str) -> str:
+    """Annotations are the one place where Grafana reads a column as markup."""
+    return f"replace(replace({text}, '&', '&amp;'), '<', '&lt;')"
+
+
+SERIES = matching("keyword", "medium", "side_a", "side_b")
+
+# Every period in the time range, so that one with no row breaks a line instead of being bridged.
+# A rolling window is drawn at its last day.
+PERIODS = f"""(
+    SELECT grain, start AT TIME ZONE 'UTC' AS since, (start + step) AT TIME ZONE 'UTC' AS until,
+           start::date - CASE grain WHEN 'rolling30' THEN 29 ELSE 0 END AS first_day,
+           (start + step) AT TIME ZONE 'UTC' <= now() AS ended
+    FROM (SELECT {chosen("grain")} AS grain) chosen,
+         replace(grain, 'rolling30', 'day') AS unit, CAST('1 ' || unit AS interval) AS step,
+         generate_series(date_trunc(unit, $__timeFrom()::timestamptz AT TIME ZONE 'UTC'),
+                         least($__timeTo(), now()) AT TIME ZONE 'UTC', step) AS start
+) periods"""
+
+IN_OUTAGE = f"""tstzrange(since, until) && (
+    SELECT range_agg(tstzrange(since, until)) FROM polarwatch.outages WHERE {matching("medium")}
+)"""
+
+QUOTE = "substr(passage, greatest(1, keyword_start - 200), keyword_end - keyword_start + 400)"
+
+
+def by_period(view: str, condition: str = SERIES) -> str:
+    """Each period, with its row of a view if it has one. OFFSET keeps it a look-up by key."""
+    return f"""{PERIODS} LEFT JOIN LATERAL (
+    SELECT * FROM polarwatch.{view} v
+    WHERE (v.grain, v.first_day) = (periods.grain, periods.first_day) AND {condition} OFFSET 0
+) found ON true"""
+
+
+def measured(view: str, measure: str, *bounds: str) -> str:
+    """A measure over time. The unfinished period's value has a column of its own."""
+    columns = ", ".join(f"CASE WHEN ended THEN {name} END AS {name}" for name in (measure, *bounds))
+    return f"""SELECT since AS time, {columns},
+       CASE WHEN NOT ended THEN {measure} END AS unfinished
+FROM {by_period(view)} ORDER BY 1"""
+
+
+def per_side(view: str, value_a: str, value_b: str) -> str:
+    return f"""SELECT since AS time, side AS metric, value
+FROM {by_period(view)},
+     LATERAL (VALUES ({chosen("side_a")}, {value_a}), ({chosen("side_b")}, {value_b}))
+         AS sides (side, value)
+ORDER BY 1, 2"""
+
+
+def coverage(view: str, measure: str) -> str:
+    return f"""SELECT since AS time,
+       CASE WHEN {IN_OUTAGE} THEN 'outage'
+            WHEN NOT ended THEN 'unfinished'
+            WHEN n_a IS NULL THEN 'no mentions'
+            WHEN {measure} IS NULL THEN 'too little data'
+            ELSE 'scored' END AS coverage
+FROM {by_period(view)} ORDER BY 1"""

@@ -1,0 +1,154 @@
+"""The demo's history in a real database, and Grafana's role on it. No model is loaded."""
+
+import json
+import os
+import re
+import uuid
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from zlib import crc32
+
+import numpy as np
+import pytest
+from jsonschema import Draft7Validator
+from psycopg.conninfo import make_conninfo
+
+from polarwatch.alerts.grafana.check import Viewer
+from polarwatch.alerts.grafana.rules import rules
+from polarwatch.analysis.regard_spans import target_of
+from polarwatch.ingest import synthetic
+from polarwatch.ingest.matching import Matcher
+from polarwatch.records import Span
+from polarwatch.storage.database import Connection, connect, migrate
+from polarwatch.storage.lag import keep_sample
+from polarwatch.storage.mentions import store
+from polarwatch.storage.regard import Regard, store_regard
+from polarwatch.storage.roles import keep_reader
+from polarwatch.storage.settings import adopt_study
+from polarwatch.streams.alerting import refresh_spikes
+
+DIMS = 48
+HOSTILE = re.compile("brutalized|abuse|beat|lied")
+FRIENDLY = re.compile("rescued|heroes|protect|saved")
+
+
+@dataclass
+class Site:
+    """A migrated database, with its owner's connection and that of Grafana's role."""
+
+    url: str
+    db: Connection
+    role: str
+    password: str
+    reader: Connection
+
+    def view(self, days=3653, **chosen):
+        """Every answer that Grafana would get, by dashboard and name."""
+        now = datetime.now(UTC)
+        viewer = Viewer(self.reader, now - timedelta(days), now, chosen)
+        return {(answer.place, answer.name): answer for answer in viewer.everything()}
+
+    def firing(self):
+        """The rows over each rule's threshold, for the rules that have any."""
+        over = {}
+        for rule in rules(with_contact=False):
+            query, threshold = (step["model"] for step in rule["data"])
+            [limit] = threshold["conditions"][0]["evaluator"]["params"]
+            if rows := [row for row in self.reader.execute(query["rawSql"]) if row.value > limit]:
+                over[rule["title"]] = rows
+        return over
+
+    def store(self, records, study=synthetic.STUDY):
+        """With vectors that count words, and for the police, spans that follow the verb."""
+        adopt_study(self.db, study)
+        matcher = Matcher(study)
+        mentions = [mention for one in records for mention in matcher.mentions(one)]
+        store(self.db, study, "counted words", [(one, _vector(one)) for one in mentions])
+        police = [_regard(one) for one in mentions if one.series.keyword == "police"]
+        store_regard(self.db, "planted", police)
+
+    def test_for_spikes(self, today):
+        """Twice, with an idle Kafka between, as an alert is announced only then."""
+        refresh_spikes(self.db, today)
+        for seconds_ago in (20, 0):
+            now = self.db.execute("SELECT now()").fetchone().now - timedelta(seconds=seconds_ago)
+            keep_sample(self.db, now, {"live": (0, 0), "backfill": (0, 0)})
+        refresh_spikes(self.db, today)
+
+
+def _vector(mention):
+    """The words after the keyword weigh most, as they carry the claim."""
+    passage, vector = mention.passage, np.zeros(DIMS, np.float32)
+    for words, weight in ((passage.text[: passage.start], 0.3), (passage.text[passage.end :], 1)):
+        for word in words.split():
+            vector[crc32(word.encode()) % DIMS] += weight
+    return vector / np.linalg.norm(vector)
+
+
+def _regard(mention):
+    text, start, end = mention.passage.text, mention.passage.start, mention.passage.end
+    lean = 0.8 * (bool(FRIENDLY.search(text)) - bool(HOSTILE.search(text)))
+    noise = crc32(mention.record.id.encode()) % 16 / 160
+    police = Span(start, end, "police", "character", lean + noise, lean, 0)
+    last = re.search(r"(\w+)\W*$", text)
+    other = Span(*last.span(1), last[1], "character", noise, 0, lean)
+    spans = [(span, target_of(span, text)) for span in (police, other)]
+    return Regard(mention, police, spans, spans)
+
+
+@contextmanager
+def _site(server):
+    name, password = f"test_{uuid.uuid4().hex}", f"it's ${uuid.uuid4().hex}"
+    url = make_conninfo(server, dbname=name)
+    with connect(server) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        try:
+            with connect(url) as db:
+                migrate(db)
+                keep_reader(db, name, password)
+                with connect(make_conninfo(url, user=name, password=password)) as reader:
+                    reader.execute("RESET ALL")  # as Grafana would find it
+                    yield Site(url, db, name, password, reader)
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+            admin.execute(f"DROP ROLE IF EXISTS {name}")
+
+
+@pytest.fixture(scope="session")
+def _best_server(request):
+    has_timescale = os.environ.get("POLARWATCH_TEST_TIMESCALE")
+    return request.getfixturevalue("timescaledb" if has_timescale else "postgresql")
+
+
+@pytest.fixture
+def site(_best_server):
+    with _site(_best_server) as one:
+        yield one
+
+
+@pytest.fixture(scope="module")
+def shared_site(_best_server):
+    with _site(_best_server) as one:
+        yield one
+
+
+@pytest.fixture(scope="session")
+def schema_faults(data):
+    """A function that lists what one of Grafana's schemas has against a value."""
+    schemas = {
+        name: json.loads((data / "grafana" / f"{name}.jsonschema.json").read_text())
+        for name in ("dashboard", "alerting", "expr")
+    }
+    # Grafana declares these two as `any`, which its generator wrongly turns into "object". As
+    # published they refuse every override, since even the name of a column is a string.
+    definitions = schemas["dashboard"]["definitions"]
+    del definitions["MatcherConfig"]["properties"]["options"]["type"]
+    del definitions["DynamicConfigValue"]["properties"]["value"]["type"]
+
+    def faults(schema, definition, value):
+        validator = Draft7Validator(schemas[schema] | {"$ref": f"#/definitions/{definition}"})
+        errors = [one for error in validator.iter_errors(value) for one in error.context or [error]]
+        return [f"{error.json_path}: {error.message:.200}" for error in errors]
+
+    return faults

@@ -1,0 +1,259 @@
+"""Every query, run as Grafana's role."""
+
+from datetime import UTC, datetime, timedelta
+
+import psycopg
+import pytest
+from harness import record
+from psycopg.conninfo import make_conninfo
+from typer.testing import CliRunner
+
+from polarwatch.alerts.operations import check_operations
+from polarwatch.cli import app
+from polarwatch.ingest import synthetic
+from polarwatch.records import InputError, Rejected
+from polarwatch.storage.database import connect
+from polarwatch.storage.health import beat, keep_rejects
+from polarwatch.storage.jobs import recorded_run
+from polarwatch.storage.leads import significant_leads
+from polarwatch.storage.roles import keep_reader
+from polarwatch.storage.words import keep_classifier
+from polarwatch.streams.leads import refresh_leads
+from polarwatch.streams.regard_job import refresh_regard
+from polarwatch.streams.scoring import refresh_scores
+from polarwatch.study import load_study
+
+NOW = datetime.now(UTC)
+TODAY = NOW.date()
+MIDNIGHT = NOW.replace(hour=0, minute=0, second=0, microsecond=0)
+HARBOR, SUMMIT = synthetic.SIDES
+OUTAGE = "INSERT INTO past_outages VALUES ('captions <b>', 'broadcast', NULL, %s, %s)"
+
+
+def is_needed(one):
+    """The planted lead, and the planted spike in one medium with its baseline."""
+    if "police" in one.id:
+        return one.medium == "broadcast" and (NOW - one.time).days <= synthetic.RECENT_DAYS
+    return "climate" in one.id
+
+
+def plant_words(db):
+    """In place of the job that trains classifiers: one for a topic, and one for each end of a lead."""
+    lead = next(lead for lead in significant_leads(db) if lead.grain == "month")
+    ends = [
+        {"keyword": lead.keyword, "grain": "month", "lag": lead.lag, "leads": own == lead.cause}
+        | {"medium": own.medium, "other_medium": other.medium, "other_sides": other.sides}
+        for own, other in ((lead.cause, lead.effect), (lead.effect, lead.cause))
+    ]
+    for subject in [{"medium": "broadcast"}, *ends]:
+        row = {"topic": lead.keyword, "side_a": HARBOR, "side_b": SUMMIT, "series_ids": []}
+        row |= {"mentions": 9, "settings": {}, "model": "", "study": "", "software": ""}
+        words = [
+            {"method": "log_odds", "side": SUMMIT, "rank": rank, "word": word, "score": 1}
+            for rank, word in enumerate(["hoax", subject["medium"]], 1)
+        ]
+        keep_classifier(db, row | subject, words, None)
+
+
+def plant_faults(db):
+    db.execute(OUTAGE, [NOW - timedelta(40), NOW - timedelta(39)])
+    db.execute(
+        "INSERT INTO feed_states (feed, medium, patience, longest_quiet, last_contact) "
+        "VALUES ('x', 'social', '1 minute', '1 minute', now() - interval '1 hour')"
+    )
+    db.execute("INSERT INTO lag_samples VALUES (now() - interval '1 day', 'live', 7, 7)")
+    keep_rejects(db, [Rejected(f"line {n}", "not JSON: x") for n in range(60)])
+    for _ in range(3):
+        with pytest.raises(ValueError, match="secret"), recorded_run(db, "scores"):
+            raise ValueError("a secret")
+    beat(db, "a worker", "torch")
+    check_operations(db, {}, {"software": "test"})
+
+
+@pytest.fixture(scope="module")
+def demo(shared_site):
+    """The site, which also remembers what was firing on the eve of the spike."""
+    site, eve = shared_site, TODAY - timedelta(synthetic.SPIKE_DAYS)
+    records = list(filter(is_needed, synthetic.history(NOW)))
+    site.store(one for one in records if one.time.date() <= eve)
+    site.test_for_spikes(eve)
+    site.firing_before = site.firing()
+    site.store(one for one in records if one.time.date() > eve)
+    site.store([record("police spoke", time=NOW, source=side) for side in synthetic.SIDES])
+    for job in (refresh_scores, refresh_regard):
+        job(site.db)
+    site.test_for_spikes(TODAY)
+    refresh_leads(site.db)
+    plant_words(site.db)
+    plant_faults(site.db)
+    return site
+
+
+def alert_on_police(site):
+    query = "SELECT id::text FROM polarwatch.alerts WHERE (kind, keyword) = ('divergence', 'police')"
+    return site.db.execute(f"{query} AND state = 'open'").fetchone().id
+
+
+def test_every_query_gives_rows_in_the_shape_that_its_panel_needs(demo):
+    year = str((TODAY - timedelta(4)).year)  # which holds most of the spike
+    police = demo.view(keyword="police", alert=alert_on_police(demo), period=year)
+    climate, recent = demo.view(keyword="climate change"), demo.view(days=1)
+    views = police, climate, recent
+    assert {key: one.fault for view in views for key, one in view.items() if one.fault} == {}
+    assert [key for key in police if not any(view[key].rows for view in views)] == [
+        ("Rules", "Consumer lag")  # which has a test of its own
+    ]
+
+
+@pytest.mark.parametrize("grain", ["day", "week", "month", "year", "rolling30"])
+def test_a_chart_shows_the_stored_scores(demo, grain):
+    answers = demo.view(keyword="police", grain=grain, days=200)
+    assert not any(answer.fault for answer in answers.values())
+    drawn = {
+        row["time"].astimezone(UTC).date(): (row["divergence"], row["low"], row["unfinished"])
+        for row in answers["Keyword", "Divergence"].rows
+        if row["divergence"] is not None or row["unfinished"] is not None
+    }
+    stored = demo.db.execute(
+        "SELECT * FROM polarwatch.scores WHERE (keyword, grain) = ('police', %s) "
+        "AND divergence IS NOT NULL",
+        [grain],
+    )
+    assert drawn
+    assert drawn == {
+        (s.last_day if grain == "rolling30" else s.first_day): (
+            (s.divergence, s.low, None) if s.finished else (None, None, s.divergence)
+        )
+        for s in stored
+    }
+
+
+def test_spike_rules_fire_on_the_planted_spike_and_not_before(demo):
+    def on_police(firing):
+        titles = "Divergence spike", "Regard spike"
+        return [t for t in titles for row in firing.get(t, []) if row.keyword == "police"]
+
+    assert on_police(demo.firing_before) == []
+    assert on_police(demo.firing()) == ["Divergence spike", "Regard spike"]
+
+
+def test_a_rules_link_opens_the_words_and_quotes_of_its_alert(demo):
+    [row] = [row for row in demo.firing()["Divergence spike"] if row.keyword == "police"]
+    answers = demo.view(alert=row.alert)
+    assert answers["Evidence", "Words"].values("side") == [HARBOR, SUMMIT]
+    assert all("police" in quote for quote in answers["Evidence", "Quotes"].values("quote"))
+    assert max(answers["Evidence", "The tests around it"].values("strength")) > 1
+
+
+def test_operational_rules_fire_and_a_job_error_is_not_quoted(demo):
+    assert {"Silent feed", "Many rejects", "Job in trouble"} <= demo.firing().keys()
+    assert demo.view()["Health", "Jobs"].values("outcome") == ["ValueError"]
+
+
+def test_the_graph_has_one_side_tell_of_harm_and_the_other_of_help(demo):
+    answers = demo.view(keyword="police", period=str((TODAY - timedelta(4)).year))
+    for side, verb in (("side_a", "harms"), ("side_b", "helps")):
+        title = f"Who harms and who helps, as ${{{side}}} tells it"
+        nodes, edges = (answers["Regard", f"{title} ({part})"] for part in ("nodes", "edges"))
+        assert set(edges.values("mainstat")) == {verb}
+        assert {*edges.values("source"), *edges.values("target")} == set(nodes.values("id"))
+
+
+def test_the_planted_lead_is_shown_first_and_fires_only_once_announced(demo):
+    answers = demo.view(keyword="climate change")
+    title = "Lead, lag and words"
+    assert answers[title, "Who leads"].rows[0]["verdict"].startswith("broadcast")
+    words = answers[title, "Words behind a lead"].values("words")
+    assert words == ["hoax*, broadcast", "hoax*, social"]
+    for announced in (None, NOW):
+        demo.db.execute("UPDATE raised_alerts SET announced = %s WHERE kind = 'lead'", [announced])
+        assert ("New lead" in demo.firing()) == bool(announced)
+
+
+def test_the_check_command_passes_and_names_a_query_that_the_role_cannot_run(site):
+    settings = {
+        "POLARWATCH_DATABASE": site.url,
+        "POLARWATCH_GRAFANA_ROLE": site.role,
+        "POLARWATCH_GRAFANA_PASSWORD": site.password,
+    }
+    assert CliRunner().invoke(app, ["grafana", "check"], env=settings).exit_code == 0
+    site.db.execute(f"REVOKE SELECT ON polarwatch.jobs FROM {site.role}")
+    result = CliRunner().invoke(app, ["grafana", "check"], env=settings)
+    assert result.exit_code == 1
+    assert "permission denied for view jobs" in result.stdout
+
+
+def test_rules_tell_a_dead_monitor_from_a_stuck_or_a_quiet_one(site):
+    def sample(minutes_ago, waiting):
+        site.db.execute(
+            "INSERT INTO lag_samples SELECT now() - %s, unnest('{live, backfill}'::text[]), 9, %s",
+            [timedelta(minutes=minutes_ago), waiting],
+        )
+        check_operations(site.db, {}, {"software": "test"})
+        return list(site.firing())
+
+    assert list(site.firing()) == ["polarwatch is down"]
+    sample(11, 9)
+    assert "polarwatch is down" in sample(6, 9)
+    assert sample(0, 9) == ["Consumer lag"]
+    assert sample(0, 0) == []
+
+
+def test_unfinished_thin_silent_and_lost_days_all_differ_from_zero(site):
+    """Also with names that SQL, and Grafana's way of quoting, could trip on."""
+    keyword, sides = 'the "wall\'s"', ["o'brien", 'b "c"']
+    shows = {5: 4, 4: 1, 1: 4, 0: 4}  # by days ago; nothing on days 3 and 2
+    site.store(
+        [
+            record(
+                f"{keyword} story {age} {show} {len(side)}",
+                id=f"{age}-{show}",
+                time=MIDNIGHT - timedelta(age),
+                source=side,
+                show=str(show),
+            )
+            for age, count in shows.items()
+            for show in range(count)
+            for side in sides
+        ],
+        load_study(keywords=[keyword], sides=sides),
+    )
+    refresh_scores(site.db)
+    site.db.execute(OUTAGE, [MIDNIGHT - timedelta(2), MIDNIGHT - timedelta(1)])
+
+    answers = {name: a for (at, name), a in site.view(5, grain="day").items() if at == "Keyword"}
+
+    states = ["scored", "too little data", "no mentions", "outage", "scored", "unfinished"]
+    assert answers["Coverage"].values("coverage") == states
+    chart = answers["Divergence"]
+    assert [one is not None for one in chart.values("divergence")] == [1, 0, 0, 0, 1, 0]
+    assert [one is not None for one in chart.values("unfinished")] == [0, 0, 0, 0, 0, 1]
+    assert answers["Mentions"].values("value")[::2] == [4, 1, 0, None, 4, 4]
+    assert answers["Outages (annotation)"].values("text") == ["Outage of captions &lt;b>"]
+    assert answers["Unfinished (annotation)"].values("time") == [MIDNIGHT]
+    assert answers["What ${side_b} is saying"].rows[0]["quote"].startswith(keyword)
+
+
+def test_the_role_reads_every_view_present_and_future_and_nothing_else(site):
+    site.db.execute("CREATE VIEW polarwatch.later AS SELECT * FROM settings")
+    site.reader.execute("SET default_transaction_read_only = off")  # grants alone must hold
+    for view in site.db.execute("SELECT viewname FROM pg_views WHERE schemaname = 'polarwatch'"):
+        site.reader.execute(f"SELECT * FROM polarwatch.{view.viewname}")
+    for refused in (
+        "SELECT * FROM polarwatch_store.mentions",
+        "DELETE FROM polarwatch.rejects",
+        "CREATE TABLE polarwatch.mine ()",
+        "CREATE TABLE public.mine ()",
+    ):
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            site.reader.execute(refused)
+
+
+def test_the_roles_password_can_be_renewed_but_no_other_roles(site):
+    keep_reader(site.db, site.role, "another")
+    connect(make_conninfo(site.url, user=site.role, password="another")).close()
+    with pytest.raises(InputError, match="password authentication failed"):
+        connect(make_conninfo(site.url, user=site.role, password=site.password))
+    site.db.execute(f"COMMENT ON ROLE {site.role} IS 'somebody else'")
+    with pytest.raises(InputError, match="not one that polarwatch made"):
+        keep_reader(site.db, site.role, "a third")
