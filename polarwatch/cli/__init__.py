@@ -1,4 +1,4 @@
-"""The command line. Each command is the function of the same name in the module of that name."""
+"""The command line. Each command is the function, or sub-app, with the name of its module."""
 
 import logging
 import sys
@@ -24,6 +24,7 @@ COMMANDS: list[str] = [
     "report",
     "backtest",
     "granger",
+    "grafana",
 ]
 
 app = typer.Typer(
@@ -33,7 +34,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _name in COMMANDS:
-    app.command()(getattr(import_module(f"{__name__}.{_name}"), _name))
+    _command = getattr(import_module(f"{__name__}.{_name}"), _name)
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_name)
+    else:
+        app.command()(_command)
 
 
 def main() -> None:

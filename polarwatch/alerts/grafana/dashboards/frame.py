@@ -97,7 +97,10 @@ def dashboard(
     )
     for number, panel in enumerate(panels, 1):
         board.with_panel(panel.id(number))
-    return as_json(board)
+    built = as_json(board)
+    for control in built["links"] + built["annotations"]["list"]:
+        del control["placement"]  # by default the SDK hides it in a menu
+    return built
 
 
 def _annotation(name: str, colour: str, sql: str) -> builders.AnnotationQuery:
