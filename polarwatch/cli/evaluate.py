@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -44,6 +46,17 @@ def evaluate(
     reports = [own_figures(scorer, examples)] if examples else []
     if public:
         reports.append(public_figures(scorer, public, split))
-    for report in reports:
-        for measure, value, count in report:
-            typer.echo(f"{measure}\t{value:.3f}\t{count}")
+    with reading_public_sets():
+        for report in reports:
+            for measure, value, count in report:
+                typer.echo(f"{measure}\t{value:.3f}\t{count}")
+
+
+@contextmanager
+def reading_public_sets() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(
+            f"--public: {error.filename} is missing. docs/regard-model.md lists the files."
+        ) from None

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from polarwatch.inference.regard.examples import Label
 
 CHUNK_BYTES = 64 * 1024  # some 200 posts: enough to batch by length
-LABEL_THRESHOLD = 0.15  # a score beyond this counts as a label
 POLES = {
     "oppose_advocate": ("opposed", "advocated"),
     "harmful_helpful": ("harmful", "helpful"),
@@ -116,7 +115,7 @@ def coloured(fields: dict[str, Any], spans: list[Span]) -> str:
         labels = [
             typer.style(f"{poles[score > 0]} {score:+.2f}", fg=_colour(score))
             for axis, poles in POLES.items()
-            if abs(score := getattr(span, axis)) > LABEL_THRESHOLD
+            if _colour(score := getattr(span, axis))
         ]
         if labels:
             notes.append(f"  {_printable(span.text)} ({span.kind}): {', '.join(labels)}")
@@ -124,7 +123,10 @@ def coloured(fields: dict[str, Any], spans: list[Span]) -> str:
 
 
 def _colour(score: float) -> str | None:
-    if abs(score) <= LABEL_THRESHOLD:
+    """None for a score too weak to count as a label."""
+    from polarwatch.analysis.regard_spans import THRESHOLD
+
+    if abs(score) <= THRESHOLD:
         return None
     return "bright_blue" if score > 0 else "red"
 

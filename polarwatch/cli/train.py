@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.evaluate import Labels, Public
+from polarwatch.cli.evaluate import Labels, Public, reading_public_sets
 from polarwatch.cli.regard import Weights
 from polarwatch.records import InputError, Record
 
@@ -50,7 +50,8 @@ def train(
 
     check_weights(weights or WEIGHTS)
     own = [example for path in labels or () for example in read_examples(path)]
-    sources = [recipe.written_source(), *(recipe.public_sources(public) if public else ())]
+    with reading_public_sets():
+        sources = [recipe.written_source(), *(recipe.public_sources(public) if public else ())]
     if distil:
         taught = teach(_texts(distil), load_scorer("torch", weights), DISTIL_SHARE * minutes)
         sources.append(recipe.distilled_source(list(taught)))

@@ -11,7 +11,7 @@ from polarwatch.cli.regard import coloured
 from polarwatch.inference.regard.scorer import WEIGHTS
 from polarwatch.records import MAX_RECORD_BYTES, InputError, Span
 
-TEXT = "😀 Thugs beat the nurses."
+TEXT = "😀 Thugs beat the nurses. \ud83d"
 FIELDS = ["start", "end", "text", "kind", "oppose_advocate", "harmful_helpful", "victimized_aided"]
 
 
@@ -79,6 +79,20 @@ def test_training_on_a_labs_labels_lowers_the_error_that_evaluate_reports(tmp_pa
 
     run("train", labels, "--output", weights, "--steps", 4)
     assert error("--weights", weights, "--backend", "torch") < error() - 0.05
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_labels_with_nothing_to_learn_from_are_refused(tmp_path, command):
+    labels = tmp_path / "labels.jsonl"
+    labels.write_text(json.dumps({"text": "They", "spans": [{"start": 0, "end": 4, "score": 1}]}))
+    output = ["--output", tmp_path / "new"] if command == "train" else []
+    with pytest.raises(InputError, match="no span with a kind or a score"):
+        run(command, labels, *output)
+
+
+def test_a_missing_public_set_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"train\.conllu\.gz is missing"):
+        run("train", "--public", tmp_path, "--output", tmp_path / "new")
 
 
 def test_training_never_overwrites_weights():

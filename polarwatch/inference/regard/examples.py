@@ -99,8 +99,8 @@ def read_examples(path: Path) -> list[Example]:
                     examples.append(parse_example(decode_json(line)))
             except BadRecord as error:
                 raise InputError(f"{path}, line {number}: {error}") from None
-    if not any(example.labels for example in examples):
-        raise InputError(f"{path} holds no labelled span.")
+    if not any(one.kind or one.scores != UNSCORED for line in examples for one in line.labels):
+        raise InputError(f"{path} holds no span with a kind or a score, such as oppose_advocate.")
     return examples
 
 

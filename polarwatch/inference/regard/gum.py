@@ -62,7 +62,7 @@ def _mentions(words: list[_Word]) -> Iterator[tuple[range, str]]:
                 yield range(first, index + 1), category
 
 
-def _head_phrase(words: list[_Word], mention: range) -> range | None:
+def _head_phrase(words: list[_Word], mention: range, category: str) -> range | None:
     """The head noun with the modifiers directly before it, or a whole name. None for a clause."""
     head = next(
         (i for i in mention if words[i].head not in mention and words[i].tag != "PUNCT"), None
@@ -77,7 +77,8 @@ def _head_phrase(words: list[_Word], mention: range) -> range | None:
         return words[index]
 
     def continues_name(word: _Word) -> bool:
-        named = word.tag == words[head].tag == "PROPN"
+        # "Bank of England" is one name, but "Mayor of Leeds" is a noun and a trailing phrase.
+        named = word.tag == words[head].tag == "PROPN" and category != "person"
         return word.relation == "flat" or (named and word.relation == "nmod")
 
     first = last = head
@@ -97,7 +98,7 @@ def _example(text: str, words: list[_Word]) -> Example:
     phrases = [
         (phrase, _KINDS[category])
         for mention, category in _mentions(words)
-        if category in _KINDS and (phrase := _head_phrase(words, mention))
+        if category in _KINDS and (phrase := _head_phrase(words, mention, category))
     ]
     labels, taken = [], set[int]()
     for phrase, kind in sorted(phrases, key=lambda found: -len(found[0])):

@@ -186,8 +186,8 @@ def dimstance(data: Path, split: str) -> Iterator[Example]:
         for target in row["Aspect_VA"]:
             aspect, valence = target["Aspect"], float(target["VA"].split("#")[0])
             start = row["Text"].index(aspect)
-            place = _find(aspect, row["Text"]) or (start, start + len(aspect))
-            labels.append(Label(*place, None, ((valence - 5) / 4, None, None)))
+            start, end = _find(aspect, row["Text"]) or (start, start + len(aspect))
+            labels.append(Label(start, end, None, ((valence - 5) / 4, None, None)))
         yield Example(row["Text"], tuple(labels))
 
 

@@ -35,13 +35,13 @@ def public_sources(data: Path) -> list[Source]:
     mentions = gum(data / "gum/open/train.conllu.gz", without=SHARE_ALIKE_GENRES)
     return [
         Source("newsmtsc", list(public.newsmtsc(data, "train")), 7800, weight=2, swaps=0.25),
-        Source("gum", list(mentions), 2800, swaps=0.1),
+        Source("gum", list(mentions), 4200, swaps=0.1),
         Source("semeval", _balanced(list(public.semeval(data))), 700),
         Source("event2mind", list(public.event2mind(data)), 700, weight=0.5),
         Source("tsa_md", list(public.tsa_md(data)), 300, weight=0.7),
         Source("geneva", list(public.geneva(data)), 250, weight=0.7),
         Source("narrative_frames", list(public.narrative_frames(data)), 120, weight=0.5),
-        Source("litbank", list(public.litbank(data)), 80, swaps=0),
+        Source("litbank", list(public.litbank(data)), 150, swaps=0),
     ]
 
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 POOL = 1024  # windows sorted by length at a time, so that a batch has next to no padding
 ADAPTER_RATE, HEAD_RATE = 5e-4, 1e-3
 WARM_UP, COOL_DOWN = 0.04, 0.6  # shares of the run
-TAG_WEIGHT = 0.03  # of one word's cross-entropy, against 1 for a span's squared error
+TAG_WEIGHT = 0.06  # of one word's cross-entropy, against 1 for a span's squared error
 SAVE_SECONDS = 120
 NO_TAG = -100  # what cross_entropy ignores
 
@@ -132,6 +132,7 @@ def train(
 
     The learning rate rises and falls over `steps` batches if given, else over `minutes`.
     """
+    log.info("Examples: %s", ", ".join(f"{one.name} {len(one.examples)}" for one in sources))
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     random = Random(seed)

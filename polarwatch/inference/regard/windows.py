@@ -68,8 +68,9 @@ def split(text: str) -> Pieces:
         encoding.ids, encoding.word_ids, encoding.offsets, strict=True
     ):
         ids.append(piece)
-        starts.append(chunks[index].start() + start)
-        ends.append(chunks[index].start() + end)
+        offset = chunks[index or 0].start()
+        starts.append(offset + start)
+        ends.append(offset + end)
     return Pieces(ids, starts, ends, [word.span() for word in _WORD.finditer(plain)] if ids else [])
 
 
