@@ -91,7 +91,7 @@ def test_labels_with_nothing_to_learn_from_are_refused(tmp_path, command):
 
 
 def test_a_missing_public_set_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"train\.conllu\.gz is missing"):
+    with pytest.raises(InputError, match=r"train\.jsonl\.gz is missing"):
         run("train", "--public", tmp_path, "--output", tmp_path / "new")
 
 
