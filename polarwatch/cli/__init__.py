@@ -44,6 +44,7 @@ for _name in COMMANDS:
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("polarwatch").setLevel(logging.INFO)
+    logging.getLogger("kafka").setLevel(logging.ERROR)  # it warns whenever the machine is busy
     try:
         app(prog_name="polarwatch")
     except InputError as error:

@@ -72,6 +72,8 @@ class Broker:
                 except TopicAlreadyExistsError:
                     continue
             admin.wait_for_topics(sorted(names), timeout_ms=30_000)
+            # A new cluster sets up its groups when first asked. Faust would log errors meanwhile.
+            admin.list_group_offsets(self.group(Lane.LIVE))
 
     def lag(self, admin: Any, lane: Lane, ends: Mapping[TopicPartition, int] | None = None) -> int:
         """How many messages the lane has yet to store: of all, or of those before `ends`."""
@@ -93,4 +95,6 @@ class Broker:
         return sum(max(0, end - done[partition]) for partition, end in ends.items())
 
     def has_workers(self, admin: Any, lane: Lane) -> bool:
-        return bool(admin.describe_groups([self.group(lane)])[self.group(lane)]["members"])
+        # Not describe_groups, which logs an error for each member that Faust has described.
+        settled = admin.list_groups(states_filter=["Stable"])
+        return any(group["group_id"] == self.group(lane) for group in settled)
