@@ -25,7 +25,8 @@ class Sample:
     @classmethod
     def of(cls, values: NDArray[Any], units: NDArray[Any]) -> Self:
         _, unit, counts = np.unique(units, return_inverse=True, return_counts=True)
-        return cls(values.astype(float), counts.astype(float), np.bincount(unit, values) * 1.0)
+        sums = np.bincount(unit, values)
+        return cls(values.astype(float), counts.astype(float), sums.astype(float))
 
     @property
     def mean(self) -> float | None:

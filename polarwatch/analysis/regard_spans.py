@@ -94,12 +94,14 @@ class Spans:
 
     def may_have(self, label: str) -> Mask:
         """Harm and aid are scored for characters only."""
-        return self["character"] | (LABELS[label][0] == "oppose_advocate")
+        mask: Mask = self["character"] | (LABELS[label][0] == "oppose_advocate")
+        return mask
 
     def have(self, mark: str) -> Mask:
         """Which spans have a label, or are in a pronoun group."""
         if mark in GROUPS:
-            found: Mask = self["character"] & (self["target"] == self.groups[mark])
-            return found
-        axis, sign = LABELS[mark]
-        return self.may_have(mark) & (sign * self[axis] >= THRESHOLD)
+            mask: Mask = self["character"] & (self["target"] == self.groups[mark])
+        else:
+            axis, sign = LABELS[mark]
+            mask = self.may_have(mark) & (sign * self[axis] >= THRESHOLD)
+        return mask
