@@ -145,6 +145,11 @@ def decode_json(message: bytes) -> object:
         raise BadRecord("nested too deeply") from None
 
 
+def printable(text: str) -> str:
+    """The text with no control character for a terminal to obey, or PostgreSQL to refuse."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def explain(error: ValidationError) -> str:
     """Say on one line which fields are wrong, and why."""
     faults = []

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, fields
 from typing import Annotated, Any
 
@@ -17,7 +17,7 @@ from polarwatch.cli.reading import Reading, reads_files
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
 from polarwatch.periods import Grain
-from polarwatch.records import Mention, Passage, Record
+from polarwatch.records import Passage
 from polarwatch.study import load_study
 
 
@@ -38,24 +38,16 @@ def analyze(
     from polarwatch.streams.offline import counted_mentions, score_mentions
 
     study = chosen_study(study_file, keyword, sides) or load_study()
-    matcher = Matcher(study, raw=raw)
-
-    def matched() -> Iterator[tuple[Record, list[Mention]]]:
-        for record in reading.records():
-            mentions = matcher.mentions(record)
-            reading.count(study.sides_of(record), mentions)
-            yield record, mentions
-
-    scores = []
-    if mentions := counted_mentions(matched(), keep_repeats=raw):
-        encoder = load_encoder(backend)
-        with progress_bar() as bar:
-            task = bar.add_task("Embedding", total=len(mentions))
+    matched, scores = reading.records(Matcher(study, raw=raw)), []
+    if mentions := counted_mentions(matched, keep_repeats=raw):
+        encoder, done = load_encoder(backend), 0
+        with progress_bar("Embedding") as show:
 
             def embed(passages: Sequence[Passage]) -> Any:
-                vectors = encoder.embed(passages)
-                bar.advance(task, len(passages))
-                return vectors
+                nonlocal done
+                show(done, len(mentions))
+                done += len(passages)
+                return encoder.embed(passages)
 
             scores = list(score_mentions(mentions, study, period, embed))
     print_rows([field.name for field in fields(Score)], map(astuple, scores), form)

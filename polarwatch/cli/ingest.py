@@ -25,15 +25,14 @@ def ingest(
     study = _monitors_study(database or (None if broker else announced().get("database")))
     matcher = Matcher(study)  # for the summary: every record is sent, and workers match it
     with Producer(find_broker(broker, namespace), Lane.BACKFILL) as producer:
-        for record in reading.records():
-            reading.count(study.sides_of(record), matcher.mentions(record))
+        for record, _ in reading.records(matcher):
             producer.send(record)
         if wait:
-            with progress_bar() as bar:
-                task, most = bar.add_task("Storing"), 0
+            with progress_bar("Storing") as show:
+                most = 0
                 for waiting in producer.wait_until_stored():
                     most = max(most, waiting)
-                    bar.update(task, total=most, completed=most - waiting)
+                    show(most - waiting, most)
 
 
 def _monitors_study(database_url: str | None) -> Study:

@@ -3,14 +3,14 @@
 import csv
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from polarwatch.records import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -40,18 +40,18 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Form
             print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def printable(text: str) -> str:
-    """The text with no control character for a terminal to obey."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def progress_bar(*, shown: bool = True) -> "Progress":
+@contextmanager
+def progress_bar(doing: str, *, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that takes how much is done, and of what total. Only a terminal sees it."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda done, total: None
+        return
     from rich.console import Console
     from rich.progress import Progress
 
-    hidden = not (shown and sys.stderr.isatty())
-    console = Console(stderr=True)
-    return Progress(console=console, transient=True, redirect_stdout=False, disable=hidden)
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
 
 
 def _not_a_formula(value: object) -> object:

@@ -17,8 +17,7 @@ def read(
     study = chosen_study(study_file, keyword, sides) or load_study()
     matcher = Matcher(study)
     reading.shows_progress = not sys.stdout.isatty()
-    for record in reading.records():
-        reading.count(study.sides_of(record), matcher.mentions(record))
+    for record, _ in reading.records(matcher):
         cleaned = matcher.clean(record)
         if cleaned.text or cleaned.deleted:
             sys.stdout.buffer.write(cleaned.encode() + b"\n")

@@ -2,8 +2,8 @@
 
 @reads_files
 def analyze(reading: Reading, ...) -> None:
-    for record in reading.records():
-        reading.count(study.sides_of(record), matcher.mentions(record))
+    for record, mentions in reading.records(matcher):
+        ...
 """
 
 import functools
@@ -12,7 +12,6 @@ import sys
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
@@ -21,8 +20,18 @@ from zoneinfo import ZoneInfo
 
 import typer
 
+from polarwatch.cli.output import progress_bar
 from polarwatch.ingest.files import FileFormat, ReadOptions, find_files, read_files
-from polarwatch.records import REPEAT_WINDOW, InputError, Mention, Record, Rejected
+from polarwatch.ingest.matching import Matcher
+from polarwatch.records import (
+    REPEAT_WINDOW,
+    BadRecord,
+    InputError,
+    Mention,
+    Record,
+    Rejected,
+    printable,
+)
 
 SHOWN_PER_FILE = 20  # rejected rows; the rest are only counted
 SHOWN_REASONS = 5
@@ -48,27 +57,38 @@ class Reading:
     failed: int = 0  # files
     _seen: "array[int]" = field(default_factory=lambda: array("q"))  # 32 bytes a mention, no text
 
-    def records(self) -> Iterator[Record]:
-        """Yield every record, not yet cleaned. Bad rows and files are reported and passed over."""
+    def records(self, matcher: Matcher) -> Iterator[tuple[Record, list[Mention]]]:
+        """Yield each record, not yet cleaned, with its mentions.
+
+        Bad rows and files are reported and passed over.
+        """
         sizes = [path.stat().st_size if path.is_file() else 0 for path in self.files]
-        with _progress(sum(sizes), self.shows_progress) as show:
+        total = sum(sizes)
+        with progress_bar("Reading", shown=self.shows_progress) as show:
+
+            def show_from(done: int, position: int) -> None:
+                show(done + position, total)
+
             for path, done in zip(self.files, accumulate(sizes, initial=0), strict=False):
-                show(done, 0)
+                items = read_files([path], self.options, functools.partial(show_from, done))
                 try:
-                    yield from self._records_of(path, functools.partial(show, done))
+                    yield from self._records_of(path, items, matcher)
                 except InputError as error:
                     self.failed += 1
                     _say(str(error))
 
-    def count(self, sides: Sequence[str], mentions: Sequence[Mention]) -> None:
-        """Tally one record by the sides that it fits and the mentions that it gave."""
+    def _count(self, record: Record, sides: Sequence[str], mentions: Sequence[Mention]) -> None:
+        self.read += 1
+        self.without_text += not (record.text or record.deleted)
+        source = f"{record.source} ({record.medium})"
+        if source in self.sources or len(self.sources) < MAX_SOURCES:
+            self.sources[source] += 1
         self.matched += bool(mentions)
         self.on_no_side += not sides
         self.on_both_sides += len(sides) > 1
         if not mentions:
             return
         self.mentions += len(mentions)
-        record = mentions[0].record
         time = round(record.time.timestamp() * 1000)
         for words, times in Counter((one.series, one.fingerprint) for one in mentions).items():
             self._seen.extend((hash(words), time, hash(record.id), times))
@@ -102,40 +122,29 @@ class Reading:
             lines.append(f"{self.failed:,} of {len(self.files):,} files could not be read in full.")
         return lines
 
-    def _records_of(self, path: Path, show: Callable[[int], None]) -> Iterator[Record]:
+    def _records_of(
+        self, path: Path, items: Iterator[Record | Rejected], matcher: Matcher
+    ) -> Iterator[tuple[Record, list[Mention]]]:
         read, rejected = self.read, 0
-        for item in read_files([path], self.options, show):
-            if isinstance(item, Rejected):
-                self.rejected[_kind(item.reason)] += 1
-                if (rejected := rejected + 1) <= SHOWN_PER_FILE:
-                    _say(f"{item.origin}: {item.reason}")
-            else:
-                self.read += 1
-                self.without_text += not (item.text or item.deleted)
-                source = f"{item.source} ({item.medium})"
-                if source in self.sources or len(self.sources) < MAX_SOURCES:
-                    self.sources[source] += 1
-                yield item
+        for item in items:
+            if isinstance(item, Record):
+                try:
+                    mentions = matcher.mentions(item)
+                except BadRecord as fault:
+                    item = Rejected(f"{path}, record {item.id}", str(fault))
+                else:
+                    self._count(item, matcher.study.sides_of(item), mentions)
+                    yield item, mentions
+                    continue
+            self.rejected[_kind(item.reason)] += 1
+            if (rejected := rejected + 1) <= SHOWN_PER_FILE:
+                _say(f"{item.origin}: {item.reason}")
         if rejected > SHOWN_PER_FILE:
             _say(f"{path}: {rejected - SHOWN_PER_FILE:,} more rejected.")
         if self.read == read:
             if rejected:
                 raise InputError(f"{path}: nothing in it could be read.")
             _say(f"{path}: holds no records.")
-
-
-@contextmanager
-def _progress(total: int, wanted: bool) -> Iterator[Callable[[int, int], None]]:
-    """A bar on standard error, told the bytes of finished files and those of the current one."""
-    if not (wanted and sys.stderr.isatty()):
-        yield lambda done, position: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Reading", total=total or None)
-        yield lambda done, position: bar.update(task, completed=done + position)
 
 
 def _kind(reason: str) -> str:
@@ -145,8 +154,7 @@ def _kind(reason: str) -> str:
 
 
 def _say(message: str) -> None:
-    """Print to standard error, with no control character for a terminal to obey."""
-    print("".join(c if c.isprintable() else repr(c)[1:-1] for c in message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 def _option(help_: str, *names: str, metavar: str | None = None) -> Any:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from polarwatch.cli.options import DatabaseOption, find_database
-from polarwatch.cli.output import printable
-from polarwatch.records import InputError
+from polarwatch.records import InputError, printable
 
 if TYPE_CHECKING:
     from polarwatch.storage.database import Connection

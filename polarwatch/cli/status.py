@@ -7,8 +7,7 @@ from polarwatch.cli.options import (
     find_broker,
     find_database,
 )
-from polarwatch.cli.output import printable
-from polarwatch.records import InputError
+from polarwatch.records import InputError, printable
 from polarwatch.services.running import announced
 
 KAFKA_PATIENCE_S = 3

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from polarwatch.ingest.cleaning import clean
-from polarwatch.records import Mention, Passage, Record
+from polarwatch.records import BadRecord, Mention, Passage, Record
 from polarwatch.study import Keyword, Study, handle
 
 PASSAGE_REACH = 600  # characters kept on each side of a mention; more than the encoder reads
 FINGERPRINT_REACH = 5  # words on each side: a run of a dozen equal words is no coincidence
+MAX_MENTIONS = 250  # of one keyword in one record; each costs a pass of the encoder
 
 _WORD = re.compile(r"\w+")
 _HANDLE = re.compile(r"(?<!\w)\.?@(\w+(?:[.-]\w+)*)")
@@ -21,7 +22,7 @@ class Matcher:
     """Turns records into mentions. With `raw`, text is matched and embedded exactly as given."""
 
     def __init__(self, study: Study, *, raw: bool = False) -> None:
-        self._study = study
+        self.study = study
         self._raw = raw
         self._series = lru_cache(maxsize=4096)(study.series)
         self._finders = [_Finder(name, keyword, raw) for name, keyword in study.watched.items()]
@@ -30,8 +31,11 @@ class Matcher:
         }
 
     def mentions(self, record: Record) -> list[Mention]:
-        """Every mention in the record; none if it is deleted, or on no side, or on several."""
-        sides = self._study.sides_of(record)
+        """Every mention in the record; none if it is deleted, or on no side, or on several.
+
+        Raises BadRecord if there are too many.
+        """
+        sides = self.study.sides_of(record)
         if record.deleted or len(sides) != 1:
             return []
         record = record if self._raw else self.clean(record)
@@ -54,7 +58,7 @@ class Matcher:
         record = clean(record, spare=self._last_words)
         if "@" not in record.text:
             return record
-        sides = self._study.sides_in(record.medium).values()
+        sides = self.study.sides_in(record.medium).values()
         telling = {account for side in sides for account in side.audience_of}
         text = _HANDLE.sub(lambda at: "" if handle(at[1]) in telling else at[0], record.text)
         return record.model_copy(update={"text": " ".join(text.split())})
@@ -74,6 +78,11 @@ class _Finder:
 
     def passages(self, text: str) -> Iterator[Passage]:
         spans = self._spans(text)
+        if len(spans) > MAX_MENTIONS:
+            raise BadRecord(
+                f"too many mentions: {len(spans):,} of {self.name!r}, and the limit is "
+                f"{MAX_MENTIONS}. Split the text into several records."
+            )
         if not self._raw:
             text, spans = self._respell(text, spans)
         for start, end in spans:

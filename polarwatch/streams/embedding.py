@@ -7,7 +7,7 @@ from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import Encoder, encoder_identity, load_encoder
 from polarwatch.ingest.cleaning import CLEANER_VERSION
 from polarwatch.ingest.matching import Matcher
-from polarwatch.records import BadRecord, Record, Rejected
+from polarwatch.records import BadRecord, Mention, Record, Rejected
 from polarwatch.storage.database import Connection, Session
 from polarwatch.storage.health import keep_rejects
 from polarwatch.storage.mentions import store, unseen
@@ -40,10 +40,9 @@ class Embedding:
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
         """Return once the batch is stored and forwarded. Text that matches nothing goes nowhere."""
-        records, rejects = decode(messages)
-        found = {message: self.matcher.mentions(record) for message, record in records.items()}
-        mentions = [mention for its in found.values() for mention in its]
-        deletions = [record for record in records.values() if record.deleted]
+        matched, rejects = match(self.matcher, messages)
+        mentions = [mention for one in matched for mention in one.mentions]
+        deletions = [one.record for one in matched if one.record.deleted]
         if mentions:
             mentions = database.run(unseen, mentions)
         vectors = self.encoder.embed([mention.passage for mention in mentions])
@@ -54,17 +53,25 @@ class Embedding:
             database.run(keep_rejects, rejects)
         # After the commit, as the regard agent looks for the stored mentions. And new or not, as
         # the last try may have died between the two.
-        for message, record in records.items():
-            if found[message]:
-                self.to_regard.send(record, message.content)
+        for one in matched:
+            if one.mentions:
+                self.to_regard.send(one.record, one.message.content)
         self.to_regard.confirm()
 
 
-def decode(messages: Sequence[Message]) -> tuple[dict[Message, Record], list[Rejected]]:
-    records, rejects = {}, []
+@dataclass(frozen=True)
+class Matched:
+    message: Message
+    record: Record
+    mentions: list[Mention]
+
+
+def match(matcher: Matcher, messages: Sequence[Message]) -> tuple[list[Matched], list[Rejected]]:
+    matched, rejects = [], []
     for message in messages:
         try:
-            records[message] = Record.decode(message.content)
+            record = Record.decode(message.content)
+            matched.append(Matched(message, record, matcher.mentions(record)))
         except BadRecord as fault:
             rejects.append(Rejected(message.origin, str(fault), message.content))
-    return records, rejects
+    return matched, rejects

@@ -9,7 +9,7 @@ from contextlib import closing
 from polarwatch.ingest.feeds.backoff import Dropped, Fault
 from polarwatch.ingest.feeds.feed import Feed, Profile, Progress, Wait
 from polarwatch.ingest.feeds.segments import Segment
-from polarwatch.records import MAX_RECORD_BYTES, InputError, Record, Rejected
+from polarwatch.records import MAX_RECORD_BYTES, InputError, Record, Rejected, printable
 from polarwatch.storage.database import Session
 from polarwatch.storage.feeds import register_feed, save_progress
 from polarwatch.storage.health import keep_rejects
@@ -113,8 +113,7 @@ class _Courier:
             self._save_at = self._monotonic() + SAVE_EVERY_S
 
     def _reject(self, reject: Rejected) -> None:
-        # A reason may quote the message, which neither PostgreSQL nor a terminal can be given raw.
-        reason = "".join(c if c.isprintable() else repr(c)[1:-1] for c in reject.reason)
+        reason = printable(reject.reason)  # it may quote the message
         kept = Rejected(reject.origin, reason, reject.content[:MAX_RECORD_BYTES])
         self._database.run(keep_rejects, [kept])
         self._rejected += 1

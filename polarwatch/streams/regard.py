@@ -15,7 +15,7 @@ from polarwatch.storage.health import keep_rejects
 from polarwatch.storage.regard import MODEL, Regard, store_regard, unscored
 from polarwatch.storage.settings import setting
 from polarwatch.streams.agents import Handler, Message
-from polarwatch.streams.embedding import decode
+from polarwatch.streams.embedding import match
 from polarwatch.study import Study
 
 
@@ -42,8 +42,8 @@ class Regarding:
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
         """Return once the batch is committed. What is already scored never reaches the model."""
-        records, rejects = decode(messages)
-        mentions = [one for record in records.values() for one in self.matcher.mentions(record)]
+        matched, rejects = match(self.matcher, messages)
+        mentions = [mention for one in matched for mention in one.mentions]
         if mentions := database.run(unscored, self.study, mentions):
             database.run(store_regard, self.scorer.identity, score(self.scorer, mentions))
         if rejects:

@@ -101,6 +101,6 @@ def test_summary_counts_the_repeats_that_the_rule_drops(rows):
     for id_, day, source in rows:
         fields = {"id": id_, "time": f"2020-03-0{day}", "text": "police " * (1 + day % 3 * 7)}
         record = Record(**fields, medium="broadcast", source=["cnn", "foxnews"][source - 1])
-        reading.count([record.source], found := MATCHER.mentions(record))
+        reading._count(record, [record.source], found := MATCHER.mentions(record))
         read_, distinct = read_ + len(found), distinct | set(found)
     assert reading.repeats() == read_ - len(list(without_repeats(distinct)))

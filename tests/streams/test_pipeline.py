@@ -115,6 +115,7 @@ def test_bad_messages_are_kept_with_their_reasons_and_block_nothing(one_monitor)
         json.dumps(good | {"time": None}).encode(): "no time",
         json.dumps(good | {"time": "2999-01-01"}).encode(): "is in the future",
         json.dumps(good | {"text": "x" * MAX_RECORD_BYTES}).encode(): "too large",
+        json.dumps(good | {"text": "police " * 251}).encode(): "too many mentions",
     }
     assert "not set up" in monitor.run("status", status=1).stdout
     worker = monitor.start_worker()
@@ -127,7 +128,7 @@ def test_bad_messages_are_kept_with_their_reasons_and_block_nothing(one_monitor)
     assert kept.keys() == bad.keys()
     assert all(reason in kept[message] for message, reason in bad.items())
     assert monitor.query("SELECT passage FROM mentions") == [("the police",)]
-    assert "rejected    6\n" in monitor.run("status").stdout
+    assert "rejected    7\n" in monitor.run("status").stdout
     wait_for(lambda: monitor.query("SELECT 1 FROM polarwatch.scores WHERE n_a = 1"))
 
     process = worker.process
