@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
-from plotly.offline import get_plotlyjs
+import psycopg
 
 from polarwatch.process import LOOPBACK
 from polarwatch.records import InputError
-from polarwatch.report.page import render_page
+from polarwatch.report.assets import content_security_policy, plotly_js
+from polarwatch.report.page import REFRESH_S, render_page
 from polarwatch.storage.database import open_database
 
 
@@ -25,24 +26,38 @@ def serve_page(database_url: str, port: int) -> Iterator[str]:
             if self.headers.get("Host", "").partition(":")[0] not in (LOOPBACK, "localhost"):
                 self.send_error(HTTPStatus.FORBIDDEN, "Foreign Host header")
                 return
-            match urlsplit(self.path).path:
+            address = urlsplit(self.path)
+            match address.path:
                 case "/":
                     try:
                         with open_database(database_url) as db:
-                            self._send("text/html", render_page(db), "no-store")
-                    except InputError:
-                        self.send_error(HTTPStatus.SERVICE_UNAVAILABLE, "The database is down")
+                            page = render_page(db, dict(parse_qsl(address.query)))
+                    except (InputError, psycopg.OperationalError):
+                        self._ask_to_wait()
+                    else:
+                        self._send("text/html", page, "no-store")
                 case "/plotly.js":
-                    self._send("text/javascript", get_plotlyjs(), "max-age=86400")
+                    self._send("text/javascript", plotly_js(), "max-age=86400")
                 case _:
                     self.send_error(HTTPStatus.NOT_FOUND)
 
         def _send(self, kind: str, text: str, caching: str) -> None:
+            policy = f"{content_security_policy(live=True)}; frame-ancestors 'none'"
             self.send_response(HTTPStatus.OK)
             self.send_header("Content-Type", f"{kind}; charset=utf-8")
             self.send_header("Cache-Control", caching)
+            self.send_header("Content-Security-Policy", policy)
+            self.send_header("X-Content-Type-Options", "nosniff")
+            with suppress(ConnectionError):  # the reader has moved on
+                self.end_headers()
+                self.wfile.write(text.encode())
+
+        def _ask_to_wait(self) -> None:
+            self.send_response(HTTPStatus.SERVICE_UNAVAILABLE)
+            self.send_header("Content-Type", "text/plain")
+            self.send_header("Refresh", str(REFRESH_S))
             self.end_headers()
-            self.wfile.write(text.encode())
+            self.wfile.write(b"The database is down, or not set up. This page will try again.")
 
         def log_message(self, *_: object) -> None:
             pass

@@ -1,0 +1,257 @@
+"""Plotly figures, as the plain dictionaries that plotly.js reads."""
+
+import html
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, timedelta
+from statistics import median
+from typing import Any
+
+from polarwatch.periods import Grain, Period
+from polarwatch.report import numbers
+from polarwatch.report.history import History, Point
+
+Figure = dict[str, Any]
+
+# The same as in page.css. Shape or dash always says what colour says.
+INK, MUTED, GRID, ALARM = "#1f2933", "#5f6b76", "#eceae4", "#b8430a"
+SIDES = (("#4b3a9b", "solid", "circle"), ("#1d9a85", "dot", "square"))
+CROWDED = 150  # periods, beyond which markers and intervals are drawn finer
+
+_STRIP = "y2"
+_BEHIND_TOP = "y9"
+
+
+def divergence_chart(history: History) -> Figure:
+    def explain(row: Any) -> str:
+        return f"p {numbers.p_relation(row.p_value)}"
+
+    points, (a, b) = history.points, history.subject.sides
+    return _figure(
+        history,
+        [
+            *_estimates(history, "divergence", explain, digits=4),
+            _line(points, "y3", "sp", "sp", (MUTED, "solid", "circle"), ".4f"),
+            _line(points, "y4", a, "n_a", SIDES[0], ",", absent=0),
+            _line(points, "y4", b, "n_b", SIDES[1], ",", absent=0),
+        ],
+        {"Divergence": (0.55, 1), "": (0.5, 0.54), "sp": (0.26, 0.42), "Mentions": (0, 0.17)},
+    )
+
+
+def regard_chart(history: History) -> Figure:
+    def explain(row: Any) -> str:
+        return f"adjusted p {numbers.p_relation(row.p_adjusted)}"
+
+    points, (a, b) = history.points, history.subject.sides
+    return _figure(
+        history,
+        [
+            *_estimates(history, "regard gap", explain, digits=2),
+            _line(points, "y3", a, "regard_a", SIDES[0], ".2f"),
+            _line(points, "y3", b, "regard_b", SIDES[1], ".2f"),
+        ],
+        {"Regard gap": (0.5, 1), "": (0.43, 0.49), "Each side’s regard": (0, 0.31)},
+    )
+
+
+def _figure(
+    history: History, traces: list[Figure], panels: dict[str, tuple[float, float]]
+) -> Figure:
+    """Panels share their time axis. The second is a strip for marks that have no value."""
+    axes: dict[str, Figure] = {
+        f"yaxis{number if number > 1 else ''}": {
+            "domain": domain,
+            "fixedrange": True,
+            "automargin": True,
+            "gridcolor": GRID,
+            "zerolinecolor": "#9aa3ab",
+            "nticks": 6 if number == 1 else 4,
+            "exponentformat": "none",
+            "rangemode": "tozero" if title == "Mentions" else "normal",
+            "visible": bool(title),
+        }
+        for number, (title, domain) in enumerate(panels.items(), 1)
+    }
+    axes["yaxis"]["range"] = _value_range(history.points)
+    titles = [
+        {"text": title, "x": 0, "y": top, "xref": "paper", "yref": "paper", "showarrow": False}
+        | {"xanchor": "left", "yanchor": "bottom", "font": {"color": INK, "weight": 600}}
+        for title, (_, top) in panels.items()
+        if title
+    ]
+    layout = {
+        **axes,
+        "yaxis9": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
+        "xaxis": {"type": "date", "anchor": f"y{len(panels)}", "gridcolor": GRID}
+        | {"range": _time_range(history), "automargin": True},
+        "annotations": titles,
+        "margin": {"l": 8, "r": 8, "t": 24, "b": 24},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
+        "hoverlabel": {"bgcolor": "white", "bordercolor": MUTED, "font": {"color": INK}},
+        "showlegend": False,
+        "uirevision": f"{history.subject} {history.points[0].period.grain}",  # keeps the zoom
+    }
+    return {"data": [*traces, _spikes(history), _outages(history)], "layout": layout}
+
+
+def _estimates(
+    history: History, name: str, explain: Callable[[Any], str], digits: int
+) -> list[Figure]:
+    """Finished periods on a line, the unfinished one apart from it, and thin ones in the strip."""
+
+    def hover(point: Point) -> str:
+        row, label = point.row, point.period.label + ("" if point.is_finished else " (unfinished)")
+        if row is None:
+            return _lines(label, "no mentions")
+        a, b = history.subject.sides
+        counts = f"mentions: {a} {row.n_a:,}, {b} {row.n_b:,}"
+        if point.is_thin:
+            return _lines(label, "too little data", counts)
+        value, low, high = (numbers.fixed(x, digits) for x in (row.value, row.low, row.high))
+        return _lines(label, f"{name} {value} ({low} to {high})", explain(row), counts)
+
+    def trace(title: str, points: Sequence[Point], rows: Sequence[Any], **looks: Any) -> Figure:
+        return {
+            "name": title,
+            "x": [_place(point.period) for point in points],
+            "y": [row and _short(row.value) for row in rows],
+            "error_y": {
+                "array": [row and _short(row.high - row.value) for row in rows],
+                "arrayminus": [row and _short(row.value - row.low) for row in rows],
+                "color": "rgba(70, 100, 130, 0.3)",
+                "width": 0,
+                "thickness": 1.2 if crowded else 3.5,
+            },
+            "hovertext": [row and hover(point) for point, row in zip(points, rows, strict=True)],
+            "hoverinfo": "text",
+            **looks,
+        }
+
+    crowded = len(history.points) > CROWDED
+    finished = [point for point in history.points if point.is_finished]
+    unfinished = [point for point in history.points if not (point.is_finished or point.is_thin)]
+    thin = [point for point in history.points if point.is_thin]
+    return [
+        trace(
+            *(name, finished, [None if point.is_thin else point.row for point in finished]),
+            mode="lines+markers",
+            line={"color": INK, "width": 1.2},
+            marker={"size": 2.5 if crowded else 5},
+        ),
+        trace(
+            *("unfinished", unfinished, [point.row for point in unfinished]),
+            mode="markers",
+            marker={"symbol": "diamond", "size": 9, "color": "white"}
+            | {"line": {"color": INK, "width": 1.5}},
+        ),
+        _marks(
+            *("too little data", [_place(point.period) for point in thin], [*map(hover, thin)]),
+            {"symbol": "x-thin", "size": 5, "line": {"color": MUTED, "width": 1}},
+        ),
+    ]
+
+
+def _line(
+    points: Sequence[Point],
+    axis: str,
+    name: str,
+    column: str,
+    look: tuple[str, str, str],
+    form: str,
+    absent: int | None = None,
+) -> Figure:
+    colour, dash, symbol = look
+    values = [getattr(point.row, column) if point.row else absent for point in points]
+    size = 2 if len(points) > CROWDED else 3
+    return {
+        "name": _lines(name),
+        "x": [_place(point.period) for point in points],
+        "y": [value and _short(value) for value in values],
+        "yaxis": axis,
+        "mode": "lines+markers",
+        "line": {"color": colour, "dash": dash, "width": 1.4},
+        "marker": {
+            "symbol": [symbol if point.is_finished else "diamond-open" for point in points],
+            "size": [size if point.is_finished else 8 for point in points],
+            "line": {"width": [int(not point.is_finished) for point in points]},
+            "opacity": 1,
+        },
+        "text": [point.period.label for point in points],
+        "hovertemplate": f"%{{text}}: %{{y:{form}}}",
+        "hoverlabel": {"namelength": -1},
+    }
+
+
+def _marks(name: str, places: list[str], hovers: list[str], marker: Figure) -> Figure:
+    position = {"x": places, "y": [0] * len(places), "yaxis": _STRIP, "cliponaxis": False}
+    hover = {"hovertext": hovers, "hoverinfo": "text"}
+    return {"name": name, "mode": "markers", "marker": marker, **position, **hover}
+
+
+def _spikes(history: History) -> Figure:
+    return _marks(
+        "alert",
+        [_place(Period(Grain.DAY, day)) for day in history.spikes],
+        [f"alert opened on {day}" for day in history.spikes],
+        {"symbol": "triangle-up", "size": 10, "color": ALARM},
+    )
+
+
+def _outages(history: History) -> Figure:
+    """A hatched box over each run of days on which a feed was down."""
+    days, day = history.outages, timedelta(1)
+    starts = sorted(one for one in days if one - day not in days)
+    ends = sorted(one + day for one in days if one + day not in days)
+    corners = [
+        corner
+        for start, end in zip(starts, ends, strict=True)
+        for corner in (str(start), str(start), str(end), str(end), str(start), None)
+    ]
+    return {
+        "name": "outage",
+        "x": corners,
+        "y": [0, 1, 1, 0, 0, None] * len(starts),
+        "yaxis": _BEHIND_TOP,
+        "mode": "lines",
+        "line": {"color": "rgba(176, 122, 0, 0.45)", "width": 1},
+        "fill": "toself",
+        "fillcolor": "rgba(230, 159, 0, 0.1)",
+        "fillpattern": {"shape": "/", "size": 7, "solidity": 0.15, "fgcolor": "#d9a441"},
+        "hoverinfo": "skip",
+    }
+
+
+def _value_range(points: Sequence[Point]) -> list[float]:
+    """Room for 0, every value and a usual interval. A thin period's may run off the chart."""
+    if not (rows := [point.row for point in points if not point.is_thin]):
+        return [-1, 1]
+    reach = median(row.high - row.low for row in rows)
+    low = min(0, *(max(row.low, row.value - reach) for row in rows))
+    high = max(0, *(min(row.high, row.value + reach) for row in rows))
+    margin = (high - low) * 0.05 or 1
+    return [low - margin, high + margin]
+
+
+def _time_range(history: History) -> list[str]:
+    first, last = history.points[0].period, history.points[-1].period
+    start: date = first.last if first.grain is Grain.ROLLING else first.first
+    end = max([last.last, *history.outages]) + timedelta(1)
+    margin = timedelta((end - start).days // 80)
+    return [str(start - margin), str(end + margin)]
+
+
+def _place(period: Period) -> str:
+    """The middle of the period; of a rolling window, the middle of its last day."""
+    if period.grain is Grain.ROLLING:
+        period = Period(Grain.DAY, period.last)
+    middle: datetime = period.since + (period.until - period.since) / 2
+    return f"{middle:%Y-%m-%d %H:%M}"
+
+
+def _lines(*lines: str) -> str:
+    """Plotly reads its labels as HTML, and knows no entities for quotation marks."""
+    return "<br>".join(html.escape(line, quote=False) for line in lines)
+
+
+def _short(value: float) -> float:
+    return round(value, 6)
