@@ -23,7 +23,7 @@ def push(url: str, token: str, source: DataSource, contact: Contact | None) -> I
     """Write only what differs, and only under polarwatch's own uids. Raises InputError."""
     grafana = GrafanaApi.from_url(url.rstrip("/") + "/", token, TIMEOUT_S)
     try:
-        if not isinstance(grafana.health.check(), dict):
+        if not isinstance(grafana.client.GET("/health"), dict):
             raise InputError("That address answers, but not as Grafana does.")
         yield _data_source(grafana.datasource, source), "data source"
         yield _folder(grafana.folder), "folder"

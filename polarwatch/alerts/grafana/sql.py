@@ -37,11 +37,11 @@ IN_OUTAGE = f"""tstzrange(since, until) && (
 QUOTE = "substr(passage, greatest(1, keyword_start - 200), keyword_end - keyword_start + 400)"
 
 
-def by_period(view: str, condition: str = SERIES) -> str:
+def by_period(view: str) -> str:
     """Each period, with its row of a view if it has one. OFFSET keeps it a look-up by key."""
     return f"""{PERIODS} LEFT JOIN LATERAL (
     SELECT * FROM polarwatch.{view} v
-    WHERE (v.grain, v.first_day) = (periods.grain, periods.first_day) AND {condition} OFFSET 0
+    WHERE (v.grain, v.first_day) = (periods.grain, periods.first_day) AND {SERIES} OFFSET 0
 ) found ON true"""
 
 
@@ -58,7 +58,23 @@ def per_side(view: str, value_a: str, value_b: str) -> str:
 FROM {by_period(view)},
      LATERAL (VALUES ({chosen("side_a")}, {value_a}), ({chosen("side_b")}, {value_b}))
          AS sides (side, value)
-ORDER BY 1, 2"""
+WHERE side <> '' ORDER BY 1, 2"""
+
+
+def divergences(name: str, condition: str) -> str:
+    """A line for each name. Too many rows to look up one by one, so they are laid over blanks."""
+    return f"""WITH scores AS (
+    SELECT {name} AS metric, divergence,
+           CASE grain WHEN 'rolling30' THEN last_day ELSE first_day END::timestamp
+               AT TIME ZONE 'UTC' AS time
+    FROM polarwatch.scores WHERE {matching("grain")} AND {condition} AND finished
+      AND last_day >= ($__timeFrom()::timestamptz AT TIME ZONE 'UTC')::date
+)
+SELECT time, metric, max(divergence) AS value FROM (
+    SELECT time, metric, divergence FROM scores WHERE time <= $__timeTo()
+    UNION ALL
+    SELECT since, metric, NULL FROM {PERIODS}, (SELECT DISTINCT metric FROM scores) names
+) points GROUP BY 1, 2 ORDER BY 1, 2"""
 
 
 def coverage(view: str, measure: str) -> str:

@@ -1,6 +1,8 @@
 """Every query, run as Grafana's role."""
 
+from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import psycopg
 import pytest
@@ -9,14 +11,18 @@ from psycopg.conninfo import make_conninfo
 from typer.testing import CliRunner
 
 from polarwatch.alerts.operations import check_operations
+from polarwatch.analysis.series import periods_touching, score_periods
 from polarwatch.cli import app
 from polarwatch.ingest import synthetic
+from polarwatch.periods import Grain
 from polarwatch.records import InputError, Rejected
 from polarwatch.storage.database import connect
 from polarwatch.storage.health import beat, keep_rejects
 from polarwatch.storage.jobs import recorded_run
 from polarwatch.storage.leads import significant_leads
 from polarwatch.storage.roles import keep_reader
+from polarwatch.storage.scores import replace_scores, take_stale_days
+from polarwatch.storage.sums import counted_vectors
 from polarwatch.storage.words import keep_classifier
 from polarwatch.streams.leads import refresh_leads
 from polarwatch.streams.regard_job import refresh_regard
@@ -26,6 +32,7 @@ from polarwatch.study import load_study
 NOW = datetime.now(UTC)
 TODAY = NOW.date()
 MIDNIGHT = NOW.replace(hour=0, minute=0, second=0, microsecond=0)
+SPIKE_YEAR = str((TODAY - timedelta(4)).year)  # which holds most of it
 HARBOR, SUMMIT = synthetic.SIDES
 OUTAGE = "INSERT INTO past_outages VALUES ('captions <b>', 'broadcast', NULL, %s, %s)"
 
@@ -34,11 +41,23 @@ def is_needed(one):
     """The planted lead, and the planted spike in one medium with its baseline."""
     if "police" in one.id:
         return one.medium == "broadcast" and (NOW - one.time).days <= synthetic.RECENT_DAYS
-    return "climate" in one.id
+    return "climate" in one.id and (TODAY - one.time.date()).days >= synthetic.SPIKE_DAYS
+
+
+def score_by_month(db, keyword):
+    """The scores job, but for its days and rolling windows, which take too long over years."""
+    db.execute("DELETE FROM untested_days WHERE keyword = %s", [keyword])
+    for medium in synthetic.MEDIA:
+        days = take_stale_days(db, keyword, medium)
+        periods = periods_touching(days, [Grain.MONTH, Grain.YEAR])
+        vectors_on = partial(counted_vectors, db, keyword, medium)
+        scored = score_periods(keyword, medium, synthetic.SIDES, periods, days, vectors_on)
+        rows = [(period, astuple(score)) for period, score in scored]
+        replace_scores(db, keyword, medium, periods, rows)
 
 
 def plant_words(db):
-    """In place of the job that trains classifiers: one for a topic, and one for each end of a lead."""
+    """In place of the job that trains classifiers: a topic's, and one at each end of a lead."""
     lead = next(lead for lead in significant_leads(db) if lead.grain == "month")
     ends = [
         {"keyword": lead.keyword, "grain": "month", "lag": lead.lag, "leads": own == lead.cause}
@@ -61,7 +80,6 @@ def plant_faults(db):
         "INSERT INTO feed_states (feed, medium, patience, longest_quiet, last_contact) "
         "VALUES ('x', 'social', '1 minute', '1 minute', now() - interval '1 hour')"
     )
-    db.execute("INSERT INTO lag_samples VALUES (now() - interval '1 day', 'live', 7, 7)")
     keep_rejects(db, [Rejected(f"line {n}", "not JSON: x") for n in range(60)])
     for _ in range(3):
         with pytest.raises(ValueError, match="secret"), recorded_run(db, "scores"):
@@ -76,6 +94,7 @@ def demo(shared_site):
     site, eve = shared_site, TODAY - timedelta(synthetic.SPIKE_DAYS)
     records = list(filter(is_needed, synthetic.history(NOW)))
     site.store(one for one in records if one.time.date() <= eve)
+    score_by_month(site.db, "climate change")
     site.test_for_spikes(eve)
     site.firing_before = site.firing()
     site.store(one for one in records if one.time.date() > eve)
@@ -90,24 +109,25 @@ def demo(shared_site):
 
 
 def alert_on_police(site):
-    query = "SELECT id::text FROM polarwatch.alerts WHERE (kind, keyword) = ('divergence', 'police')"
+    query = (
+        "SELECT id::text FROM polarwatch.alerts WHERE (kind, keyword) = ('divergence', 'police')"
+    )
     return site.db.execute(f"{query} AND state = 'open'").fetchone().id
 
 
 def test_every_query_gives_rows_in_the_shape_that_its_panel_needs(demo):
-    year = str((TODAY - timedelta(4)).year)  # which holds most of the spike
-    police = demo.view(keyword="police", alert=alert_on_police(demo), period=year)
-    climate, recent = demo.view(keyword="climate change"), demo.view(days=1)
-    views = police, climate, recent
+    alert, years = alert_on_police(demo), {SPIKE_YEAR, str((TODAY - timedelta(50)).year)}
+    views = [demo.view(keyword="police", alert=alert, period=year) for year in years]
+    views += demo.view(keyword="climate change"), demo.view(days=1)
     assert {key: one.fault for view in views for key, one in view.items() if one.fault} == {}
-    assert [key for key in police if not any(view[key].rows for view in views)] == [
+    assert [key for key in views[0] if not any(view[key].rows for view in views)] == [
         ("Rules", "Consumer lag")  # which has a test of its own
     ]
 
 
 @pytest.mark.parametrize("grain", ["day", "week", "month", "year", "rolling30"])
 def test_a_chart_shows_the_stored_scores(demo, grain):
-    answers = demo.view(keyword="police", grain=grain, days=200)
+    answers = demo.view(keyword="police", grain=grain, days=800)
     assert not any(answer.fault for answer in answers.values())
     drawn = {
         row["time"].astimezone(UTC).date(): (row["divergence"], row["low"], row["unfinished"])
@@ -120,6 +140,14 @@ def test_a_chart_shows_the_stored_scores(demo, grain):
         [grain],
     )
     assert drawn
+    among_others = [
+        (row["time"], row["value"])
+        for row in answers["Overview", "Divergence by keyword"].rows
+        if row["metric"] == "police"
+    ]
+    alone = [(row["time"], row["divergence"]) for row in answers["Keyword", "Divergence"].rows]
+    has_a_finished_period = any(value is not None for _, value in alone)
+    assert among_others == (alone if has_a_finished_period else [])
     assert drawn == {
         (s.last_day if grain == "rolling30" else s.first_day): (
             (s.divergence, s.low, None) if s.finished else (None, None, s.divergence)
@@ -151,7 +179,7 @@ def test_operational_rules_fire_and_a_job_error_is_not_quoted(demo):
 
 
 def test_the_graph_has_one_side_tell_of_harm_and_the_other_of_help(demo):
-    answers = demo.view(keyword="police", period=str((TODAY - timedelta(4)).year))
+    answers = demo.view(keyword="police", period=SPIKE_YEAR)
     for side, verb in (("side_a", "harms"), ("side_b", "helps")):
         title = f"Who harms and who helps, as ${{{side}}} tells it"
         nodes, edges = (answers["Regard", f"{title} ({part})"] for part in ("nodes", "edges"))
@@ -176,7 +204,8 @@ def test_the_check_command_passes_and_names_a_query_that_the_role_cannot_run(sit
         "POLARWATCH_GRAFANA_ROLE": site.role,
         "POLARWATCH_GRAFANA_PASSWORD": site.password,
     }
-    assert CliRunner().invoke(app, ["grafana", "check"], env=settings).exit_code == 0
+    result = CliRunner().invoke(app, ["grafana", "check"], env=settings)
+    assert result.exit_code == 0, result.stdout
     site.db.execute(f"REVOKE SELECT ON polarwatch.jobs FROM {site.role}")
     result = CliRunner().invoke(app, ["grafana", "check"], env=settings)
     assert result.exit_code == 1

@@ -3,26 +3,19 @@
 from polarwatch.alerts.grafana.dashboards import frame
 from polarwatch.alerts.grafana.panels import lines, table
 from polarwatch.alerts.grafana.settings import Json
-from polarwatch.alerts.grafana.sql import by_period, matching
+from polarwatch.alerts.grafana.sql import divergences, matching
 
 _KEYWORD = matching("keyword")
 _SIDES = "side_a || ' and ' || side_b AS sides"
 _TOPIC = f"topic IN (SELECT topic FROM polarwatch.watched WHERE {_KEYWORD})"
-_OWN_SERIES = "(medium, side_a, side_b) = (pairs.medium, pairs.side_a, pairs.side_b)"
+
 
 _VERDICTS = f"""SELECT grain, medium_a, medium_b, {_SIDES}, verdict, reason, periods,
        first_day || ' to ' || last_day AS span
 FROM polarwatch.lead_lag WHERE measure = 'divergence' AND {_KEYWORD}
 ORDER BY significant DESC, id"""
 
-_MEDIA = f"""SELECT since AS time,
-       format('%s, %s and %s', pairs.medium, pairs.side_a, pairs.side_b) AS metric,
-       CASE WHEN ended THEN divergence END AS value
-FROM (
-    SELECT DISTINCT medium, side_a, side_b FROM polarwatch.scores
-    WHERE grain = 'year' AND {_KEYWORD}
-) pairs CROSS JOIN {by_period("scores", f"{_KEYWORD} AND {_OWN_SERIES}")}
-ORDER BY 1, 2"""
+_MEDIA = divergences("format('%s, %s and %s', medium, side_a, side_b)", _KEYWORD)
 
 _LAGS = f"""SELECT measure, cause, effect, {_SIDES}, lag, f, p_value, p_adjusted, significant
 FROM polarwatch.lag_tests WHERE {matching("keyword", "grain")} ORDER BY measure, id, cause, lag"""

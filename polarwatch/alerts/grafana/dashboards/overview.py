@@ -3,7 +3,7 @@
 from polarwatch.alerts.grafana.dashboards import frame
 from polarwatch.alerts.grafana.panels import lines, number, table
 from polarwatch.alerts.grafana.settings import Json
-from polarwatch.alerts.grafana.sql import IN_OUTAGE, by_period, matching
+from polarwatch.alerts.grafana.sql import IN_OUTAGE, divergences, matching
 
 _PAIR = matching("medium", "side_a", "side_b")
 _KEYWORDS = f"""(
@@ -30,11 +30,6 @@ FROM (
     ) latest
 ) scores ORDER BY divergence DESC NULLS LAST, keyword"""
 
-_OVER_TIME = f"""SELECT since AS time, keywords.keyword AS metric,
-       CASE WHEN ended THEN divergence END AS value
-FROM {_KEYWORDS} CROSS JOIN {by_period("scores", f"keyword = keywords.keyword AND {_PAIR}")}
-ORDER BY 1, 2"""
-
 
 def build() -> Json:
     panels = [
@@ -57,7 +52,7 @@ def build() -> Json:
             "Divergence by keyword",
             "About 0 when the sides talk alike. A line breaks where there is too little data, "
             "and the unfinished period is left out.",
-            _OVER_TIME,
+            divergences("keyword", _PAIR),
         ).height(12),
     ]
     variables = [*frame.series_variables("medium", "side_a", "side_b"), frame.grain_variable()]
