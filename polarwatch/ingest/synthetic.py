@@ -63,7 +63,7 @@ def history(now: datetime) -> Iterator[Record]:
             if age > HISTORY_DAYS[keyword]:
                 continue
             busy = keyword == "police" and age <= RECENT_DAYS
-            for number in range(3 if busy else int(day.day % 4 == 1)):
+            for number in range(4 if busy else int(day.day % 4 == 1)):
                 name = f"{day}-{keyword}-{medium}-{side}-{number}"
                 moment = datetime.combine(day, time(), UTC) + timedelta(Random(name).random())
                 yield _record(name, moment, keyword, medium, side, today)
@@ -77,7 +77,7 @@ def live_record(now: datetime) -> Record:
 def _partisan_share(keyword: str, medium: str, day: date, today: date) -> float:
     age = (today - day).days
     if keyword == "police":
-        return 0.95 if age < SPIKE_DAYS else 0.1
+        return 1.0 if age < SPIKE_DAYS else 0.1
     if keyword == "health care":
         return 0.8 * max(0, 1 - age / HISTORY_DAYS[keyword])
     month = day.year * 12 + day.month - (LAG_MONTHS if medium == "social" else 0)

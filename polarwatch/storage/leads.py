@@ -65,23 +65,37 @@ def provenance(study: Study) -> dict[str, str]:
     return {"study": digest, "software": version("polarwatch")}
 
 
-def history_has_settled(db: Connection, quiet: timedelta) -> bool:
-    """Whether callers have seen no mention from before yesterday arrive for that long.
+def history_quiet_for(db: Connection) -> timedelta:
+    """How long since a caller first saw the study as it is, and all mentions before yesterday.
 
     Deletions, which a social feed sends all day, do not disturb it.
     """
-    now, mentions = scalar(db, "SELECT now()"), int(scalar(db, _HISTORY))
-    before, grew = json.loads(setting(db, "history") or f'[-1, "{now}"]')
-    if mentions > before:
-        grew = str(now)
-    if mentions != before:
-        _keep_setting(db, "history", json.dumps([mentions, grew]))
-    return bool(now - datetime.fromisoformat(grew) >= quiet)
+    now: datetime = scalar(db, "SELECT now()")
+    mentions = int(scalar(db, _HISTORY))
+    study = scalar(db, "SELECT md5(value) FROM settings WHERE name = 'study'")
+    seen = json.loads(setting(db, "history") or "{}")
+    disturbed = not seen or mentions > seen["mentions"] or study != seen["study"]
+    state = {
+        "mentions": mentions,
+        "study": study,
+        "since": str(now) if disturbed else seen["since"],
+    }
+    if state != seen:
+        _keep_setting(db, "history", json.dumps(state))
+    return now - datetime.fromisoformat(state["since"])
 
 
-def has_stale_history(db: Connection) -> bool:
-    """Whether the scores job has yet to catch up with days before yesterday."""
-    return bool(scalar(db, "SELECT EXISTS (SELECT FROM stale_days WHERE day < current_date - 1)"))
+def history_is_scored(db: Connection, quiet: timedelta) -> bool:
+    """Whether the scores job has seen all that arrived before the last `quiet`."""
+    return bool(
+        scalar(
+            db,
+            "SELECT NOT EXISTS (SELECT FROM stale_days WHERE day < current_date - 1) OR EXISTS ("
+            "  SELECT FROM job_runs WHERE job = 'scores' AND started > now() - %s"
+            "  AND finished IS NOT NULL AND error IS NULL)",
+            quiet,
+        )
+    )
 
 
 def media_by_keyword(db: Connection) -> dict[str, list[str]]:

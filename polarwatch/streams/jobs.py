@@ -48,7 +48,7 @@ SPIKES = Job("spikes", timedelta(seconds=10), has_spike_work, refresh_spikes, ("
 NOTIFY = Job("notify", timedelta(0), has_notifications, send_notifications, ("notifications",))
 LEADS = Job(
     "leads",
-    timedelta(minutes=1),
+    timedelta(minutes=5),
     has_new_periods,
     refresh_leads,
     ("lead_lag", "lag_tests"),

@@ -14,8 +14,8 @@ from polarwatch.storage.leads import (
     Rivalry,
     Row,
     compared_inputs,
-    has_stale_history,
-    history_has_settled,
+    history_is_scored,
+    history_quiet_for,
     lead_inputs,
     media_by_keyword,
     provenance,
@@ -57,7 +57,8 @@ def has_new_periods(db: Connection) -> bool:
 
 def scores_have_settled(db: Connection) -> bool:
     """A verdict on half a backfill could raise an alert that the whole would not."""
-    return history_has_settled(db, QUIET) and not has_stale_history(db)
+    quiet = history_quiet_for(db)
+    return quiet >= QUIET and history_is_scored(db, quiet)
 
 
 def refresh_leads(db: Connection) -> None:

@@ -18,7 +18,7 @@ from polarwatch.storage.leads import (
     Lead,
     Rivalry,
     Row,
-    history_has_settled,
+    history_quiet_for,
     provenance,
     significant_leads,
 )
@@ -123,7 +123,7 @@ def has_due_words(db: Connection, is_due: IsDue = is_outgrown) -> bool:
 
 
 def backfill_is_over(db: Connection) -> bool:
-    return history_has_settled(db, QUIET)
+    return history_quiet_for(db) >= QUIET
 
 
 def refresh_words_unasked(db: Connection) -> None:

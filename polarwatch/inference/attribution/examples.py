@@ -42,7 +42,8 @@ class Split:
 
 
 def example(on_side_a: bool, unit: str, passage: Passage) -> Example:
-    tokens, _ = window(passage)
+    padded, _ = window(passage)
+    tokens = padded[: padded.index(_tokenizer().token_to_id("[SEP]")) + 1]
     return Example(on_side_a, unit, tokens, _joined(tokens[1:-1], first=1))
 
 
