@@ -1,0 +1,186 @@
+"""What the page says, read from its HTML."""
+
+import json
+import re
+
+import httpx
+import pytest
+from bs4 import BeautifulSoup
+
+from polarwatch.report.page import render_page, render_report
+from polarwatch.report.server import serve_page
+from polarwatch.storage.health import beat
+from polarwatch.storage.leads import replace_comparisons
+from polarwatch.storage.words import keep_classifier
+
+TAXES = "taxes in broadcast, cnn and foxnews"
+
+
+def page(studio, **choice):
+    return BeautifulSoup(render_page(studio.db, choice), "lxml")
+
+
+def texts(soup, selector):
+    return [" ".join(found.get_text().split()) for found in soup.select(selector)]
+
+
+def rows(soup, selector):
+    return [texts(row, "td") for row in soup.select(f"{selector} tr") if row.td]
+
+
+def traces(soup, chart):
+    return {
+        trace["name"]: trace for trace in json.loads(soup.find(id=chart)["data-figure"])["data"]
+    }
+
+
+def test_first_minute_says_what_is_missing_in_every_section(studio):
+    assert "No worker is running" in texts(page(studio), "#answer")[0]
+    studio.watch(synthetic=True)
+    beat(studio.db, "worker", "torch")
+    soup = page(studio)
+    assert texts(soup, "#answer") == ["No alert is open."]
+    assert "unknown" in soup.find(id="answer")["class"]  # nothing was tested, so no all-clear
+    assert "Watching for: police, taxes." in texts(soup, "#widest .empty")[0]
+    assert len(soup.select("#saying .empty, #who-leads .empty")) == 2
+    assert "Synthetic data" in texts(soup, "#synthetic")[0]
+
+    studio.talk("police", [0], shows=1)
+    assert "Mentions are arriving" in texts(page(studio), "#widest .empty")[0]
+    studio.run_jobs()
+    soup = page(studio, subject="gone", grain="fortnight", period="1066")
+    assert rows(soup, "#ranking")[0][1:4] == ["too little data", "", "–"]
+    assert "No period of this length has enough data" in texts(soup, "#trend p")[0]
+
+
+def test_widest_gap_comes_first_with_the_stored_figures(studio):
+    studio.watch(keywords=["police", "taxes", "rain"])
+    studio.talk("police", range(1, 4))
+    studio.talk("taxes", range(1, 4), apart=True)
+    studio.run_jobs()
+    soup = page(studio)
+    first, second = rows(soup, "#ranking")
+    assert first[0] == "taxes broadcast, cnn and foxnews"
+    assert texts(soup, "#leader") == [
+        f"On “taxes” in broadcast, between cnn and foxnews, in the 30 days to {studio.day(1)}."
+    ]
+    assert (first[1], first[5], second[1]) == ("apart", "9 and 9", "no clear gap")
+    assert float(first[3][:6]) == pytest.approx(1, abs=0.05)  # the vectors are at right angles
+    assert texts(soup, "#subject [selected]") == [TAXES]
+    assert "Not mentioned yet: rain." in soup.get_text()
+    assert not soup.select("#synthetic, .badge.synthetic")
+
+
+def test_unfinished_thin_and_interrupted_days_are_not_drawn_as_zero(studio):
+    studio.watch()
+    studio.talk("police", [0, 1, 5], apart=True)
+    studio.talk("police", [2], shows=2)
+    outage = "INSERT INTO past_outages VALUES (%s, 'broadcast', %s, %s, %s)"
+    studio.db.execute(outage, ["ours", "cnn", studio.day(4), studio.day(2)])
+    studio.db.execute(outage, ["another", "msnbc", studio.day(1), studio.day(0)])
+    studio.run_jobs()
+    soup = page(studio, grain="day")
+
+    def noons(*ages):
+        return [f"{studio.day(age)} 12:00" for age in ages]
+
+    for chart, name, size in (
+        ("divergence-chart", "divergence", 1),
+        ("regard-chart", "regard gap", 0.75),
+    ):
+        drawn, wide = traces(soup, chart), pytest.approx(size, abs=0.06)
+        assert drawn[name]["x"] == noons(5, 4, 3, 2, 1)
+        assert drawn[name]["y"] == [wide, None, None, None, wide]
+        assert (drawn["unfinished"]["x"], drawn["unfinished"]["y"]) == (noons(0), [wide])
+        assert drawn["too little data"]["x"] == noons(4, 3, 2)
+        assert set(drawn["outage"]["x"]) == {str(studio.day(4)), str(studio.day(2)), None}
+    assert texts(soup, "#ranking .badge") == ["apart", "outage"]
+    assert texts(soup, "#trend p")[0].startswith(f"On {studio.day(1)} the divergence was")
+
+
+def test_regard_shows_each_sides_rates_patterns_targets_and_pairs_for_a_period(studio):
+    studio.watch()
+    studio.talk("police", [400], shows=20, text="{} saw looters rob shopkeepers")
+    studio.talk("police", [0])
+    studio.run_jobs()
+    soup = page(studio, period=f"{studio.day(400):%Y-%m}")
+    assert rows(soup, ".rates")[:4] == [
+        ["oppose", "50.0%", "50.0%"],
+        ["advocate", "50.0%", "50.0%"],
+        ["harmful", "50.0%", "50.0%"],
+        ["helpful", "0.0%", "0.0%"],
+    ]
+    cells = [row[:4] for row in rows(soup, "#regard .scroll")]
+    assert ["looters", "", "−0.8020 times", "−0.8020 times"] in cells
+    assert ["oppose and harmful", "50.0%20 of 40", "50.0%20 of 40", "+0.00"] in cells
+    assert texts(soup, ".graph > .harm") == ["looters harms shopkeepers: 20 records"] * 2
+
+
+def test_leads_show_the_verdict_every_lag_and_the_shared_words(studio):
+    studio.watch()
+    studio.talk("police", [1])
+    studio.run_jobs()
+    origin, sides = {"model": "m", "study": "s", "software": "0"}, ["cnn", "foxnews"]
+    media = {"medium_a": "broadcast", "sides_a": sides, "medium_b": "social", "sides_b": sides}
+    found = {"keyword": "police", "measure": "divergence", "grain": "month", "periods": 60}
+    lags = [
+        {"cause": cause, "effect": effect, "lag": 2, "f": f, "p_value": p / 24, "p_adjusted": p}
+        | {"significant": p < 0.05, "named": p < 0.05}
+        for cause, effect, f, p in [
+            ("social", "broadcast", 9, 0.012),
+            ("broadcast", "social", 1, 1),
+        ]
+    ]
+    verdict = {"verdict": "social forecasts broadcast"}
+    replace_comparisons(studio.db, "", [(found | media | verdict | origin, lags)])
+    for medium, other, lag in [
+        ("social", "broadcast", 2),
+        ("broadcast", "social", 2),
+        ("broadcast", None, None),
+    ]:
+        classifier = {
+            **{"topic": "police", "medium": medium, "side_a": "cnn", "side_b": "foxnews"},
+            **{"keyword": lag and "police", "grain": "month", "lag": lag, "other_medium": other},
+            **{"leads": medium == "social", "other_sides": sides, "balanced_accuracy": 0.731},
+            **{"series_ids": [1], "mentions": 6, "settings": {}, **origin},
+        }
+        words = [
+            {"method": "integrated_gradients", "side": "cnn", "rank": at, "word": word, "score": 1}
+            for at, word in enumerate(["reform", f"{medium}-only"])
+        ]
+        keep_classifier(studio.db, classifier, words, None)
+
+    soup = page(studio)
+    assert texts(soup, "#leads .answer") == [
+        "On “police”, social forecasts broadcast by 2 months (cnn and foxnews, adjusted p = 0.012)."
+    ]
+    assert rows(soup, "#lags-1") == [["2", "1.00", "0.042", "1.000", "9.00", "< 0.001", "0.012 ✓"]]
+    assert texts(soup, "#leads .shared") == ["reform", "reform"]
+    assert texts(soup, "#words .chips li") == ["reform", "broadcast-only", "no word stands out"]
+    assert "73.1%" in texts(soup, "#words")[0]
+
+
+def test_report_without_quotes_holds_no_passage_speaker_or_link(studio):
+    studio.watch()
+    studio.talk("police", range(8, 20))
+    said, who = "{} were there at half past nine", {"url": "https://example.org/ann"}
+    studio.talk("police", [0], apart=True, shows=9, text=said, **who)
+    studio.talk("taxes", [0], shows=1, text="{} made looters rob shopkeepers")
+    studio.run_jobs()
+    telltales = ["half past nine", "example.org/ann", "looters", "<figcaption>"]
+    full, shared = (render_report(studio.db, quotes=quotes) for quotes in (True, False))
+    assert [telltale for telltale in telltales if telltale in full] == telltales
+    assert [telltale for telltale in telltales if telltale in shared] == []
+    assert "Divergence spike" in shared
+    assert "made-up encoder" in shared
+
+
+def test_server_sends_a_strict_policy_and_refuses_foreign_hosts(studio):
+    with serve_page(studio.url, 0) as address, httpx.Client(trust_env=False, timeout=60) as client:
+        policy = client.get(address).headers["Content-Security-Policy"]
+        assert policy.startswith("default-src 'none';")
+        assert not re.search(r"unsafe|http|\*", re.sub(r"'sha256-\S+'", "", policy))
+        assert client.get(address, headers={"Host": "other.example"}).status_code == 403
+        assert client.get(f"{address}page.js").status_code == 404
+        studio.db.execute("DELETE FROM migrations")
+        assert client.get(address).status_code == 503
