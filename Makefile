@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COMPOSE := docker compose -f docker/compose.yaml
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test lint lock docker-up docker-demo docker-down
 
 install: .venv/installed
 
@@ -21,6 +22,24 @@ lint: install
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --only-binary :all: \
 		--generate-hashes --no-header --no-annotate --group dev pyproject.toml -o requirements.lock
+
+docker-up: docker/.env
+	$(COMPOSE) up --build --wait
+	@echo "Grafana is at http://$$($(COMPOSE) port grafana 3000)/. Log in as admin, with the" \
+		"GRAFANA_ADMIN_PASSWORD in docker/.env."
+
+docker-demo: COMPOSE += -f docker/compose.demo.yaml
+docker-demo: docker-up
+
+docker-down:
+	$(COMPOSE) --profile '*' down
+	$(COMPOSE) -f docker/compose.demo.yaml down
+
+docker/.env:
+	@set -e; umask 077; \
+	for name in DATABASE_PASSWORD POLARWATCH_GRAFANA_PASSWORD GRAFANA_ADMIN_PASSWORD GRAFANA_SECRET_KEY; do \
+		secret=$$(od -vAn -N24 -tx1 /dev/urandom); echo "$$name=$$(echo $$secret | tr -d ' ')"; \
+	done >$@.new; mv $@.new $@
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
