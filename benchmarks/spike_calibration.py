@@ -7,11 +7,10 @@ It only reads the database, whose units must be shows. Exits 1 if a figure misse
 
 import argparse
 import sys
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, namedtuple
 from dataclasses import astuple, replace
 from datetime import timedelta
 from itertools import groupby, islice, pairwise
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -25,6 +24,8 @@ LEAST_POWER = 0.85
 SHIFT = 0.02  # of divergence
 STEADY = np.array([0, 0.005, 0.02])  # divergences between the sides that never change
 SILENCE = Talk.of([])
+
+Day = namedtuple("Day", "day strength window_days", defaults=[1])  # so no echo is forgiven
 
 
 class Corpus:
@@ -216,10 +217,7 @@ def false_alerts(days, over, window, baseline):
         strength = np.where(valid, measure.strength(*pair), 0)
         # Any test of a day can open an alert, and its last ones can keep it open.
         counted = np.maximum.reduceat(strength * (over[:, None] | (strength >= 1)), starts)
-        held = (
-            [SimpleNamespace(day=d, strength=s) for d, s in zip(each_day, deal, strict=True)]
-            for deal in counted.T
-        )
+        held = ([Day(d, s) for d, s in zip(each_day, deal, strict=True)] for deal in counted.T)
         alerts.append(sum(bool(one.strong_days) for deal in held for one in episodes(deal)))
     return alerts, int(np.maximum.reduceat(valid, starts).sum())
 
@@ -330,8 +328,13 @@ def main():
             print(f"  {scenario:30}{count:5}{365 * count / days:7.2f}")
         passed &= 365 * (max(alerts[:-1]) + alerts[-1]) / days <= MOST_FALSE
         for name, tests in planted(corpus, rng, options.trials):
+            raised = any(test.strength >= 1 for test in tests)
+            if name == "no change":  # it comes first, and its alert is no harmless change's doing
+                anyway = raised
+            elif not name.startswith("shift"):
+                raised &= not anyway
             tried[name] += 1
-            strong[name] += any(test.strength >= 1 for test in tests)
+            strong[name] += raised
     print("Planted changes that raised an alert")
     for name, count in tried.items():
         print(f"  {name:30}{strong[name]:5} of {count:4}{strong[name] / count:7.1%}")

@@ -31,7 +31,7 @@ def revise(db: Connection, pair: Pair, changed: Collection[date], today: date, o
     the data, and leave no trace if it no longer bears them out.
     """
     retest(db, pair, changed, today)
-    stored = spike_alerts(db, pair.key, min(changed) - QUIET)
+    stored = spike_alerts(db, pair.key, min(changed) - timedelta(max(WINDOWS)))
     since = min([*changed, *(alert.opened.date() for alert in stored)])
     for episode in episodes(stored_tests(db, pair, since)):
         alert = next((alert for alert in stored if _overlaps(alert, episode)), None)

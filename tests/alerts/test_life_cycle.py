@@ -147,7 +147,7 @@ def test_alerts_of_a_keyword_that_left_the_study_are_not_shown(newsroom):
 
 
 def test_backtest_lists_the_stored_alerts_and_fewer_when_less_sensitive(newsroom, one_database_url):
-    newsroom.shift = 0.3
+    newsroom.shift = 0.25
     newsroom.talk(range(40, 90), spiking=range(50, 57))
 
     def backtest(*options, **more):
@@ -184,10 +184,18 @@ def test_new_lead_is_announced_once_and_an_old_one_is_only_recorded(newsroom):
 def test_episode_ends_after_three_quiet_days(days):
     first, strengths = date(2020, 1, 1), {" ": 0.5, ".": 0.7, "#": 1.0}
     found = episodes(
-        SimpleNamespace(day=first + timedelta(n), strength=strengths[mark])
+        SimpleNamespace(day=first + timedelta(n), window_days=1, strength=strengths[mark])
         for n, mark in enumerate(days)
     )
     runs = [run.strip() for run in days.split("   ") if run.strip()]
     assert [((e.last_day - e.first_day).days + 1, len(e.strong_days)) for e in found] == [
         (len(run), run.count("#")) for run in runs
     ]
+
+
+def test_long_window_does_not_repeat_a_spike_that_is_over_and_a_short_one_finds_the_next():
+    tests = [
+        SimpleNamespace(day=date(2020, 1, day), window_days=length, strength=2)
+        for day, length in [(1, 7), (10, 30), (20, 7), (20, 30)]
+    ]
+    assert [episode.first_day.day for episode in episodes(tests)] == [1, 20]
