@@ -116,7 +116,7 @@ def shape_fault(kind: str, answer: Answer) -> str | None:
         return len({tuple(row[name] for name in names) for row in rows}) == len(rows)
 
     def in_order() -> bool:
-        times = answer.values("time") if has(time="time") else [None]
+        times: list[Any] = answer.values("time") if has(time="time") else [None]
         return None not in times and times == sorted(times) and distinct("time", *texts)
 
     if odd := set(kinds) - set(_KINDS.values()):

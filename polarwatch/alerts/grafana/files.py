@@ -23,10 +23,9 @@ def write_files(folder: Path, source: DataSource, contact: Contact | None) -> li
     """No file holds a secret: each names the variable in which Grafana will find it."""
     boards = folder.absolute() / "dashboards" / NAME
     provider = {"name": NAME, "folder": NAME, "type": "file", "options": {"path": _literal(boards)}}
-    source = DataSource(
-        *map(_literal, (source.address, source.database, source.sslmode, source.role)),
-        password=f"${PASSWORD_VARIABLE}",
-    )
+    plain = (source.address, source.database, source.sslmode, source.role)
+    address, database, sslmode, role = map(_literal, plain)
+    source = DataSource(address, database, sslmode, role, password=f"${PASSWORD_VARIABLE}")
     sections = {
         "datasources": {"datasources": [source.as_json()]},
         "dashboards": {"providers": [provider]},
