@@ -1,7 +1,7 @@
 """Finding and scoring spans."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,6 @@ from polarwatch.inference.regard.windows import (
     MARGIN,
     WINDOW,
     Pieces,
-    by_length,
     padded,
     split,
     windows,
@@ -30,6 +29,11 @@ if TYPE_CHECKING:
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 READING = f"window{WINDOW}.{MARGIN}-1"  # part of the identity: count up when `split` changes
+
+# OpenVINO keeps some megabytes for each input shape that it meets, so it is given few: a batch
+# has four windows or one, padded to a multiple of four pieces. Larger batches are no faster.
+BATCH, LENGTH_STEP = 4, 4
+LEAST_FILL = 0.7  # a window shorter than this share of the longest would waste what a batch gains
 
 # The self-check against fp32. A sound int8 build stays well inside both; a broken one is far out.
 MOST_MEAN_ERROR = 0.02
@@ -64,8 +68,9 @@ class Scorer:
         return list(map(_spans, texts, pieces, joined, given))
 
     def _outputs(self, rows: list[list[int]]) -> list[Outputs]:
-        batches = by_length(rows)
-        results = self.runner([(padded([rows[index] for index in batch]),) for batch in batches])
+        batches = list(_batches([len(row) for row in rows]))
+        inputs = [(padded([rows[index] for index in batch], LENGTH_STEP),) for batch in batches]
+        results = self.runner(inputs)
         outputs = {
             index: output
             for batch, (result,) in zip(batches, results, strict=True)
@@ -93,6 +98,17 @@ def check_weights(path: Path) -> None:
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path} could not be read as regard weights: {error}") from None
     raise InputError(f"{path} was not saved by `polarwatch train` for {BASE.name}.")
+
+
+def _batches(lengths: list[int]) -> Iterator[list[int]]:
+    """Indices, longest first, so that the cores finish together."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    done = 0
+    while batch := order[done : done + BATCH]:
+        if len(batch) < BATCH or lengths[batch[-1]] < LEAST_FILL * lengths[batch[0]]:
+            batch = batch[:1]
+        yield batch
+        done += len(batch)
 
 
 def _spans(

@@ -17,10 +17,11 @@ from polarwatch.inference.regard.decoding import BEGIN, OUTSIDE, POOLING, SCORES
 from polarwatch.inference.regard.examples import UNSCORED, Example, Scores
 from polarwatch.inference.regard.network import Network, load_network
 from polarwatch.inference.regard.swaps import swap_names
-from polarwatch.inference.regard.windows import by_length, padded, split, windows
+from polarwatch.inference.regard.windows import padded, split, windows
 
 log = logging.getLogger(__name__)
 
+BATCH_PIECES = 512  # with padding
 POOL = 1024  # windows sorted by length at a time, so that a batch has next to no padding
 ADAPTER_RATE, HEAD_RATE = 5e-4, 1e-3
 WARM_UP, COOL_DOWN = 0.04, 0.6  # shares of the run
@@ -93,10 +94,12 @@ def _draw(sources: Sequence[Source], random: Random) -> Iterator[Item]:
 def _batches(sources: Sequence[Source], random: Random) -> Iterator[list[Item]]:
     drawn = _draw(sources, random)
     while True:
-        pool = list(islice(drawn, POOL))
-        batches = by_length([item.ids for item in pool])
-        for batch in random.sample(batches, len(batches)):
-            yield [pool[index] for index in batch]
+        batches: list[list[Item]] = [[]]
+        for item in sorted(islice(drawn, POOL), key=lambda item: -len(item.ids)):
+            if batches[-1] and (len(batches[-1]) + 1) * len(batches[-1][0].ids) > BATCH_PIECES:
+                batches.append([])
+            batches[-1].append(item)
+        yield from random.sample(batches, len(batches))
 
 
 def _ids(batch: Iterable[Item]) -> Tensor:

@@ -1,5 +1,6 @@
 """Text as the network reads it: lower-cased word pieces, in windows, with character offsets."""
 
+import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -18,7 +19,6 @@ BASE = Pretrained(
 PAD, CLS, SEP = 0, 1, 2
 
 WINDOW = 128  # pieces with CLS and SEP; up to here DeBERTa's relative positions are not bucketed
-BATCH_PIECES = 512  # with padding; larger batches fall out of the processor's cache
 MARGIN = 16  # pieces of context that a window has on each side of those that it answers for
 
 # Every replacement keeps the length of the text. "İ" is the one letter that str.lower lengthens.
@@ -89,19 +89,7 @@ def windows(ids: list[int]) -> list[Window]:
     return found
 
 
-def by_length(rows: Sequence[list[int]]) -> list[list[int]]:
-    """The rows' indices, in batches that need little padding."""
-    batches: list[list[int]] = []
-    room = 0
-    for index in sorted(range(len(rows)), key=lambda index: -len(rows[index])):
-        if not room:
-            batches.append([])
-            room = BATCH_PIECES // len(rows[index])
-        batches[-1].append(index)
-        room -= 1
-    return batches
-
-
-def padded(rows: Sequence[list[int]]) -> NDArray[np.int64]:
-    longest = max(map(len, rows))
+def padded(rows: Sequence[list[int]], step: int = 1) -> NDArray[np.int64]:
+    """The rows at one length, a multiple of `step`."""
+    longest = math.ceil(max(map(len, rows)) / step) * step
     return np.array([row + [PAD] * (longest - len(row)) for row in rows], np.int64)

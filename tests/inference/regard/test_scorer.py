@@ -77,8 +77,21 @@ def test_long_text_is_scored_to_its_end_with_each_span_once(scorer):
 
 def test_scores_do_not_depend_on_the_rest_of_the_batch(scorer):
     (alone,) = scorer.score([RESCUE])
-    together = scorer.score(["", f"{RESCUE} {RESCUE}", RESCUE, "No."])[2]
+    together = scorer.score(["", f"{RESCUE} Yes.", RESCUE, *[RESCUE[:-7]] * 2, "No."])[2]
     assert values(together) == pytest.approx(values(alone), abs=0.03)
+
+
+def test_texts_of_many_lengths_reach_the_backend_in_few_shapes():
+    shapes = set()
+
+    def note(batches):
+        shapes.update(ids.shape for (ids,) in batches)
+        return [(np.zeros((*ids.shape, 9), np.float32),) for (ids,) in batches]
+
+    for count in (1, 3, 7, 20):
+        module.Scorer("", note).score(["no " * length for length in range(1, 200, 3)] * count)
+    assert len(shapes) <= 64
+    assert max(length for _, length in shapes) == 128
 
 
 def test_given_spans_are_scored_as_given(scorer):
