@@ -1,7 +1,9 @@
 import json
 import logging
-from datetime import date
+from dataclasses import asdict
+from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,6 +12,10 @@ from polarwatch.cli.options import DatabaseOption, find_database
 from polarwatch.cli.output import Format, FormatOption, print_rows
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
+
+NoQuotesOption = Annotated[
+    bool, typer.Option("--no-quotes", help="Leave out all quoted text, for sharing.")
+]
 
 log = logging.getLogger(__name__)
 
@@ -22,9 +28,16 @@ def export(
         Grain | None, typer.Option(help="The length of a period.", show_default="month")
     ] = None,
     form: FormatOption = Format.TABLE,
+    provenance: Annotated[
+        Path | None,
+        typer.Option(help="Also write the study, models and version, as JSON.", metavar="FILE"),
+    ] = None,
+    no_quotes: NoQuotesOption = False,
     database: DatabaseOption = None,
 ) -> None:
     """Print the stored scores, or another table, brought up to date first."""
+    from polarwatch.report.provenance import read_provenance
+    from polarwatch.report.sharing import is_unquoted, unquoted_columns
     from polarwatch.storage.database import open_database
     from polarwatch.storage.regard_results import count_unscored
     from polarwatch.storage.scores import COLUMNS, read_scores
@@ -42,13 +55,27 @@ def export(
         jobs = jobs_behind(view.name)
         for job in jobs:
             job.run(db, on_demand=True)
+        kept_by = grain if "grain" in view.columns else None
+        if provenance:
+            asked = {"table": view.name, "period": kept_by, "quotes": not no_quotes}
+            fields = asked | asdict(read_provenance(db))
+            write_file(provenance, json.dumps(fields, indent=2, default=datetime.isoformat) + "\n")
         if view.name == "scores":
             print_rows(COLUMNS.split(", "), read_scores(db, grain), form)
             return
         if REGARD in jobs and (waiting := count_unscored(db)):
             log.warning("Mentions left out, as no worker has scored their regard yet: %d", waiting)
-        rows = read_view(db, view, grain if "grain" in view.columns else None)
-        print_rows(list(view.columns), ([_plain(x, form) for x in row] for row in rows), form)
+        columns = unquoted_columns(view) if no_quotes else list(view.columns)
+        rows = (dict(zip(view.columns, row, strict=True)) for row in read_view(db, view, kept_by))
+        shown = (row for row in rows if not no_quotes or is_unquoted(view.name, row))
+        print_rows(columns, ([_plain(row[name], form) for name in columns] for row in shown), form)
+
+
+def write_file(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _plain(value: object, form: Format) -> object:

@@ -2,10 +2,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from polarwatch.cli.export import NoQuotesOption, write_file
 from polarwatch.cli.options import DatabaseOption, find_database
 from polarwatch.records import InputError, printable
 
@@ -20,6 +22,14 @@ def report(
         list[str] | None,
         typer.Argument(help="Any of scores, regard, spikes, leads and words; by default all."),
     ] = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(
+            help="Write the page as one offline file. Words are then made only if named.",
+            metavar="FILE",
+        ),
+    ] = None,
+    no_quotes: NoQuotesOption = False,
     minutes: Annotated[
         float | None, typer.Option(help="Each topic's budget for words, on two cores (15).")
     ] = None,
@@ -32,6 +42,7 @@ def report(
 ) -> None:
     """Run the periodic jobs now, and say what they found. Word lists take minutes a topic."""
     from polarwatch.inference.attribution.effort import chosen_effort
+    from polarwatch.report.page import render_report
     from polarwatch.storage.database import open_database
     from polarwatch.storage.settings import stored_study
     from polarwatch.streams.jobs import JOBS, NOTIFY, SCORES, WORDS
@@ -45,9 +56,12 @@ def report(
         has_work=partial(has_due_words, is_due=is_due),
         work=partial(refresh_words, effort=effort, is_due=is_due),
     )
-    asked = {name.casefold() for name in jobs or known}
+    unasked = known.keys() - {WORDS.name} if html else known.keys()
+    asked = {name.casefold() for name in jobs or unasked}
     if unknown := asked - known.keys():
         raise InputError(f"There is no job {min(unknown)!r}. Choose from {', '.join(known)}.")
+    if html and (html.is_dir() or not html.parent.is_dir()):  # found before the jobs' long wait
+        raise InputError(f"Cannot write {html}: give a file's name, in a folder that exists.")
     findings = {"scores": _scores, "spikes": _spikes, "leads": _leads, "words": _words}
     with open_database(find_database(database)) as db:
         if (study := stored_study(db)) and study.synthetic:
@@ -60,6 +74,9 @@ def report(
                 lines = list(findings[name](db)) if name in findings else ["Up to date."]
                 for line in lines or ["Nothing to report."]:
                     print(f"  {printable(line)}", flush=True)
+        if html:
+            write_file(html, render_report(db, quotes=not no_quotes))
+            print(f"\nThe page is in {printable(str(html))}.")
 
 
 def _scores(db: "Connection") -> Iterator[str]:
