@@ -43,7 +43,7 @@ class Split:
 
 def example(on_side_a: bool, unit: str, passage: Passage) -> Example:
     padded, _ = window(passage)
-    tokens = padded[: padded.index(_tokenizer().token_to_id("[SEP]")) + 1]
+    tokens = padded[: padded.index(_pieces().index("[SEP]")) + 1]
     return Example(on_side_a, unit, tokens, _joined(tokens[1:-1], first=1))
 
 
@@ -83,12 +83,13 @@ def batches(examples: Iterable[Example], random: Random) -> list[list[Example]]:
 
 
 def mask_token() -> int:
-    return int(_tokenizer().token_to_id("[MASK]"))
+    return _pieces().index("[MASK]")
 
 
 def _joined(tokens: Sequence[int], first: int) -> tuple[tuple[str, range], ...]:
     words: list[tuple[str, range]] = []
-    for position, piece in enumerate(map(_tokenizer().id_to_token, tokens), first):
+    for position, token in enumerate(tokens, first):
+        piece = _pieces()[token]
         word, start = piece, position
         if piece.startswith("##") and words:
             stem, pieces = words.pop()
@@ -99,6 +100,13 @@ def _joined(tokens: Sequence[int], first: int) -> tuple[tuple[str, range], ...]:
             word, start = f"{stem}'{piece}", pieces.start
         words.append((word, range(start, position + 1)))
     return tuple(words)
+
+
+@cache
+def _pieces() -> list[str]:
+    """The vocabulary, by token id."""
+    ids: dict[str, int] = _tokenizer().get_vocab()
+    return sorted(ids, key=ids.__getitem__)
 
 
 @cache

@@ -7,7 +7,7 @@ from random import Random
 from statistics import fmean
 
 import torch
-from captum.attr import IntegratedGradients
+from captum.attr import IntegratedGradients  # type: ignore[import-untyped]
 from torch import Tensor
 
 from polarwatch.inference.attribution.examples import Example

@@ -113,7 +113,7 @@ def fine_tune(
 @torch.no_grad()
 def predict(classifier: SideClassifier, examples: Sequence[Example]) -> Floats:
     """Each passage's log-odds of side a."""
-    log_odds = {}
+    log_odds: dict[Example, float] = {}
     for batch in batches(examples, Random(0)):
         log_odds.update(zip(batch, classifier(classifier.embed(batch)).tolist(), strict=True))
     return np.array([log_odds[one] for one in examples])

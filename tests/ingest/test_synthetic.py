@@ -1,0 +1,55 @@
+"""The demo's planted patterns, under word counts for vectors: BERT would take minutes."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+
+import pytest
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from polarwatch.analysis.granger import lead_lag
+from polarwatch.analysis.polarization import Units, divergence
+from polarwatch.analysis.spikes import DIVERGENCE, Talk, window_tests
+from polarwatch.ingest import synthetic
+from polarwatch.periods import Grain, Period
+
+
+@pytest.fixture(scope="module")
+def demo():
+    now = datetime(2026, 7, 19, 9, tzinfo=UTC)
+    records = sorted(synthetic.history(now), key=lambda one: one.time)
+    vectors = HashingVectorizer(n_features=256).transform(one.text for one in records).toarray()
+    return now.date(), list(zip(records, vectors, strict=True))
+
+
+def test_the_history_is_small_and_ends_yesterday(demo):
+    today, said = demo
+    assert len({one.key for one, _ in said}) == len(said) < 8000
+    assert (today - said[-1][0].time.date()).days == 1
+
+
+def test_broadcast_is_found_to_lead_on_climate_change(demo):
+    today, said = demo
+    months = defaultdict(lambda: defaultdict(list))
+    for one, vector in said:
+        if "climate change" in one.text:
+            month = Period.containing(Grain.MONTH, one.time.date())
+            months[one.medium, month][one.source].append((one.unit, 1, vector))
+    series = defaultdict(dict)
+    for (medium, month), by_side in months.items():
+        a, b = map(Units.gather, by_side.values())
+        series[medium][month] = divergence(a, b) if min(len(a), len(b)) > 1 else None
+    lead = lead_lag(series["broadcast"], series["social"], today=today).leads[0]
+    assert (lead.cause, lead.lag) == ("broadcast", synthetic.LAG_MONTHS)
+    assert lead.p_adjusted < 1e-4
+
+
+@pytest.mark.parametrize("medium", synthetic.MEDIA)
+def test_police_is_found_to_spike(demo, medium):
+    today, said = demo
+    days = defaultdict(list)
+    for one, vector in said:
+        if "police" in one.text and one.medium == medium:
+            on_a = one.source == synthetic.SIDES[0]
+            days[one.time.date()].append((on_a, one.unit, one.time.timestamp(), vector))
+    tests = window_tests(DIVERGENCE, today, lambda day: Talk.of(days[day]), {})
+    assert next(test.strength for test in tests if test.window_days == 7) > 1

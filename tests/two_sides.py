@@ -1,0 +1,79 @@
+"""Made-up talk of two sides, and a BERT small enough to learn from it in a moment."""
+
+from datetime import UTC, datetime, time
+from random import Random
+
+import numpy as np
+from harness import record
+
+from polarwatch.ingest.matching import Matcher
+from polarwatch.storage.mentions import store
+
+COMMON = (
+    "mayor river school budget winter market bridge doctor garden letter "
+    "farmer church engine window coffee island museum ticket forest kitchen"
+)
+
+
+def sentence(random, extra=None, keyword="police"):
+    words = [*random.sample(COMMON.split(), 4), extra or random.choice(COMMON.split())]
+    random.shuffle(words)
+    return " ".join([keyword, *words])
+
+
+def tiny_bert():
+    import torch
+    from transformers import BertConfig, BertForMaskedLM
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 128, "num_attention_heads": 2}
+    return BertForMaskedLM(BertConfig(num_hidden_layers=2, **sizes)).eval()
+
+
+def store_talk(db, study, medium, days, words, keyword="police"):
+    """A record a day from each source in `words`, which has the word that it favours."""
+    records = [
+        record(
+            sentence(Random(f"{keyword} {medium} {source} {day}"), word, keyword),
+            id=f"{keyword} {day}",
+            time=datetime.combine(day, time(12), UTC),
+            medium=medium,
+            source=source,
+            show="News",
+        )
+        for day in days
+        for source, word in words.items()
+    ]
+    return store_records(db, study, records)
+
+
+def store_records(db, study, records):
+    matcher = Matcher(study)
+    mentions = [mention for one in records for mention in matcher.mentions(one)]
+    store(db, study, "made-up", [(mention, np.ones(1)) for mention in mentions])
+    return records
+
+
+def store_scores(db, keyword, medium, periods, values, sides=("cnn", "foxnews")):
+    """Scores whose divergence is `values`, and whose sp is the same backward in time."""
+    db.cursor().executemany(
+        "INSERT INTO period_scores VALUES (%s, %s, %s, %s, %s, %s, %s, %s, 9, 9, %s, %s)",
+        [
+            (period.grain.value, keyword, medium, period.first, period.last, period.label, *rest)
+            for period, sp, divergence in zip(periods, values[::-1], values, strict=True)
+            for rest in [(*sides, float(sp), float(divergence))]
+        ],
+    )
+
+
+def leader_and_follower(length, lag, seed=0):
+    noise = np.random.default_rng(seed).normal(size=(2, length + lag))
+    return noise[0, lag:], noise[0, :-lag] + 0.3 * noise[1, lag:]
+
+
+def let_history_settle(db):
+    """As if the last record of history had been noticed an hour ago."""
+    db.execute(
+        "UPDATE settings SET value = jsonb_set(value::jsonb, '{since}', "
+        "to_jsonb(now() - interval '1 hour'))::text WHERE name = 'history'"
+    )
