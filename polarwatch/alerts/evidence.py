@@ -52,7 +52,10 @@ def gather_evidence(db: Connection, pair: Pair, test: WindowTest) -> Evidence:
         ["\n".join(passage for *_, passage in unit) for unit in units.values()]
         for units in by_unit.values()
     )
-    words = distinguishing_words(texts_a, texts_b, leave_out=[pair.keyword])
+    # Late, as it is slow to import. In a dozen short texts, chance would rank such words first.
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    words = distinguishing_words(texts_a, texts_b, leave_out=[pair.keyword, *ENGLISH_STOP_WORDS])
     return Evidence(
         moved=BOTH if a_moved == b_moved else pair.sides[b_moved],
         words=dict(zip(pair.sides, words, strict=True)),
