@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def postgresql_programs() -> Path:
-    return _conda_package("postgresql", POSTGRESQL_MAJOR) / "bin"
+    return conda_package("postgresql", POSTGRESQL_MAJOR) / "bin"
 
 
 def java() -> Path:
@@ -29,7 +29,7 @@ def java() -> Path:
         version = re.search(r'version "(\d+)', banner)
         if version and int(version[1]) >= OLDEST_JAVA:
             return Path(found)
-    return _conda_package("openjdk", 21) / "bin" / "java"
+    return conda_package("openjdk", 21) / "bin" / "java"
 
 
 def kafka_classpath() -> str:
@@ -43,7 +43,7 @@ def kafka_classpath() -> str:
     return str(_download(f"kafka-{KAFKA_VERSION}", "Maven Central", resolve) / "*")
 
 
-def _conda_package(name: str, major: int) -> Path:
+def conda_package(name: str, major: int) -> Path:
     async def install(folder: Path) -> None:
         import rattler
 
