@@ -16,6 +16,7 @@ Figure = dict[str, Any]
 INK, MUTED, GRID, ALARM = "#1f2933", "#5f6b76", "#eceae4", "#b8430a"
 SIDES = (("#4b3a9b", "solid", "circle"), ("#1d9a85", "dot", "square"))
 CROWDED = 150  # periods, beyond which markers and intervals are drawn finer
+SPARSE = 24  # and up to which they are drawn bolder
 
 _STRIP = "y2"
 _BEHIND_TOP = "y9"
@@ -67,7 +68,7 @@ def _figure(
             "zerolinecolor": "#9aa3ab",
             "nticks": 6 if number == 1 else 4,
             "exponentformat": "none",
-            "rangemode": "tozero" if title == "Mentions" else "normal",
+            "rangemode": "normal" if title == "sp" else "tozero",
             "visible": bool(title),
         }
         for number, (title, domain) in enumerate(panels.items(), 1)
@@ -162,7 +163,7 @@ def _line(
 ) -> Figure:
     colour, dash, symbol = look
     values = [getattr(point.row, column) if point.row else absent for point in points]
-    size = 2 if len(points) > CROWDED else 3
+    size = 2 if len(points) > CROWDED else 3 if len(points) > SPARSE else 6
     return {
         "name": _lines(name),
         "x": [_place(point.period) for point in points],

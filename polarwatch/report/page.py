@@ -17,7 +17,7 @@ from polarwatch.report.history import read_history
 from polarwatch.report.leads import read_leads, read_topic_words
 from polarwatch.report.provenance import read_provenance
 from polarwatch.report.quotes import latest_quotes
-from polarwatch.report.regard import Scope, read_analyses, read_scopes, shortlist
+from polarwatch.report.regard import Scope, read_analyses, read_coverage, read_scopes, shortlist
 from polarwatch.report.subjects import Subject, read_standings, verdict
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.settings import stored_study
@@ -109,13 +109,14 @@ class _Page:
             chosen = {name: str(value) for name, value in {"subject": subject, **choice}.items()}
             return Part(slot, chosen, Markup(html))
 
+        coverage = read_coverage(db, subject)
         for grain in grains:
             history = read_history(db, study, subject, grain, "divergence")
             figure = history and divergence_chart(history)
             yield part("trend", {"grain": grain}, history=history, figure=figure)
             history = read_history(db, study, subject, grain, "regard")
             figure = history and regard_chart(history)
-            yield part("gap", {"grain": grain}, history=history, figure=figure)
+            yield part("gap", {"grain": grain}, history=history, figure=figure, coverage=coverage)
         latest = latest_quotes(db, subject) if self._quotes else {}
         yield part("talk", {}, latest=latest, topics=read_topic_words(db, study, subject))
         scopes = read_scopes(db, subject) if self._live else shortlist(read_scopes(db, subject))

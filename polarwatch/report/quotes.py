@@ -55,6 +55,7 @@ class Quote:
     speaker: str
     time: datetime
     link: str | None
+    has_regard: bool
 
 
 def latest_quotes(db: Connection, subject: Subject) -> dict[str, list[Quote]]:
@@ -87,6 +88,7 @@ def _quote(row: Any) -> Quote:
         speaker=row.show or row.account or row.source,
         time=row.time,
         link=row.url if is_web else None,
+        has_regard=bool(spans),
     )
 
 

@@ -1,6 +1,6 @@
 """The regard paper's analyses, for one subject in one month or year."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,7 +9,7 @@ from polarwatch.periods import Grain, Period
 from polarwatch.report.graph import Graph, lay_out
 from polarwatch.report.sharing import LEAST_UNITS
 from polarwatch.report.subjects import Subject
-from polarwatch.storage.database import Connection
+from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.regard_results import ALL_KEYWORDS
 
 
@@ -32,6 +32,20 @@ class Analyses:
     patterns: list[Any]  # the most significant first
     targets: list[Any]
     graphs: dict[str, Graph | None]  # by side
+
+
+def read_coverage(db: Connection, subject: Subject) -> tuple[int, int]:
+    """How many of the subject's mentions are in the regard figures, and how many there are."""
+    with_regard, in_all = (
+        scalar(
+            db,
+            f"SELECT coalesce(sum(n_a + n_b), 0)::bigint FROM polarwatch.{view} "
+            "WHERE (keyword, medium, side_a, side_b, grain) = (%s, %s, %s, %s, 'year')",
+            *astuple(subject),
+        )
+        for view in ("regard_gaps", "scores")
+    )
+    return with_regard, in_all
 
 
 def read_scopes(db: Connection, subject: Subject) -> list[Scope]:

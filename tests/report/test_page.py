@@ -54,12 +54,14 @@ def test_first_minute_says_what_is_missing_in_every_section(studio):
 
 
 def test_widest_gap_comes_first_with_the_stored_figures(studio):
-    studio.watch(keywords=["police", "taxes", "rain"])
+    studio.watch(keywords=["police", "taxes", "rain", "snow"])
+    studio.talk("snow", [1], shows=1)
     studio.talk("police", range(1, 4))
     studio.talk("taxes", range(1, 4), apart=True)
     studio.run_jobs()
     soup = page(studio)
-    first, second = rows(soup, "#ranking")
+    first, second, thin = rows(soup, "#ranking")
+    assert rows(soup, "#thin") == [thin]
     assert first[0] == "taxes broadcast, cnn and foxnews"
     assert texts(soup, "#leader") == [
         f"On “taxes” in broadcast, between cnn and foxnews, in the 30 days to {studio.day(1)}."
@@ -102,8 +104,10 @@ def test_regard_shows_each_sides_rates_patterns_targets_and_pairs_for_a_period(s
     studio.watch()
     studio.talk("police", [400], shows=20, text="{} saw looters rob shopkeepers")
     studio.talk("police", [0])
+    studio.db.execute("DELETE FROM mention_regard WHERE time >= current_date AND source = 'cnn'")
     studio.run_jobs()
     soup = page(studio, period=f"{studio.day(400):%Y-%m}")
+    assert "scored for 43 of its 46 mentions" in texts(soup, "#partial")[0]
     assert rows(soup, ".rates")[:4] == [
         ["oppose", "50.0%", "50.0%"],
         ["advocate", "50.0%", "50.0%"],
