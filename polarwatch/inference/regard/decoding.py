@@ -1,5 +1,6 @@
 """From the network's outputs for each piece to spans and their scores."""
 
+import re
 from typing import Literal
 
 import numpy as np
@@ -18,6 +19,9 @@ BEGIN = {"character": 1, "topic": 3}  # the tag after each of these continues th
 
 Outputs = NDArray[np.float32]  # (pieces, OUTPUTS)
 
+_CORE = re.compile(r"\w(.*[\w\u0300-\u036f])?[.%]?", re.DOTALL)
+_SIGIL = re.compile(r"(?<!\w)[@#]")
+
 _FOLLOWS = np.zeros((5, 5), np.float32)  # [tag, previous tag]
 for _begin in BEGIN.values():
     _FOLLOWS[_begin + 1] = -np.inf
@@ -34,6 +38,14 @@ def find_spans(pieces: Pieces, outputs: Outputs) -> list[tuple[int, int, Kind]]:
         elif tag != OUTSIDE:
             spans[-1] = (spans[-1][0], end, spans[-1][2])
     return spans
+
+
+def tidy(text: str, start: int, end: int) -> tuple[int, int] | None:
+    """Bounds without stray punctuation, but with a handle's @ or a hashtag's #. None if empty."""
+    if not (core := _CORE.search(text, start, end)):
+        return None
+    start = core.start()
+    return start - bool(start and _SIGIL.match(text, start - 1)), core.end()
 
 
 def _best_tags(logits: Outputs) -> list[int]:

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from polarwatch.inference.backends import RECIPES, Arrays, Backend, Network, Runner, load_runner
-from polarwatch.inference.regard.decoding import AXES, Outputs, find_spans, pool
+from polarwatch.inference.regard.decoding import AXES, Kind, Outputs, find_spans, pool, tidy
 from polarwatch.inference.regard.examples import check_span, written_sentences
 from polarwatch.inference.regard.windows import (
     BASE,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
-READING = f"window{WINDOW}.{MARGIN}-1"  # part of the identity: count up when `split` changes
+READING = f"window{WINDOW}.{MARGIN}-1"  # part of the identity: raise with `split` or decoding
 
 # OpenVINO keeps some megabytes for each input shape that it meets, so it is given few: a batch
 # has four windows or one, padded to a multiple of four pieces. Larger batches are no faster.
@@ -117,7 +117,11 @@ def _spans(
     if not parts:  # nothing but spaces and links, which express no regard
         return [Span(start, end, text[start:end], "topic", 0, 0, 0) for start, end in given or ()]
     outputs = np.concatenate(parts)
-    found = find_spans(pieces, outputs) if given is None else [(*one, None) for one in given]
+    found: list[tuple[int, int, Kind | None]] = [(start, end, None) for start, end in given or ()]
+    if given is None:
+        for start, end, tagged in find_spans(pieces, outputs):
+            if bounds := tidy(text, start, end):
+                found.append((*bounds, tagged))
     spans = []
     for start, end, kind in found:
         under = pieces.under(start, end)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polarwatch.inference.regard.decoding import find_spans, pool
+from polarwatch.inference.regard.decoding import find_spans, pool, tidy
 from polarwatch.inference.regard.windows import Pieces
 
 NAMES = ["O", "B-character", "I-character", "B-topic", "I-topic"]
@@ -26,6 +26,23 @@ def test_spans_are_those_of_the_best_valid_tagging_by_brute_force(seed):
     for start, end, kind in find_spans(pieces, outputs):
         found[start:end] = [f"B-{kind}"] + [f"I-{kind}"] * (end - start - 1)
     assert tuple(found) == best
+
+
+@pytest.mark.parametrize(
+    ("marked", "expected"),
+    [
+        ("thanks [@]POTUS", None),
+        ("thanks @[POTUS]", "@POTUS"),
+        ("[peaceful #]protest", "peaceful"),
+        ("mail@[senate]", "senate"),
+        ("['the U.S.']", "the U.S."),
+        ("[cafe\u0301 &] bar", "cafe\u0301"),
+    ],
+)
+def test_a_span_keeps_its_sigil_and_loses_stray_punctuation(marked, expected):
+    text = marked.replace("[", "").replace("]", "")
+    bounds = tidy(text, marked.index("["), marked.index("]") - 1)
+    assert (bounds and text[slice(*bounds)]) == expected
 
 
 def test_pooling_weighs_the_pieces_by_their_softmax():
