@@ -7,8 +7,8 @@ import sys
 import httpx
 import psutil
 import pytest
-
 from harness import POLARWATCH, polarwatch, record, wait_for, write_records
+
 from polarwatch.services.running import announced
 
 
