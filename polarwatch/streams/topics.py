@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+import tenacity
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError
 
 from polarwatch.records import InputError
 
@@ -72,8 +73,13 @@ class Broker:
                 except TopicAlreadyExistsError:
                     continue
             admin.wait_for_topics(sorted(names), timeout_ms=30_000)
-            # A new cluster sets up its groups when first asked. Faust would log errors meanwhile.
-            admin.list_group_offsets(self.group(Lane.LIVE))
+            # A new cluster sets up its groups only when first asked, and refuses meanwhile.
+            tenacity.Retrying(
+                retry=tenacity.retry_if_exception_type(RetriableError),
+                wait=tenacity.wait_fixed(0.2),
+                stop=tenacity.stop_after_delay(60),
+                reraise=True,
+            )(admin.list_group_offsets, self.group(Lane.LIVE))
 
     def lag(self, admin: Any, lane: Lane, ends: Mapping[TopicPartition, int] | None = None) -> int:
         """How many messages the lane has yet to store: of all, or of those before `ends`."""
