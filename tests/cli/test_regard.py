@@ -71,7 +71,9 @@ def test_a_terminal_gets_colours_and_labels_but_no_escape_from_the_text():
 def test_training_on_a_labs_labels_lowers_the_error_that_evaluate_reports(tmp_path):
     labels, weights = tmp_path / "labels.jsonl", tmp_path / "lab.safetensors"
     span = {"start": 4, "end": 9, "kind": "character", "oppose_advocate": -0.9}
-    labels.write_text(json.dumps({"text": "The clerk is here.", "spans": [span]}))
+    # Batches are made by length, so only texts of many lengths are sure to be in the first four.
+    texts = [f"The clerk is here{' and there' * times}." for times in range(12)]
+    labels.write_text("\n".join(json.dumps({"text": text, "spans": [span]}) for text in texts))
 
     def error(*options):
         rows = run("evaluate", labels, *options).stdout.splitlines()
