@@ -117,7 +117,7 @@ def p_value(a: Units, b: Units) -> float:
     """How often dealing the units out at random gives at least the divergence that was seen."""
     counts, sums = np.concatenate([a.counts, b.counts]), np.concatenate([a.sums, b.sums])
     if len(sums) < sums.shape[1]:  # the same inner products, in fewer dimensions
-        sums = np.linalg.qr(sums.T, mode="r").T
+        sums = np.transpose(np.linalg.qr(sums.T, mode="r"))
     by_unit = np.column_stack([counts, counts**2, _squares(sums), sums])
     everything = by_unit.sum(0)
 

@@ -18,10 +18,14 @@ GELU_SMOOTHING = 0.5  # less, because a sparse neuron's range is known only roug
 GELU_FLOOR = -0.17
 
 
-@torch.library.register_fake("aten::fake_quantize_per_tensor_affine_cachemask")
 def _rounding_keeps_shape(inputs: Tensor, *_: object) -> tuple[Tensor, Tensor]:
     """torch.export has to be told."""
     return torch.empty_like(inputs), torch.empty_like(inputs, dtype=torch.bool)
+
+
+torch.library.register_fake(
+    "aten::fake_quantize_per_tensor_affine_cachemask", _rounding_keeps_shape
+)
 
 
 @dataclass
