@@ -20,6 +20,7 @@ from polarwatch.analysis.words import Word, distinguishing_words
 from polarwatch.storage.database import Connection
 from polarwatch.storage.spikes import Pair, counted_on
 
+WORDS = 10  # of each side
 QUOTES = 3  # a side, each from another unit
 BOTH = "both"
 
@@ -55,7 +56,8 @@ def gather_evidence(db: Connection, pair: Pair, test: WindowTest) -> Evidence:
     # Late, as it is slow to import. In a dozen short texts, chance would rank such words first.
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    words = distinguishing_words(texts_a, texts_b, leave_out=[pair.keyword, *ENGLISH_STOP_WORDS])
+    ranked = distinguishing_words(texts_a, texts_b, top=None, leave_out=[pair.keyword])
+    words = [[one for one in its if one.word not in ENGLISH_STOP_WORDS][:WORDS] for its in ranked]
     return Evidence(
         moved=BOTH if a_moved == b_moved else pair.sides[b_moved],
         words=dict(zip(pair.sides, words, strict=True)),

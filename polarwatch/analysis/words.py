@@ -29,7 +29,11 @@ def words_in(text: str) -> set[str]:
 
 
 def distinguishing_words(
-    texts_a: Iterable[str], texts_b: Iterable[str], *, top: int = 10, leave_out: Iterable[str] = ()
+    texts_a: Iterable[str],
+    texts_b: Iterable[str],
+    *,
+    top: int | None = 10,
+    leave_out: Iterable[str] = (),
 ) -> tuple[list[Word], list[Word]]:
     """Each group's most distinctive words, best first, but for those of the `leave_out` phrases.
 

@@ -35,7 +35,7 @@ class Newsroom:
             spike = side == "foxnews" and age in spiking
             vector[0] += self.shift * spike
             one = record(
-                f"{keyword} are heroes" if spike else f"{keyword} are here",
+                f"{keyword} are heroes" if spike else f"{keyword} are nearby",
                 id=f"{keyword}-{age}-{number}",
                 source=side,
                 show=f"Show {number}",

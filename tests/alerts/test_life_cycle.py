@@ -31,7 +31,7 @@ def test_alert_opens_with_its_evidence_stays_open_and_resolves(each_newsroom):
     assert (alert.model, alert.software) == ("made-up", version("polarwatch"))
     assert alert.study
     words = room.query("SELECT side, word FROM polarwatch.alert_words WHERE rank = 1 ORDER BY 1")
-    assert words == [("cnn", "here"), ("foxnews", "heroes")]
+    assert words == [("cnn", "nearby"), ("foxnews", "heroes")]
     quotes = room.query("SELECT * FROM polarwatch.alert_quotes WHERE side = 'foxnews'")
     assert [quote.passage for quote in quotes] == ["police are heroes"] * 3
     assert all(quote.show and quote.url and quote.time for quote in quotes)
