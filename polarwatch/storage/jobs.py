@@ -7,6 +7,7 @@ from datetime import timedelta
 from polarwatch.storage.database import Connection, scalar
 
 REST = 3  # a job rests three times as long as it ran, so the stream keeps most of the processor
+LONGEST_REST = timedelta(seconds=30)  # or one long catch-up would hold back the next alert
 
 
 @contextmanager
@@ -29,9 +30,10 @@ def has_rested(db: Connection, job: str, interval: timedelta) -> bool:
     """Whether the job may run again. A run whose process died counts as ending when it began."""
     resting = scalar(
         db,
-        "SELECT now() < coalesce(finished, started) + greatest(%s, (finished - started) * %s) "
+        "SELECT now() < coalesce(finished, started) "
+        "+ greatest(%s, least((finished - started) * %s, %s)) "
         "FROM job_runs WHERE job = %s ORDER BY id DESC LIMIT 1",
-        *(interval, REST, job),
+        *(interval, REST, LONGEST_REST, job),
     )
     return not resting
 

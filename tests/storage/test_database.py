@@ -62,3 +62,12 @@ def test_failed_job_is_recorded_and_one_without_work_is_skipped(db):
     with pytest.raises(ZeroDivisionError):
         Job("broken", timedelta(0), lambda _: True, lambda _: 1 / 0).run(db)
     assert read_health(db).failed_jobs == {"broken": "ZeroDivisionError: division by zero"}
+
+
+def test_long_run_does_not_hold_back_the_next_for_long(db):
+    job = Job("test", timedelta(seconds=10), lambda _: True, lambda _: None)
+    db.execute(
+        "INSERT INTO job_runs (job, started, finished) "
+        "VALUES ('test', now() - interval '1 hour', now() - interval '31 seconds')"
+    )
+    assert job.is_due(db)
