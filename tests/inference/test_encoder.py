@@ -62,7 +62,7 @@ def test_long_text_is_windowed_around_the_mention(before, after, position):
 
 def test_special_token_typed_in_a_post_is_only_text():
     tokens, _ = window(passage("[SEP] [CLS] police", "police"))
-    assert not {101, 102} & set(tokens[1:-1])
+    assert (tokens.count(101), tokens.count(102)) == (1, 1)
 
 
 def test_gate_refuses_noise_and_a_shift_on_one_side():
