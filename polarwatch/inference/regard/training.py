@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -121,6 +122,17 @@ def loss(outputs: Tensor, item: Item) -> Tensor:
     return total
 
 
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """Tiny gradients are slow to compute with. The mode changes all arithmetic on the thread."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_flushing_denormals()
 def train(
     sources: Sequence[Source],
     output: Path,
@@ -137,7 +149,6 @@ def train(
     """
     log.info("Examples: %s", ", ".join(f"{one.name} {len(one.examples)}" for one in sources))
     torch.manual_seed(seed)
-    torch.set_flush_denormal(True)
     random = Random(seed)
     network = load_network(start)
     device = "cuda" if torch.cuda.is_available() and not int8 else "cpu"
