@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from polarwatch.inference.backends import Network
+from polarwatch.inference.backends.network import Network
 
 
 class Layer(nn.Module):

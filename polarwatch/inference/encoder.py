@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from polarwatch.inference.backends import RECIPES, Arrays, Backend, Network, Runner, load_runner
+from polarwatch.inference.backends import RECIPES, Backend, load_runner
+from polarwatch.inference.backends.network import Arrays, Network, Runner
 from polarwatch.inference.hub import BERT
 from polarwatch.records import Passage
 

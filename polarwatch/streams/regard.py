@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from polarwatch.analysis.regard_spans import target_of
-from polarwatch.inference.backends import RECIPES, Arrays, Backend, Runner
+from polarwatch.inference.backends import RECIPES, Backend
+from polarwatch.inference.backends.network import Arrays, Runner
 from polarwatch.inference.regard.scorer import Scorer, load_scorer
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import InputError, Mention

@@ -13,7 +13,8 @@ from harness import polarwatch
 from transformers import AutoModel, AutoTokenizer
 
 from polarwatch.inference import backends
-from polarwatch.inference.backends import Backend, BackendUnfit
+from polarwatch.inference.backends import Backend
+from polarwatch.inference.backends.network import BackendUnfit
 from polarwatch.inference.encoder import (
     WINDOW,
     accuracy_fault,

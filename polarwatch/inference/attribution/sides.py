@@ -13,7 +13,7 @@ from polarwatch.inference.attribution.examples import Split, example, split_by_u
 from polarwatch.inference.attribution.gradients import Ranking, rank_words
 from polarwatch.inference.attribution.network import SideClassifier, masked_word_bert
 from polarwatch.inference.attribution.training import adapt, fine_tune, fit_head, predict
-from polarwatch.inference.backends import threads
+from polarwatch.inference.backends.network import threads
 from polarwatch.inference.hub import BERT
 from polarwatch.records import Passage
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from polarwatch.inference.backends import RECIPES, Arrays, Backend, Network, Runner, load_runner
+from polarwatch.inference.backends import RECIPES, Backend, load_runner
+from polarwatch.inference.backends.network import Arrays, Network, Runner
 from polarwatch.inference.regard.decoding import AXES, Kind, Outputs, find_spans, pool, tidy
 from polarwatch.inference.regard.examples import check_span, written_sentences
 from polarwatch.inference.regard.windows import (

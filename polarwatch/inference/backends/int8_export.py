@@ -7,8 +7,10 @@ from pathlib import Path
 
 import torch
 
-from polarwatch.inference.backends import Network, import_openvino, openvino_runner, torch_runner
-from polarwatch.inference.quantization import quantize
+from polarwatch.inference.backends.int8 import import_openvino, openvino_runner
+from polarwatch.inference.backends.network import Network
+from polarwatch.inference.backends.pytorch import torch_runner
+from polarwatch.inference.backends.quantization import quantize
 from polarwatch.records import InputError
 
 
