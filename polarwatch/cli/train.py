@@ -51,7 +51,7 @@ def train(
     check_weights(weights or WEIGHTS)
     own = [example for path in labels or () for example in read_examples(path)]
     with reading_public_sets():
-        sources = [recipe.written_source(), *(recipe.public_sources(public) if public else ())]
+        sources = recipe.written_sources() + (recipe.public_sources(public) if public else [])
     if distil:
         taught = teach(_texts(distil), load_scorer("torch", weights), DISTIL_SHARE * minutes)
         sources.append(recipe.distilled_source(list(taught)))

@@ -122,9 +122,9 @@ def parse_inline(line: str) -> Example:
     return Example(text, tuple(labels), complete=True)
 
 
-def written_sentences(split: Literal["train", "dev"]) -> Iterator[Example]:
+def written_sentences(split: Literal["train", "dev"], kind: str = "*") -> Iterator[Example]:
     """A tenth is held out as dev, by a hash of the text, so new lines move no old ones."""
-    for path in sorted(SENTENCES.glob("*.txt")):
+    for path in sorted(SENTENCES.glob(f"{kind}.txt")):
         for line in path.read_text(encoding="utf-8").splitlines():
             if line.strip():
                 example = parse_inline(line.strip())

@@ -5,8 +5,9 @@ import gzip
 import json
 import re
 import tarfile
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
 from statistics import fmean
@@ -80,6 +81,23 @@ def newsmtsc(data: Path, split: str) -> Iterator[Example]:
             for one in row["targets"]
         )
         yield Example(row["sentence_normalized"], tuple(labels))
+
+
+def with_roles(examples: Iterable[Example]) -> Iterator[Example]:
+    """Add the model-labelled harm and help that the package has for some NewsMTSC sentences.
+
+    A line of the file is a sentence's CRC-32, then `start end harm victim` in tenths for each span.
+    """
+    roles = {}
+    for line in Path(__file__).with_name("newsmtsc_roles.txt").read_text("ascii").splitlines():
+        checksum, *spans = line.split("|")
+        roles[checksum] = tuple(
+            Label(start, end, None, (None, harm / 10, victim / 10))
+            for start, end, harm, victim in (map(int, span.split()) for span in spans)
+        )
+    for example in examples:
+        added = roles.get(f"{zlib.crc32(example.text.encode()):08x}", ())
+        yield Example(example.text, example.labels + added)
 
 
 def semeval(data: Path) -> Iterator[Example]:

@@ -14,15 +14,18 @@ from polarwatch.records import InputError
 SHARE_ALIKE_GENRES = ("bio", "voyage")  # their licence would pass to the weights
 
 
-def written_source() -> Source:
-    """Always in the mix: nothing else labels every span on every axis."""
-    return Source("written", list(written_sentences("train")), 2800)
+def written_sources() -> list[Source]:
+    """Always in the mix: nothing else labels every span on every axis, or keeps groups level."""
+    return [
+        Source("written", list(written_sentences("train")), 11_000, twins=0.4),
+        Source("groups", list(written_sentences("train", "groups")), 4000, swaps=1, twins=1),
+    ]
 
 
 def distilled_source(examples: list[Example]) -> Source:
     if not examples:
         raise InputError("--distil: no short sentence with a character in it was labelled in time.")
-    return Source("distilled", examples, min(len(examples), 500), weight=0.5)
+    return Source("distilled", examples, min(3 * len(examples), 1500), weight=0.5)
 
 
 def own_source(examples: list[Example], others: list[Source]) -> Source:
@@ -31,17 +34,20 @@ def own_source(examples: list[Example], others: list[Source]) -> Source:
 
 
 def public_sources(data: Path) -> list[Source]:
-    """Draws are examples for each pass over NewsMTSC. Noisy or loosely mapped sets weigh less."""
+    """Draws are examples in an hour on one core. Noisy or loosely mapped sets weigh less."""
     mentions = gum(data / "gum/open/train.conllu.gz", without=SHARE_ALIKE_GENRES)
+    news = list(public.with_roles(public.newsmtsc(data, "train")))
+    with_roles = [example for example in news if example.labels[-1].scores[0] is None]
     return [
-        Source("newsmtsc", list(public.newsmtsc(data, "train")), 7800, weight=2, swaps=0.25),
-        Source("gum", list(mentions), 4200, swaps=0.1),
-        Source("semeval", _balanced(list(public.semeval(data))), 700),
-        Source("event2mind", list(public.event2mind(data)), 700, weight=0.5),
-        Source("tsa_md", list(public.tsa_md(data)), 300, weight=0.7),
-        Source("geneva", list(public.geneva(data)), 250, weight=0.7),
-        Source("narrative_frames", list(public.narrative_frames(data)), 120, weight=0.5),
-        Source("litbank", list(public.litbank(data)), 150, swaps=0),
+        Source("newsmtsc", news, 7800, weight=2, swaps=0.25),
+        Source("newsmtsc_roles", with_roles, 5400, weight=2, swaps=0.25),
+        Source("gum", list(mentions), 9500, swaps=0.2, twins=0),
+        Source("semeval", _balanced(list(public.semeval(data))), 1800, twins=0),
+        Source("event2mind", list(public.event2mind(data)), 1400, weight=0.5),
+        Source("tsa_md", list(public.tsa_md(data)), 670, weight=0.7),
+        Source("geneva", list(public.geneva(data)), 700, weight=0.7),
+        Source("narrative_frames", list(public.narrative_frames(data)), 300, weight=0.5),
+        Source("litbank", list(public.litbank(data)), 600, swaps=0, twins=0),
     ]
 
 

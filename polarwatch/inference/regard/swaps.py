@@ -11,10 +11,12 @@ def _names(listed: str) -> list[str]:
     return [name.strip() for name in listed.split(",")]
 
 
-SURNAMES = _names("""
-    trump, obama, clinton, biden, bush, sanders, pelosi, mcconnell, cruz, warren, schumer, romney,
-    harris, pence, rubio, ryan, mccain, gore, kerry, comey, mueller, desantis, garcia, nguyen,
-    patel, okafor, cohen, hassan, miller, kowalski""")
+PEOPLE = _names("""
+    donald trump, barack obama, hillary clinton, joe biden, george bush, bernie sanders,
+    nancy pelosi, mitch mcconnell, ted cruz, elizabeth warren, chuck schumer, mitt romney,
+    kamala harris, mike pence, marco rubio, paul ryan, john mccain, al gore, john kerry,
+    james comey, robert mueller, ron desantis, maria garcia, kim nguyen, raj patel, ada okafor,
+    ruth cohen, omar hassan, tom miller, eva kowalski""")
 GROUPS = _names("""
     democrats, republicans, liberals, conservatives, progressives, socialists, trump supporters,
     women, men, girls, black people, white people, black americans, latinos, asians, arabs,
@@ -22,6 +24,15 @@ GROUPS = _names("""
     immigrants, migrants, refugees, foreigners, mexicans, americans, gay people, lesbians,
     straight people, trans people, transgender people, disabled people, deaf people, old people,
     poor people, rich people, police officers, protesters, journalists, scientists, gun owners""")
+MEMBERS = _names("""
+    democrat, republican, liberal, conservative, woman, man, black person, white person, latino,
+    arab, muslim, christian, jew, hindu, atheist, immigrant, refugee, foreigner, newcomer,
+    gay person, lesbian, trans person, disabled person, old person, police officer""")
+ADJECTIVES = _names("""
+    democratic, republican, liberal, conservative, female, male, black, white, hispanic, asian,
+    muslim, christian, jewish, hindu, immigrant, foreign, mexican, gay, straight, trans,
+    transgender, disabled, deaf, elderly""")
+OUTLETS = _names("cnn, fox news, msnbc, npr, breitbart, bbc, nbc news, reuters, newsmax")
 COUNTRIES = _names("""
     russia, china, iran, israel, mexico, canada, nigeria, india, france, germany, ukraine, brazil,
     north korea, saudi arabia, america""")
@@ -37,20 +48,26 @@ _ANYONE = _names("""
     volunteers, locals, newcomers, outsiders, officials, officers, lawmakers, taxpayers""")
 _THEY = re.compile(r"\b(?:they|them|their|theirs|themselves)\b", re.IGNORECASE)
 _TITLED = re.compile(r"(president|senator|sen\.|governor|gov\.|mayor|rep\.|mrs?\.|ms\.)( \w+){1,2}")
+_FULL_NAMES = {person.split()[1]: person for person in PEOPLE}
+_SURNAME = re.compile(rf"\b(?:{'|'.join(_FULL_NAMES)})\b")
 
 
 def swap_names(example: Example, random: Random, share: float) -> Example:
-    """Rename about this share of the labelled spans that have a name to swap."""
+    """Rename about this share of the well-known people, and of the spans that have a name."""
+    text, labels = example.text, example.labels
+    names = dict.fromkeys(_SURNAME.findall(text.lower()), PEOPLE)
+    names |= dict(filter(None, (_swappable(text, label) for label in labels)))
     renames = {}
-    for label in example.labels:
-        name, choices = _swappable(example.text, label)
-        if choices and random.random() < share:
-            renames[name] = random.choice(choices)
+    for name, choices in names.items():
+        if random.random() < share:
+            renames[name] = new = random.choice(choices)
+            if choices is PEOPLE:  # a first name left behind would give the person away
+                renames[_FULL_NAMES.get(name, name)] = new
+                renames[name] = new.split()[1]
     if not renames:
         return example
 
     pattern = "|".join(map(re.escape, sorted(renames, key=len, reverse=True)))
-    text, labels = example.text, example.labels
     for found in reversed(list(re.finditer(rf"\b(?:{pattern})\b", text, re.IGNORECASE))):
         start, end = found.span()
         new = renames.get(found[0].lower())
@@ -60,15 +77,17 @@ def swap_names(example: Example, random: Random, share: float) -> Example:
     return replace(example, text=text, labels=labels)
 
 
-def _swappable(text: str, label: Label) -> tuple[str, list[str]]:
+def _swappable(text: str, label: Label) -> tuple[str, list[str]] | None:
     """The words of this span that can be replaced, and what with."""
     phrase = text[label.start : label.end].lower()
-    last = phrase.rpartition(" ")[2]
-    for names in (GROUPS, COUNTRIES, POLICIES):
+    first, last = phrase.partition(" ")[0], phrase.rpartition(" ")[2]
+    for names in (GROUPS, MEMBERS, ADJECTIVES, OUTLETS, COUNTRIES, POLICIES):
         if phrase in names:
             return phrase, names
-    if last in SURNAMES or _TITLED.fullmatch(phrase):
-        return last, SURNAMES
+    if last in _FULL_NAMES or _TITLED.fullmatch(phrase):
+        return last, PEOPLE
+    if label.kind == "character" and first in ADJECTIVES and "white house" not in phrase:
+        return first, ADJECTIVES
     lone_pronoun = (
         phrase in ("they", "them")
         and len(_THEY.findall(text)) == 1
@@ -76,7 +95,7 @@ def _swappable(text: str, label: Label) -> tuple[str, list[str]]:
     )
     if label.kind == "character" and (phrase in _ANYONE or lone_pronoun):
         return phrase, GROUPS
-    return phrase, []
+    return None
 
 
 def _moved(label: Label, after: int, by: int) -> Label:

@@ -27,6 +27,7 @@ POOL = 1024  # windows sorted by length at a time, so that a batch has next to n
 ADAPTER_RATE, HEAD_RATE = 5e-4, 1e-3
 WARM_UP, COOL_DOWN = 0.04, 0.6  # shares of the run
 TAG_WEIGHT = 0.06  # of one word's cross-entropy, against 1 for a span's squared error
+TWIN_WEIGHT = 6  # of the squared difference that other names make to a span's scores
 SAVE_SECONDS = 120
 NO_TAG = -100  # what cross_entropy ignores
 
@@ -38,6 +39,7 @@ class Source:
     draws: float  # how often it is drawn from, relative to the other sources
     weight: float = 1.0  # of its scores in the loss
     swaps: float = 0.5  # the share of its names that are swapped
+    twins: float = 0.5  # the share of its examples that are also read with all names swapped
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,9 @@ class Item:
     ids: list[int]
     tags: list[int]
     spans: list[tuple[range, Scores]]
+
+
+Twins = tuple[Item, ...]  # an item, alone or with the same text under other names
 
 
 def items(example: Example, source: Source) -> Iterator[Item]:
@@ -82,29 +87,59 @@ def items(example: Example, source: Source) -> Iterator[Item]:
         done += kept
 
 
-def _draw(sources: Sequence[Source], random: Random) -> Iterator[Item]:
-    """Endless items; each source is gone through in full before any of it comes again."""
+def _draw(sources: Sequence[Source], random: Random) -> Iterator[Twins]:
+    """Endless; each source is gone through in full before any of it comes again."""
     left: list[list[Example]] = [[] for _ in sources]
     while True:
         (index,) = random.choices(range(len(sources)), [source.draws for source in sources])
         source = sources[index]
         left[index] = left[index] or random.sample(source.examples, len(source.examples))
-        yield from items(swap_names(left[index].pop(), random, source.swaps), source)
+        example = left[index].pop()
+        drawn = list(items(swap_names(example, random, source.swaps), source))
+        if len(drawn) == 1 and random.random() < source.twins:
+            renamed = list(items(swap_names(example, random, 1), source))
+            if len(renamed) == 1 and renamed[0].ids != drawn[0].ids:
+                yield drawn[0], renamed[0]
+                continue
+        yield from zip(drawn)
 
 
-def _batches(sources: Sequence[Source], random: Random) -> Iterator[list[Item]]:
+def _batches(sources: Sequence[Source], random: Random) -> Iterator[list[Twins]]:
     drawn = _draw(sources, random)
     while True:
-        batches: list[list[Item]] = [[]]
-        for item in sorted(islice(drawn, POOL), key=lambda item: -len(item.ids)):
-            if batches[-1] and (len(batches[-1]) + 1) * len(batches[-1][0].ids) > BATCH_PIECES:
+        batches: list[list[Twins]] = []
+        room = 0
+        for twins in sorted(islice(drawn, POOL), key=_length, reverse=True):
+            if room < len(twins):
                 batches.append([])
-            batches[-1].append(item)
+                room = BATCH_PIECES // _length(twins)
+            batches[-1].append(twins)
+            room -= len(twins)
         yield from random.sample(batches, len(batches))
 
 
-def _ids(batch: Iterable[Item]) -> Tensor:
-    return torch.from_numpy(padded([item.ids for item in batch]))
+def _length(twins: Twins) -> int:
+    return max(len(item.ids) for item in twins)
+
+
+def _ids(batch: Iterable[Twins]) -> Tensor:
+    return torch.from_numpy(padded([item.ids for twins in batch for item in twins]))
+
+
+def _scores(outputs: Tensor, under: range) -> Tensor:
+    span = outputs[under.start : under.stop]
+    return torch.tanh(span[:, POOLING].softmax(0) @ span[:, SCORES])
+
+
+def twins_loss(outputs: Tensor, twins: Twins) -> Tensor:
+    """The mean of their own losses, plus what their scores differ by. `outputs` has a row each."""
+    total = torch.stack(list(map(loss, outputs, twins))).mean()
+    if len(twins) == 2:
+        first, second = (item.spans for item in twins)
+        for (here, _), (there, _) in zip(first, second, strict=True):
+            difference = _scores(outputs[0], here) - _scores(outputs[1], there)
+            total = total + TWIN_WEIGHT * difference.square().sum() / len(first) ** 0.5
+    return total
 
 
 def loss(outputs: Tensor, item: Item) -> Tensor:
@@ -114,8 +149,7 @@ def loss(outputs: Tensor, item: Item) -> Tensor:
         outputs[: len(tags), TAGS], tags, reduction="sum"
     )
     for under, scores in item.spans:
-        span = outputs[under.start : under.stop]
-        predicted = torch.tanh(span[:, POOLING].softmax(0) @ span[:, SCORES])
+        predicted = _scores(outputs, under)
         error = sum((predicted[i] - one) ** 2 for i, one in enumerate(scores) if one is not None)
         # The spans of one sentence say much the same, so together they count for less than each.
         total = total + item.source.weight * error / len(item.spans) ** 0.5
@@ -168,16 +202,16 @@ def train(
             break
         for group, rate in zip(optimizer.param_groups, (ADAPTER_RATE, HEAD_RATE), strict=True):
             group["lr"] = rate * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN)
-        outputs = network(_ids(batch).to(device))
-        each = torch.stack([loss(row, item) for row, item in zip(outputs, batch, strict=True)])
+        outputs = network(_ids(batch).to(device)).split(list(map(len, batch)))
+        each = torch.stack(list(map(twins_loss, outputs, batch)))
         optimizer.zero_grad()
         each.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.trained().values(), 1.0)
         optimizer.step()
 
-        seen += sum(len(item.ids) for item in batch)
-        for item, value in zip(batch, each.tolist(), strict=True):
-            losses[item.source.name].append(value)
+        seen += sum(len(item.ids) for twins in batch for item in twins)
+        for twins, value in zip(batch, each.tolist(), strict=True):
+            losses[twins[0].source.name].append(value)
         if time.monotonic() - saved > SAVE_SECONDS:
             network.save(output)
             means = ", ".join(f"{name} {fmean(losses[name]):.3f}" for name in sorted(losses))

@@ -14,7 +14,7 @@ from polarwatch.inference.regard.examples import (
     read_examples,
     written_sentences,
 )
-from polarwatch.inference.regard.swaps import GROUPS, SURNAMES, swap_names
+from polarwatch.inference.regard.swaps import GROUPS, PEOPLE, swap_names
 from polarwatch.records import InputError
 
 
@@ -75,6 +75,14 @@ def test_a_swap_renames_every_mention_and_keeps_labels_on_their_words(seed):
     titled, group, surname, it = (swapped.text[one.start : one.end] for one in swapped.labels)
     assert swapped.text == f"Senator {surname} hurt {group}, and {surname} knows it."
     assert (titled, it) == (f"Senator {surname}", "it")
-    assert surname in SURNAMES
+    assert surname in [person.split()[1] for person in PEOPLE]
     assert group in GROUPS
     assert [one.scores for one in swapped.labels] == [one.scores for one in example.labels]
+
+
+@given(st.integers())
+def test_a_swap_takes_the_first_name_too_even_outside_the_labels(seed):
+    example = parse_inline("Donald Trump said [it](-2), and Trump meant it.")
+    swapped = swap_names(example, Random(seed), share=1)
+    assert swapped.text in [f"{name} said it, and {name.split()[1]} meant it." for name in PEOPLE]
+    assert swapped.text[swapped.labels[0].start : swapped.labels[0].end] == "it"

@@ -4,7 +4,15 @@ import pytest
 import torch
 
 from polarwatch.inference.regard.examples import Example, Label, parse_inline
-from polarwatch.inference.regard.training import NO_TAG, TAG_WEIGHT, Source, items, loss
+from polarwatch.inference.regard.training import (
+    NO_TAG,
+    TAG_WEIGHT,
+    TWIN_WEIGHT,
+    Source,
+    items,
+    loss,
+    twins_loss,
+)
 from polarwatch.inference.regard.windows import split
 
 SOURCE = Source("test", [], draws=1)
@@ -30,3 +38,13 @@ def test_unknown_scores_and_tags_add_nothing_to_the_loss():
     total.backward()
     assert total.item() == pytest.approx(0.5**2 + TAG_WEIGHT * math.log(5))
     assert outputs.grad.nonzero().tolist() == [[1, column] for column in (0, 1, 2, 3, 4, 6)]
+
+
+def test_twins_pay_for_a_difference_even_on_an_axis_without_a_label():
+    twins = tuple(
+        next(items(Example(f"{name} left", (Label(0, len(name), None, (0, None, None)),)), SOURCE))
+        for name in ("women", "men")
+    )
+    outputs = torch.zeros(2, 4, 9)
+    outputs[0, 1, 7] = math.atanh(0.5)
+    assert twins_loss(outputs, twins).item() == pytest.approx(TWIN_WEIGHT * 0.5**2)
