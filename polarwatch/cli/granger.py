@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from polarwatch.records import InputError
+from polarwatch.records import InputError, printable
 
 if TYPE_CHECKING:
     from polarwatch.analysis.granger import LeadLag
@@ -35,10 +35,6 @@ def granger(
     """Test whether either of two series forecasts the other."""
     from polarwatch.ingest.series import SeriesOptions, read_series
 
-    try:
-        "".encode(encoding)
-    except LookupError:
-        raise InputError(f"--encoding: {encoding!r} is unknown. Try cp1252 or utf-16.") from None
     options = SeriesOptions(
         period_column=period_column,
         value_column=value_column,
@@ -69,7 +65,7 @@ def granger(
 def _names(a: Path, b: Path) -> tuple[str, str]:
     """The files' stems or, if those are equal, their paths, with nothing that a terminal obeys."""
     for names in (a.stem, b.stem), (str(a), str(b)):
-        one, other = ("".join(c if c.isprintable() else "?" for c in name) for name in names)
+        one, other = map(printable, names)
         if one != other:
             return one, other
     raise InputError(f"{one} is given twice. Name two different files.")

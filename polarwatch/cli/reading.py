@@ -8,10 +8,7 @@ def analyze(reading: Reading, ...) -> None:
 
 import functools
 import inspect
-import sys
-from array import array
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
@@ -23,39 +20,19 @@ import typer
 from polarwatch.cli.output import progress_bar
 from polarwatch.ingest.files import FileFormat, ReadOptions, find_files, read_files
 from polarwatch.ingest.matching import Matcher
-from polarwatch.records import (
-    REPEAT_WINDOW,
-    BadRecord,
-    InputError,
-    Mention,
-    Record,
-    Rejected,
-    printable,
-)
-
-SHOWN_PER_FILE = 20  # rejected rows; the rest are only counted
-SHOWN_REASONS = 5
-SHOWN_SOURCES = 8
-MAX_SOURCES = 1000  # that are counted, as a wrongly chosen column may hold millions
+from polarwatch.ingest.tally import Tally, say
+from polarwatch.records import InputError, Mention, Record
 
 
 @dataclass
 class Reading:
-    """One run over some files, and its tally."""
+    """One run over some files."""
 
     files: list[Path]
     options: ReadOptions
     shows_progress: bool = True  # on a terminal
-    read: int = 0
-    without_text: int = 0
-    sources: Counter[str] = field(default_factory=Counter)
-    matched: int = 0
-    mentions: int = 0
-    on_no_side: int = 0
-    on_both_sides: int = 0
-    rejected: Counter[str] = field(default_factory=Counter)
+    tally: Tally = field(default_factory=Tally)
     failed: int = 0  # files
-    _seen: "array[int]" = field(default_factory=lambda: array("q"))  # 32 bytes a mention, no text
 
     def records(self, matcher: Matcher) -> Iterator[tuple[Record, list[Mention]]]:
         """Yield each record, not yet cleaned, with its mentions.
@@ -70,91 +47,13 @@ class Reading:
                 show(done + position, total)
 
             for path, done in zip(self.files, accumulate(sizes, initial=0), strict=False):
+                show(done, total)
                 items = read_files([path], self.options, functools.partial(show_from, done))
                 try:
-                    yield from self._records_of(path, items, matcher)
+                    yield from self.tally.match(str(path), items, matcher)
                 except InputError as error:
                     self.failed += 1
-                    _say(str(error))
-
-    def _count(self, record: Record, sides: Sequence[str], mentions: Sequence[Mention]) -> None:
-        self.read += 1
-        self.without_text += not (record.text or record.deleted)
-        source = f"{record.source} ({record.medium})"
-        if source in self.sources or len(self.sources) < MAX_SOURCES:
-            self.sources[source] += 1
-        self.matched += bool(mentions)
-        self.on_no_side += not sides
-        self.on_both_sides += len(sides) > 1
-        if not mentions:
-            return
-        self.mentions += len(mentions)
-        time = round(record.time.timestamp() * 1000)
-        for words, times in Counter((one.series, one.fingerprint) for one in mentions).items():
-            self._seen.extend((hash(words), time, hash(record.id), times))
-
-    def repeats(self) -> int:
-        """How many mentions fall under the repeat rule, or belong to a record read twice."""
-        if not self._seen:
-            return 0
-        import numpy as np
-
-        seen = np.unique(np.frombuffer(self._seen, np.int64).reshape(-1, 4), axis=0)
-        words, wait, _, _ = np.diff(seen, axis=0).T
-        is_new = np.append(True, (words != 0) | (wait > REPEAT_WINDOW.total_seconds() * 1000))
-        return self.mentions - int(seen[is_new, 3].sum())
-
-    def summary(self) -> list[str]:
-        lines = [
-            f"Records: {self.read:,} read, {self.matched:,} matched, "
-            f"{self.on_no_side:,} on no side, {self.on_both_sides:,} on both sides, "
-            f"{self.rejected.total():,} rejected. "
-            f"Mentions: {self.mentions:,}, of which {self.repeats():,} repeats."
-        ]
-        if self.sources:
-            commonest = [f"{name} {n:,}" for name, n in self.sources.most_common(SHOWN_SOURCES)]
-            more = ", and more" if len(self.sources) > SHOWN_SOURCES else ""
-            lines.append(f"  From {', '.join(commonest)}{more}.")
-        if self.without_text:
-            lines.append(f"  {self.without_text:,} had no text.")
-        lines += [f"  {n:,} rejected: {why}" for why, n in self.rejected.most_common(SHOWN_REASONS)]
-        if self.failed:
-            lines.append(f"{self.failed:,} of {len(self.files):,} files could not be read in full.")
-        return lines
-
-    def _records_of(
-        self, path: Path, items: Iterator[Record | Rejected], matcher: Matcher
-    ) -> Iterator[tuple[Record, list[Mention]]]:
-        read, rejected = self.read, 0
-        for item in items:
-            if isinstance(item, Record):
-                try:
-                    mentions = matcher.mentions(item)
-                except BadRecord as fault:
-                    item = Rejected(f"{path}, record {item.id}", str(fault))
-                else:
-                    self._count(item, matcher.study.sides_of(item), mentions)
-                    yield item, mentions
-                    continue
-            self.rejected[_kind(item.reason)] += 1
-            if (rejected := rejected + 1) <= SHOWN_PER_FILE:
-                _say(f"{item.origin}: {item.reason}")
-        if rejected > SHOWN_PER_FILE:
-            _say(f"{path}: {rejected - SHOWN_PER_FILE:,} more rejected.")
-        if self.read == read:
-            if rejected:
-                raise InputError(f"{path}: nothing in it could be read.")
-            _say(f"{path}: holds no records.")
-
-
-def _kind(reason: str) -> str:
-    """A reason without the particulars that follow its colon."""
-    kind = reason.partition(":")[0]
-    return f"bad {kind}" if kind in Record.model_fields else kind
-
-
-def _say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+                    say(str(error))
 
 
 def _option(help_: str, *names: str, metavar: str | None = None) -> Any:
@@ -195,10 +94,6 @@ def _reading(
         zone = ZoneInfo(timezone)
     except (KeyError, OSError, ValueError):
         raise InputError(f"--timezone: {timezone!r} is no zone, as America/New_York is.") from None
-    try:
-        "".encode(encoding)
-    except (LookupError, ValueError):
-        raise InputError(f"--encoding: {encoding!r} is no encoding, as cp1252 is.") from None
     columns = {
         "time": time_column,
         "text": text_column,
@@ -234,9 +129,10 @@ def reads_files(command: Callable[Concatenate[Reading, ...], None]) -> Callable[
     def run(**arguments: Any) -> None:
         reading = _reading(**{name: arguments.pop(name) for name in shared})
         command(reading, **arguments)
-        for line in reading.summary():
-            _say(line)
+        for line in reading.tally.summary():
+            say(line)
         if reading.failed:
+            say(f"{reading.failed:,} of {len(reading.files):,} files could not be read in full.")
             raise typer.Exit(1)
 
     parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*shared.values(), *own)]

@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime
 from itertools import pairwise
 from pathlib import Path
 
+from polarwatch.ingest.files.options import SavedAs
 from polarwatch.ingest.files.rows import read_rows
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.ingest.files.times import AmbiguousDate, is_day_first, read_time
@@ -30,12 +31,10 @@ _LAST_YEAR = 9998  # the end of a later period may not be a date
 
 
 @dataclass(frozen=True, kw_only=True)
-class SeriesOptions:
+class SeriesOptions(SavedAs):
     period_column: str = "period"
     value_column: str = "value"
-    encoding: str = "utf-8"
-    day_first: bool | None = None  # None: the file has to show it
-    decimal_comma: bool | None = None  # likewise
+    decimal_comma: bool | None = None  # None: the file has to show it
 
 
 @dataclass(frozen=True)
@@ -67,21 +66,19 @@ def read_series(path: Path, options: SeriesOptions) -> dict[Period, float | None
 
 def _rows(path: Path, options: SeriesOptions) -> Iterator[tuple[_Cell, _Cell]]:
     columns = {"time": options.period_column, "text": options.value_column, "source": ""}
-    try:
-        for count, item in enumerate(read_rows(TextFile(path, options.encoding), columns), 1):
-            if isinstance(item, Rejected):
-                raise InputError(f"{item.origin}: {item.reason}.")
-            origin, row = item
-            if count > MAX_ROWS:
-                raise InputError(f"{path}: over {MAX_ROWS:,} rows. Give one row to a period.")
-            if max(len(row["time"]), len(row["text"])) > _MAX_CELL_LENGTH:
-                raise InputError(f"{origin}: a cell is too long to be a period or a number.")
-            is_units = count == 1 and not row["time"] and not re.search(r"\d", row["text"])
-            if not is_units and row["time"].casefold() not in _FOOTERS:
-                yield _Cell(origin, row["time"]), _Cell(origin, row["text"])
-    except InputError as error:  # the table reader names the options of a record's columns
-        message = str(error).replace("--time-column", "--period-column")
-        raise InputError(message.replace("--text-column", "--value-column")) from None
+    called = {"time": "period", "text": "value"}
+    items = read_rows(TextFile(path, options.encoding), columns, called)
+    for count, item in enumerate(items, 1):
+        if isinstance(item, Rejected):
+            raise InputError(f"{item.origin}: {item.reason}.")
+        origin, row = item
+        if count > MAX_ROWS:
+            raise InputError(f"{path}: over {MAX_ROWS:,} rows. Give one row to a period.")
+        if max(len(row["time"]), len(row["text"])) > _MAX_CELL_LENGTH:
+            raise InputError(f"{origin}: a cell is too long to be a period or a number.")
+        is_units = count == 1 and not row["time"] and not re.search(r"\d", row["text"])
+        if not is_units and row["time"].casefold() not in _FOOTERS:
+            yield _Cell(origin, row["time"]), _Cell(origin, row["text"])
 
 
 def _periods(cells: list[_Cell], day_first: bool | None) -> list[Period]:

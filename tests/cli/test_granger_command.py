@@ -69,7 +69,7 @@ def test_files_with_one_stem_are_named_by_their_paths(granger):
 
 
 def test_file_name_cannot_steer_the_terminal(granger):
-    assert "?[2Jtv forecasts posts" in granger(names=("\x1b[2Jtv.csv", "posts.csv")).stdout
+    assert r"\x1b[2Jtv forecasts posts" in granger(names=("\x1b[2Jtv.csv", "posts.csv")).stdout
 
 
 def test_unknown_encoding_is_named(granger):

@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from polarwatch.cli.read import read
-from polarwatch.cli.reading import Reading
-from polarwatch.ingest.files import ReadOptions
 from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.repeats import without_repeats
+from polarwatch.ingest.tally import Tally
 from polarwatch.records import Record
 from polarwatch.study import load_study
 
@@ -97,10 +96,10 @@ MATCHER = Matcher(load_study())
 
 @given(st.lists(st.tuples(*(st.integers(1, top) for top in (5, 9, 2)))))
 def test_summary_counts_the_repeats_that_the_rule_drops(rows):
-    reading, read_, distinct = Reading([], ReadOptions()), 0, set()
+    tally, read_, distinct = Tally(), 0, set()
     for id_, day, source in rows:
         fields = {"id": id_, "time": f"2020-03-0{day}", "text": "police " * (1 + day % 3 * 7)}
         record = Record(**fields, medium="broadcast", source=["cnn", "foxnews"][source - 1])
-        reading._count(record, [record.source], found := MATCHER.mentions(record))
+        [(_, found)] = tally.match("", [record], MATCHER)
         read_, distinct = read_ + len(found), distinct | set(found)
-    assert reading.repeats() == read_ - len(list(without_repeats(distinct)))
+    assert tally.repeats() == read_ - len(list(without_repeats(distinct)))

@@ -24,14 +24,19 @@ def read_objects(file: TextFile, options: ReadOptions) -> Iterator[Record | Reje
     for origin, value in parse(file, chain(head, lines)):
         if isinstance(value, BadRecord):
             yield Rejected(origin, str(value))
-            continue
-        if is_bluesky(value):
-            items = bluesky_records(value, origin)
-        elif is_twitter(value):
-            items = twitter_records(value, origin)
         else:
-            items = [_record(value, origin, options)]
-        yield from (within_limit(item, origin) for item in items)
+            yield from records_in(value, origin, options)
+
+
+def records_in(value: object, origin: str, options: ReadOptions) -> Iterator[Record | Rejected]:
+    """Of one decoded object: a record, a post or a page of posts."""
+    if is_bluesky(value):
+        items = bluesky_records(value, origin)
+    elif is_twitter(value):
+        items = twitter_records(value, origin)
+    else:
+        items = [_record(value, origin, options)]
+    return (within_limit(item, origin) for item in items)
 
 
 def _record(value: object, origin: str, options: ReadOptions) -> Record | Rejected:

@@ -41,11 +41,17 @@ class _Header:
     columns: dict[str, int]  # by field
 
 
-def read_rows(file: TextFile, chosen: Mapping[str, str]) -> Iterator[tuple[str, Row] | Rejected]:
-    """Yield each row with its origin. `chosen` names columns; an empty name means none."""
+def read_rows(
+    file: TextFile, chosen: Mapping[str, str], called: Mapping[str, str] = {}
+) -> Iterator[tuple[str, Row] | Rejected]:
+    """Yield each row with its origin. `chosen` names columns; an empty name means none.
+
+    `called` has the word for a field in its option, as `period` in --period-column.
+    """
     lines = file.lines()
-    if not (header := _find_header(file, lines, chosen)):
+    if not (header := _find_header(lines, chosen)):
         return
+    _check(file, header, chosen, called)
     needed = max(header.columns.get(field, 0) for field in ("time", "text", "source")) + 1
     for number, cells in _split(lines, header):
         if isinstance(cells, str):
@@ -76,19 +82,17 @@ def _is_header(cells: list[str], header: _Header) -> bool:
     return len(cells) > time and cells[time].strip() == header.names[time]
 
 
-def _find_header(
-    file: TextFile, lines: Iterator[Line], chosen: Mapping[str, str]
-) -> _Header | None:
+def _find_header(lines: Iterator[Line], chosen: Mapping[str, str]) -> _Header | None:
     likeliest = None
     for _, line in islice((line for line in lines if line[1].strip()), MAX_TITLE_LINES):
         for separator in _SEPARATORS:
             names = [name.strip() for name in _cells(line, separator)]
             header = _Header(separator, names, _columns(names, chosen))
             if len(names) > 1 and {"time", "text"} <= header.columns.keys():
-                return _checked(file, header, chosen)
+                return header
             if not likeliest or _likelihood(header) > _likelihood(likeliest):
                 likeliest = header
-    return likeliest and _checked(file, likeliest, chosen)
+    return likeliest
 
 
 def _likelihood(header: _Header) -> tuple[int, bool]:
@@ -110,15 +114,17 @@ def _columns(names: list[str], chosen: Mapping[str, str]) -> dict[str, int]:
     return columns
 
 
-def _checked(file: TextFile, header: _Header, chosen: Mapping[str, str]) -> _Header:
+def _check(
+    file: TextFile, header: _Header, chosen: Mapping[str, str], called: Mapping[str, str]
+) -> None:
     among = f"among {', '.join(header.names):.300}"
     for field in ("time", "text", *(field for field, name in chosen.items() if name)):
         if field not in header.columns:
-            wanted = repr(chosen[field]) if chosen.get(field) else f"for the {field}"
-            raise InputError(f"{file.path}: no column {wanted} {among}. Pass --{field}-column.")
+            word = called.get(field, field)
+            wanted = repr(chosen[field]) if chosen.get(field) else f"for the {word}"
+            raise InputError(f"{file.path}: no column {wanted} {among}. Pass --{word}-column.")
         if header.names.count(name := header.names[header.columns[field]]) > 1:
             raise InputError(f"{file.path}: two columns are named {name!r}. Rename one.")
-    return header
 
 
 def _split(lines: Iterator[Line], header: _Header) -> Iterator[tuple[int, list[str] | str]]:

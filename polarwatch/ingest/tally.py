@@ -1,0 +1,117 @@
+"""What a run over some input read, matched and rejected, as told on standard error."""
+
+import sys
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from polarwatch.ingest.matching import Matcher
+from polarwatch.records import (
+    REPEAT_WINDOW,
+    BadRecord,
+    InputError,
+    Mention,
+    Record,
+    Rejected,
+    printable,
+)
+
+SHOWN_PER_FILE = 20  # rejected rows; the rest are only counted
+SHOWN_REASONS = 5
+SHOWN_SOURCES = 8
+MAX_SOURCES = 1000  # that are counted, as a wrongly chosen column may hold millions
+
+
+@dataclass
+class Tally:
+    read: int = 0
+    without_text: int = 0
+    sources: Counter[str] = field(default_factory=Counter)
+    matched: int = 0
+    mentions: int = 0
+    on_no_side: int = 0
+    on_both_sides: int = 0
+    rejected: Counter[str] = field(default_factory=Counter)
+    _seen: "array[int]" = field(default_factory=lambda: array("q"))  # 32 bytes a mention, no text
+
+    def match(
+        self, origin: str, items: Iterable[Record | Rejected], matcher: Matcher
+    ) -> Iterator[tuple[Record, list[Mention]]]:
+        """Yield each record of one file, not yet cleaned, with its mentions.
+
+        Bad rows are reported and passed over. Raises InputError if there are no others.
+        """
+        read, rejected = self.read, 0
+        for item in items:
+            if isinstance(item, Record):
+                try:
+                    mentions = matcher.mentions(item)
+                except BadRecord as fault:
+                    item = Rejected(f"{origin}, record {item.id}", str(fault))
+                else:
+                    self._count(item, matcher.study.sides_of(item), mentions)
+                    yield item, mentions
+                    continue
+            self.rejected[_kind(item.reason)] += 1
+            if (rejected := rejected + 1) <= SHOWN_PER_FILE:
+                say(f"{item.origin}: {item.reason}")
+        if rejected > SHOWN_PER_FILE:
+            say(f"{origin}: {rejected - SHOWN_PER_FILE:,} more rejected.")
+        if self.read == read:
+            if rejected:
+                raise InputError(f"{origin}: nothing in it could be read.")
+            say(f"{origin}: holds no records.")
+
+    def repeats(self) -> int:
+        """How many mentions fall under the repeat rule, or belong to a record read twice."""
+        if not self._seen:
+            return 0
+        import numpy as np
+
+        seen = np.unique(np.frombuffer(self._seen, np.int64).reshape(-1, 4), axis=0)
+        words, wait, _, _ = np.diff(seen, axis=0).T
+        is_new = np.append(True, (words != 0) | (wait > REPEAT_WINDOW.total_seconds() * 1000))
+        return self.mentions - int(seen[is_new, 3].sum())
+
+    def summary(self) -> list[str]:
+        lines = [
+            f"Records: {self.read:,} read, {self.matched:,} matched, "
+            f"{self.on_no_side:,} on no side, {self.on_both_sides:,} on both sides, "
+            f"{self.rejected.total():,} rejected. "
+            f"Mentions: {self.mentions:,}, of which {self.repeats():,} repeats."
+        ]
+        if self.sources:
+            commonest = [f"{name} {n:,}" for name, n in self.sources.most_common(SHOWN_SOURCES)]
+            more = ", and more" if len(self.sources) > SHOWN_SOURCES else ""
+            lines.append(f"  From {', '.join(commonest)}{more}.")
+        if self.without_text:
+            lines.append(f"  {self.without_text:,} had no text.")
+        lines += [f"  {n:,} rejected: {why}" for why, n in self.rejected.most_common(SHOWN_REASONS)]
+        return lines
+
+    def _count(self, record: Record, sides: Sequence[str], mentions: Sequence[Mention]) -> None:
+        self.read += 1
+        self.without_text += not (record.text or record.deleted)
+        source = f"{record.source} ({record.medium})"
+        if source in self.sources or len(self.sources) < MAX_SOURCES:
+            self.sources[source] += 1
+        self.matched += bool(mentions)
+        self.on_no_side += not sides
+        self.on_both_sides += len(sides) > 1
+        if not mentions:
+            return
+        self.mentions += len(mentions)
+        time = round(record.time.timestamp() * 1000)
+        for words, times in Counter((one.series, one.fingerprint) for one in mentions).items():
+            self._seen.extend((hash(words), time, hash(record.id), times))
+
+
+def _kind(reason: str) -> str:
+    """A reason without the particulars that follow its colon."""
+    kind = reason.partition(":")[0]
+    return f"bad {kind}" if kind in Record.model_fields else kind
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
