@@ -25,6 +25,9 @@ COMMANDS: list[str] = [
     "backtest",
     "granger",
     "grafana",
+    "rejects",
+    "backup",
+    "restore",
 ]
 
 app = typer.Typer(
