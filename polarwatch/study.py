@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from polarwatch.records import InputError, Label, Record, Series, explain
 
 ANY_MEDIUM = "*"
+SOCIAL = "social"
 
 
 def _phrase(text: str) -> str:
@@ -24,6 +25,18 @@ def _phrase(text: str) -> str:
 def handle(account: str) -> str:
     """The spelling in which accounts are compared."""
     return account.removeprefix("@").casefold()
+
+
+def is_personal(record: Record) -> bool:
+    """Whether a person may have posted it, rather than an outlet. See `Study.is_private`."""
+    return bool(record.account or record.reply_to or record.mentions or record.medium == SOCIAL)
+
+
+def precedence(record: Record) -> str:
+    """What orders records of the same time. A person's id may not be stored, nor tell the order."""
+    if not is_personal(record):
+        return record.id
+    return hashlib.blake2b(record.id.encode(), digest_size=4).hexdigest()
 
 
 Phrase = Annotated[Label, AfterValidator(_phrase)]
@@ -60,6 +73,13 @@ class Side(_Section):
         return not self.audience_of.isdisjoint(map(handle, addressed))
 
 
+class Public(_Section):
+    """Whose posts keep their account, id and link, besides the accounts that the sides list."""
+
+    accounts: frozenset[Handle] = frozenset()
+    sources: frozenset[Label] = frozenset()
+
+
 class Study(_Section):
     synthetic: bool = False
     topics: Annotated[dict[Label, tuple[Phrase, ...]], Field(min_length=1)]
@@ -67,6 +87,7 @@ class Study(_Section):
     sides: Annotated[
         dict[Label, Annotated[dict[Label, Side], Field(min_length=2)]], Field(min_length=1)
     ]
+    public: Public = Public()
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -88,6 +109,13 @@ class Study(_Section):
     def sides_of(self, record: Record) -> list[str]:
         """The sides that a record fits. It is on a side only if it fits exactly one."""
         return [name for name, side in self.sides_in(record.medium).items() if side.fits(record)]
+
+    def is_private(self, record: Record) -> bool:
+        if not is_personal(record) or record.source in self.public.sources:
+            return False
+        account, sides = handle(record.account or ""), self.sides_in(record.medium).values()
+        listed = any(account in side.accounts or account in side.audience_of for side in sides)
+        return not (account and (listed or account in self.public.accounts))
 
     def series(self, keyword: str, medium: str, side: str) -> Series:
         """Name a series. Its version changes with the keyword's spellings or the side's rules."""

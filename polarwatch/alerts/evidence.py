@@ -18,6 +18,7 @@ from polarwatch.analysis.spikes import (
 )
 from polarwatch.analysis.words import Word, distinguishing_words
 from polarwatch.storage.database import Connection
+from polarwatch.storage.sealing import tests_sealed_before
 from polarwatch.storage.spikes import Pair, counted_on
 
 WORDS = 10  # of each side
@@ -27,13 +28,15 @@ BOTH = "both"
 
 @dataclass(frozen=True)
 class Evidence:
-    moved: str  # a side, or BOTH
+    moved: str | None  # a side, or BOTH
     words: dict[str, list[Word]]  # by side
     quotes: dict[str, list[Any]]  # by side, the keys of mentions
 
 
 def gather_evidence(db: Connection, pair: Pair, test: WindowTest) -> Evidence:
-    """From just the units that the test compared."""
+    """From just the units that the test compared. There is none once some of them are sealed."""
+    if test.day < tests_sealed_before(db):
+        return Evidence(None, {side: [] for side in pair.sides}, {})
     talk_on = talk_reader(db, pair, test.day, test.day)
     days, end = window_days(test.day, test.window_days), baseline_end(test.day, test.window_days)
     window = Talk.join(map(talk_on, days))

@@ -16,6 +16,7 @@ from polarwatch.analysis.spikes import (
     window_tests,
 )
 from polarwatch.storage.database import Connection
+from polarwatch.storage.sealing import tests_sealed_before
 from polarwatch.storage.spikes import Pair, counted_on, days_with_talk, read_tests, replace_tests
 
 
@@ -42,7 +43,9 @@ def stored_tests(db: Connection, pair: Pair, since: date = date.min) -> list[Win
 
 def retest(db: Connection, pair: Pair, changed: Collection[date], today: date) -> None:
     """Redo the tests that the changed days take part in. Baselines without one are not reread."""
-    days = sorted(day for day in _following(changed, REACH) if day <= today)
+    first = tests_sealed_before(db)
+    if not (days := sorted(day for day in _following(changed, REACH) if first <= day <= today)):
+        return
     spoiled = _following(changed, BASELINE_DAYS)
     baselines: dict[date, Estimate | None] = {
         end: test.baseline

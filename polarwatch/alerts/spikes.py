@@ -18,6 +18,7 @@ from polarwatch.storage.alerts import (
     update_alert,
 )
 from polarwatch.storage.database import Connection
+from polarwatch.storage.sealing import tests_sealed_before
 from polarwatch.storage.spikes import Pair, days_with_talk, mark_untested
 
 _NAMES = {"divergence": "divergence", "regard": "regard gap"}
@@ -28,13 +29,18 @@ def revise(db: Connection, pair: Pair, changed: Collection[date], today: date, o
 
     An alert that people were told of keeps its row and is never told again: it lasts while its
     episode holds, even under the threshold, and is withdrawn if none is left. Others just follow
-    the data, and leave no trace if it no longer bears them out.
+    the data, and leave no trace if it no longer bears them out. One that was over before the
+    first unsealed test stays as it is.
     """
     retest(db, pair, changed, today)
+    sealed = tests_sealed_before(db)
     stored = spike_alerts(db, pair.key, min(changed) - timedelta(max(WINDOWS)))
     since = min([*changed, *(alert.opened.date() for alert in stored)])
+    stored = [one for one in stored if one.state == "open" or one.last_day + QUIET >= sealed]
     for episode in episodes(stored_tests(db, pair, since)):
         alert = next((alert for alert in stored if _overlaps(alert, episode)), None)
+        if not alert and episode.peak.day < sealed:
+            continue
         if episode.strong_days or (alert and alert.announced):
             _write(db, pair, episode, alert, today, origin)
             stored = [other for other in stored if other is not alert]
@@ -108,12 +114,12 @@ def _identity(pair: Pair) -> dict[str, Any]:
     }
 
 
-def _summary(pair: Pair, test: WindowTest, moved: str) -> str:
+def _summary(pair: Pair, test: WindowTest, moved: str | None) -> str:
     when = f"in the {test.window_days} days to" if test.window_days > 1 else "on"
-    who = "Both sides moved." if moved == BOTH else f"It was mostly {moved} that moved."
+    who = {BOTH: " Both sides moved.", None: ""}.get(moved, f" It was mostly {moved} that moved.")
     return (
         f"The {_NAMES[pair.measure]} between {pair.sides[0]} and {pair.sides[1]} on "
         f'"{pair.keyword}" in {pair.medium} was {test.window.value:.4f} {when} {test.day}, '
         f"against {test.baseline.value:.4f} before: a rise of {test.rise:.4f} "
-        f"(95% interval {test.low:.4f} to {test.high:.4f}). {who}"
+        f"(95% interval {test.low:.4f} to {test.high:.4f}).{who}"
     )

@@ -30,7 +30,8 @@ def score_periods(
 ) -> Iterator[tuple[Period, Score]]:
     """Score periods, asking for the vectors of those `days` that they hold.
 
-    A month of days is remembered, so periods should come in the order in which they end.
+    A month of days is remembered, so periods should come in the order in which they end. Units
+    are dealt for the p-value in the order in which they first speak, so their names do not matter.
     """
 
     @lru_cache(maxsize=32)
@@ -43,8 +44,13 @@ def score_periods(
     for period in periods:
         held = [day for day in period.days if day in days]
         units = [
-            (side, Units.gather(part for day in held for part in by_side(day).get(side, ())))
+            (side, _in_turn(part for day in held for part in by_side(day).get(side, ())))
             for side in sides
         ]
         for score in scores(keyword, medium, period, units):
             yield period, score
+
+
+def _in_turn(parts: Iterable[tuple[str, float, NDArray[np.float32]]]) -> Units:
+    turns: dict[str, str] = defaultdict(lambda: f"{len(turns):012}")
+    return Units.gather((turns[unit], count, vector) for unit, count, vector in parts)

@@ -1,7 +1,7 @@
 """Locks and the record of runs for periodic jobs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
 from polarwatch.storage.database import Connection, scalar
@@ -24,6 +24,18 @@ def job_lock(db: Connection, job: str, *, wait: bool) -> Iterator[bool]:
     finally:
         if not db.closed:
             db.execute(f"SELECT pg_advisory_unlock({key})", [job])
+
+
+@contextmanager
+def jobs_paused(db: Connection) -> Iterator[None]:
+    """Wait for the jobs that write results, and hold them off. Take the writing lock after it.
+
+    A job works from a snapshot, and would otherwise publish what has since been replaced.
+    """
+    with ExitStack() as locks:
+        for job in ("scores", "regard", "spikes", "leads"):
+            locks.enter_context(job_lock(db, job, wait=True))
+        yield
 
 
 def has_rested(db: Connection, job: str, interval: timedelta) -> bool:

@@ -13,7 +13,7 @@ from psycopg import sql
 
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection, scalar
-from polarwatch.storage.settings import setting
+from polarwatch.storage.settings import keep_setting, setting
 from polarwatch.study import Side, Study
 
 Row = Mapping[str, object]
@@ -66,13 +66,17 @@ def provenance(study: Study) -> dict[str, str]:
 
 
 def history_quiet_for(db: Connection) -> timedelta:
-    """How long since a caller first saw the study as it is, and all mentions before yesterday.
+    """How long since a caller first saw this study, this encoder and all mentions before yesterday.
 
     Deletions, which a social feed sends all day, do not disturb it.
     """
     now: datetime = scalar(db, "SELECT now()")
     mentions = int(scalar(db, _HISTORY))
-    study = scalar(db, "SELECT md5(value) FROM settings WHERE name = 'study'")
+    study = scalar(
+        db,
+        "SELECT md5(concat(%s::text, value)) FROM settings WHERE name = 'study'",
+        setting(db, "encoder"),
+    )
     seen = json.loads(setting(db, "history") or "{}")
     disturbed = not seen or mentions > seen["mentions"] or study != seen["study"]
     state = {
@@ -81,7 +85,7 @@ def history_quiet_for(db: Connection) -> timedelta:
         "since": str(now) if disturbed else seen["since"],
     }
     if state != seen:
-        _keep_setting(db, "history", json.dumps(state))
+        keep_setting(db, "history", json.dumps(state))
     return now - datetime.fromisoformat(state["since"])
 
 
@@ -157,7 +161,7 @@ def replace_comparisons(
             number = insert(db, "comparisons", comparison).id
             for lag in lags:
                 insert(db, "comparison_lags", {"comparison_id": number, **lag})
-        _keep_setting(db, "compared", inputs)
+        keep_setting(db, "compared", inputs)
 
 
 def insert(db: Connection, table: str, row: Row) -> Any:
@@ -187,11 +191,3 @@ def significant_leads(db: Connection) -> list[Lead]:
 
 def read_comparisons(db: Connection) -> list[Any]:
     return db.execute("SELECT * FROM polarwatch.lead_lag ORDER BY id").fetchall()
-
-
-def _keep_setting(db: Connection, name: str, value: str) -> None:
-    db.execute(
-        "INSERT INTO settings VALUES (%s, %s) "
-        "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-        [name, value],
-    )

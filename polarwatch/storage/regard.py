@@ -1,4 +1,4 @@
-"""Writing regard, and taking it away again."""
+"""Writing regard."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -8,11 +8,14 @@ from typing import Any
 from psycopg.types.json import Jsonb
 
 from polarwatch.records import Mention, Span
-from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.database import Connection, writing
+from polarwatch.storage.pseudonyms import pseudonyms
+from polarwatch.storage.sealing import REGARD_MODEL
 from polarwatch.storage.settings import fix_identity, require_study, setting
 from polarwatch.study import Study
 
-MODEL = "regard model"  # the name of its identity in the settings
+MODEL = REGARD_MODEL
+NEXT = "next_"  # the start of the tables of a model that is to take over
 
 Targeted = Sequence[tuple[Span, str]]  # spans, each with its target
 
@@ -41,34 +44,30 @@ def store_regard(db: Connection, model: str, scored: Sequence[Regard]) -> None:
         new = _unscored(db, [regard.mention for regard in scored])
         if new:
             fix_identity(db, MODEL, model)
-        for key, mention in new:
-            regard = regard_for[id(mention)]
-            span = regard.keyword
-            scores = span.oppose_advocate, span.harmful_helpful, span.victimized_aided
-            db.execute(
-                f"INSERT INTO mention_regard VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, {_SPANS})",
-                [*key, *scores, model, _json(regard.in_passage)],
-            )
-        by_record = {mention.record.key: regard_for[id(mention)] for _, mention in new}
-        db.cursor().executemany(
-            f"INSERT INTO record_regard VALUES (%s, %s, %s, %s, {_SPANS}) ON CONFLICT DO NOTHING",
-            [(*key, model, _json(regard.in_record)) for key, regard in by_record.items()],
-        )
-        mark_regard_stale(db, [key[:2] for key, _ in new])
+        insert_regard(db, "", model, [(key, regard_for[id(mention)]) for key, mention in new])
 
 
-def delete_regard(db: Connection, entries: Sequence[Any]) -> None:
-    """Remove what was found in the records of (series id, time, source, record id) entries."""
+def insert_regard(
+    db: Connection, stage: str, model: str, scored: Sequence[tuple[Any, Regard]]
+) -> None:
+    """Each comes with the key of its stored mention. `stage` is `NEXT`, or empty."""
+    by_mention, by_record = [], {}
+    for key, regard in scored:
+        span = regard.keyword
+        scores = span.oppose_advocate, span.harmful_helpful, span.victimized_aided
+        by_mention.append((*key, *scores, model, _json(regard.in_passage)))
+        by_record[regard.mention.record.medium, *key[2:4]] = regard
     cursor = db.cursor()
     cursor.executemany(
-        "DELETE FROM mention_regard WHERE (series_id, time, source, record_id) = (%s, %s, %s, %s)",
-        entries,
+        f"INSERT INTO {stage}mention_regard VALUES ({'%s, ' * 9}{_SPANS}) ON CONFLICT DO NOTHING",
+        by_mention,
     )
     cursor.executemany(
-        "DELETE FROM record_regard "
-        "WHERE (medium, source, record_id) = ((SELECT medium FROM series WHERE id = %s), %s, %s)",
-        [(series_id, source, record_id) for series_id, _, source, record_id in entries],
+        f"INSERT INTO {stage}record_regard VALUES ({'%s, ' * 4}{_SPANS}) ON CONFLICT DO NOTHING",
+        [(*key, model, _json(regard.in_record)) for key, regard in by_record.items()],
     )
+    if not stage:
+        mark_regard_stale(db, [key[:2] for key, _ in scored])
 
 
 def mark_regard_stale(db: Connection, changes: Iterable[tuple[int, datetime]]) -> None:
@@ -88,20 +87,23 @@ def _unscored(db: Connection, mentions: Sequence[Mention]) -> list[tuple[Any, Me
     A deleted record is not stored. Nor is a copy that was sent again with other words or another
     time, and its regard must not stand beside the first copy's text.
     """
-    found: dict[Any, Mention] = {}
+    names, found = pseudonyms(db), dict[Any, Mention]()
     for mention in mentions:
-        record, series, passage = mention.record, mention.series, mention.passage
-        place = record.time, record.source, record.id, mention.ordinal
-        series_id = scalar(
-            db,
-            "SELECT id FROM series JOIN mentions ON series_id = id "
+        record, series = mention.record, mention.series
+        key = db.execute(
+            "SELECT series_id, time, source, record_id, ordinal "
+            "FROM series JOIN mentions ON series_id = id "
             "LEFT JOIN mention_regard USING (series_id, time, source, record_id, ordinal) "
             "WHERE (keyword, medium, side, version) = (%s, %s, %s, %s) AND model IS NULL "
-            "AND (time, source, record_id, ordinal, passage) = (%s, %s, %s, %s, %s)",
-            *(series.keyword, series.medium, series.side, series.version, *place, passage.text),
-        )
-        if series_id:
-            found.setdefault((series_id, *place), mention)
+            "AND (time, source, ordinal, passage) = (%s, %s, %s, %s) AND record_id IN (%s, %s)",
+            [
+                *(series.keyword, series.medium, series.side, series.version),
+                *(record.time, record.source, mention.ordinal, mention.passage.text),
+                *(record.id, names.post(record.key)),
+            ],
+        ).fetchone()
+        if key:
+            found.setdefault(key, mention)
     return list(found.items())
 
 

@@ -10,6 +10,7 @@ from psycopg.rows import tuple_row
 
 from polarwatch.periods import Period, latest_day
 from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.sealing import sealed_before
 
 ALL_KEYWORDS = "*"  # no keyword can be this, as each has a letter or a digit
 
@@ -107,14 +108,15 @@ def replace_results(
             copy.write_row((keyword, medium, *when, model, *values))
 
 
-def count_unscored(db: Connection) -> int:
+def count_unscored(db: Connection, before: date = date.max) -> int:
     """How many mentions the results leave out because they have no regard yet."""
     return int(
         scalar(
             db,
             "SELECT count(*) FROM mentions JOIN series ON id = series_id "
             "LEFT JOIN mention_regard USING (series_id, time, source, record_id, ordinal) "
-            "WHERE current AND NOT repeat AND model IS NULL",
+            "WHERE current AND NOT repeat AND model IS NULL AND time >= %s AND time < %s",
+            *(sealed_before(db), before),
         )
     )
 

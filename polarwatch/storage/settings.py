@@ -1,9 +1,12 @@
 """What a database fixes for all its workers: the study, and the identity of each model."""
 
 import logging
+from collections.abc import Sequence
 
 from polarwatch.records import InputError, Series
 from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.jobs import jobs_paused
+from polarwatch.storage.sealing import ENCODER, PERIOD_TABLES, review_sealed
 from polarwatch.study import Study
 
 log = logging.getLogger(__name__)
@@ -12,6 +15,14 @@ log = logging.getLogger(__name__)
 def setting(db: Connection, name: str) -> str | None:
     value: str | None = scalar(db, "SELECT value FROM settings WHERE name = %s", name)
     return value
+
+
+def keep_setting(db: Connection, name: str, value: str) -> None:
+    db.execute(
+        "INSERT INTO settings VALUES (%s, %s) "
+        "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+        [name, value],
+    )
 
 
 def fix_identity(db: Connection, model: str, identity: str) -> None:
@@ -25,7 +36,8 @@ def require_identity(db: Connection, model: str, identity: str) -> None:
         raise InputError(
             f"This database was filled by the {model} '{stored}', and this worker has "
             f"'{identity}'. The gap between the two would read as polarization. Use --backend "
-            "auto, the version of polarwatch that filled it, or another database."
+            "auto or the version of polarwatch that filled it, or move it to this model with "
+            f"`polarwatch {'reembed' if model == ENCODER else 'rescore'}`."
         )
 
 
@@ -44,27 +56,52 @@ def require_study(db: Connection, study: Study) -> None:
 
 def adopt_study(db: Connection, study: Study) -> None:
     """Make this the database's study. Series that it defines otherwise are kept, but set aside."""
-    with writing(db):
-        if (stored := stored_study(db)) == study:
-            return
-        if stored and stored.synthetic != study.synthetic:
+    if stored_study(db) == study:
+        return
+    with jobs_paused(db), writing(db):
+        stored = stored_study(db) or study
+        if stored.synthetic != study.synthetic:
             raise InputError("Synthetic and real records cannot share a database.")
-        db.execute(
-            "INSERT INTO settings VALUES ('study', %s) "
-            "ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            [study.model_dump_json()],
-        )
-        for row in db.execute("SELECT * FROM series").fetchall():
+        keep_setting(db, "study", study.model_dump_json())
+        rows, changed = db.execute("SELECT * FROM series").fetchall(), set()
+        for row in rows:
             current = study.defines(Series(row.keyword, row.medium, row.side, row.version))
-            db.execute("UPDATE series SET current = %s WHERE id = %s", [current, row.id])
+            sides, before = study.sides_in(row.medium), stored.sides_in(row.medium)
+            if current != row.current:
+                db.execute("UPDATE series SET current = %s WHERE id = %s", [current, row.id])
+                _withdraw_results(db, row.keyword, row.medium, row.side)
+            if current != row.current or list(sides) != list(before):
+                changed.add((row.keyword, row.medium))
             if row.current and not current:
                 log.warning(
                     "The study no longer defines '%s' for %s in %s as it did. Its history is kept "
                     "but not shown; ingest it again to score it under the new study.",
                     *(row.keyword, row.side, row.medium),
                 )
-        db.execute("DELETE FROM period_scores")
+        for medium in sorted({row.medium for row in rows}):
+            sides, before = study.sides_in(medium), stored.sides_in(medium)
+            if sides != before and any(x.audience_of for x in (*sides.values(), *before.values())):
+                log.warning(
+                    "The sides in %s have changed, and a post counts only if it fits just one. "
+                    "Those already stored stay as they were until you ingest them again.",
+                    medium,
+                )
+        mark_stale(db, [row.id for row in rows if (row.keyword, row.medium) in changed])
+        review_sealed(db)
+
+
+def mark_stale(db: Connection, series_ids: Sequence[int]) -> None:
+    """Have all that was computed from these series computed again."""
+    db.execute(
+        "INSERT INTO stale_days SELECT DISTINCT keyword, medium, first_day "
+        "FROM sums JOIN series ON id = series_id WHERE grain = 'day' AND id = ANY (%s)",
+        [series_ids],
+    )
+
+
+def _withdraw_results(db: Connection, keyword: str, medium: str, side: str) -> None:
+    for table, sides in PERIOD_TABLES.items():
         db.execute(
-            "INSERT INTO stale_days SELECT DISTINCT keyword, medium, first_day "
-            "FROM sums JOIN series ON id = series_id WHERE grain = 'day' AND current"
+            f"DELETE FROM {table} r WHERE medium = %s AND keyword IN (%s, '*') AND %s IN ({sides})",
+            [medium, keyword, side],
         )

@@ -84,7 +84,7 @@ def counted_on(
     rows = db.execute(
         f"SELECT {_MENTION_KEY}, unit, {value} AS value, CASE WHEN %s THEN passage END AS passage "
         f"FROM mentions {join} WHERE series_id IN (%s, %s) AND NOT repeat "
-        "AND time >= %s AND time < %s ORDER BY time, source, record_id, ordinal",
+        "AND time >= %s AND time < %s ORDER BY time, source, precedence, ordinal",
         [passages, *pair.series, period.since, period.until],
         binary=True,
     )

@@ -1,6 +1,5 @@
 """The accumulators, and the vectors behind them."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 
@@ -9,8 +8,12 @@ from numpy.typing import NDArray
 
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection
+from polarwatch.storage.sealing import sealed_before
 
 VECTOR_TYPE = np.dtype("<f4")
+_ROWS_AT_ONCE = 2_000
+
+Change = tuple[int, datetime, bytes, int]  # series id, time, vector, and +1 or -1
 
 _ADD = """
 INSERT INTO sums AS old VALUES (%s, %s, %s, %s, %b)
@@ -21,27 +24,53 @@ ON CONFLICT (series_id, grain, first_day) DO UPDATE SET
 """
 
 
-def add_to_sums(db: Connection, changes: Iterable[tuple[int, datetime, bytes, int]]) -> None:
-    """Apply (series id, time, vector, +1 or -1) changes, and mark their days as stale."""
-    counts: Counter[tuple[int, str, date]] = Counter()
-    totals: dict[tuple[int, str, date], NDArray[np.float64]] = defaultdict(lambda: np.zeros(1))
+def totals(
+    changes: Iterable[Change],
+) -> dict[tuple[int, str, date], tuple[int, NDArray[np.float64]]]:
+    """The count and the sum, by (series id, grain, first day)."""
+    found: dict[tuple[int, str, date], tuple[int, NDArray[np.float64]]] = {}
     for series_id, time, vector, sign in changes:
         for grain in (Grain.DAY, Grain.MONTH):
             key = series_id, grain.value, Period.containing(grain, time.date()).first
-            counts[key] += sign
-            totals[key] = totals[key] + sign * np.frombuffer(vector, VECTOR_TYPE)
+            n, total = found.get(key, (0, np.zeros(1)))
+            found[key] = n + sign, total + sign * np.frombuffer(vector, VECTOR_TYPE)
+    return found
+
+
+def add_to_sums(db: Connection, changes: Iterable[Change]) -> None:
+    """Apply the changes, and mark their days as stale. Sealed days have no sums."""
+    sealed = sealed_before(db)
+    added = totals(change for change in changes if change[1].date() >= sealed)
     cursor = db.cursor()
-    cursor.executemany(_ADD, [(*key, n, totals[key].tolist()) for key, n in counts.items()])
+    cursor.executemany(_ADD, ((*key, n, total.tolist()) for key, (n, total) in added.items()))
     cursor.executemany(
         "DELETE FROM sums WHERE (series_id, grain, first_day) = (%s, %s, %s) AND n = 0",
-        [key for key, n in counts.items() if n < 0],
+        [key for key, (n, _) in added.items() if n < 0],
     )
-    days = [(series_id, day) for series_id, grain, day in counts if grain == Grain.DAY]
+    days = [(series_id, day) for series_id, grain, day in added if grain == Grain.DAY]
     db.execute(
         "INSERT INTO stale_days SELECT DISTINCT keyword, medium, day "
         "FROM unnest(%s::int[], %s::date[]) AS changed (id, day) NATURAL JOIN series",
         [[series_id for series_id, _ in days], [day for _, day in days]],
     )
+
+
+def counted_changes(db: Connection, series_id: int) -> Iterator[Change]:
+    """What a series' sums should be made of. Needs a transaction."""
+    since = sealed_before(db)
+    with db.cursor("counted", binary=True) as cursor:
+        cursor.itersize = _ROWS_AT_ONCE
+        yield from cursor.execute(
+            "SELECT series_id, time, vector, 1 AS sign FROM mentions "
+            "WHERE series_id = %s AND NOT repeat AND time >= %s",
+            [series_id, since],
+        )
+
+
+def rebuild_sums(db: Connection, series_id: int) -> None:
+    """Call it under the writing lock."""
+    db.execute("DELETE FROM sums WHERE series_id = %s", [series_id])
+    add_to_sums(db, counted_changes(db, series_id))
 
 
 def days_with_mentions(db: Connection, keyword: str, medium: str) -> set[date]:
@@ -61,7 +90,7 @@ def counted_vectors(
     rows = db.execute(
         "SELECT side, unit, vector FROM mentions JOIN series ON id = series_id "
         "WHERE current AND (keyword, medium) = (%s, %s) AND NOT repeat "
-        "AND time >= %s AND time < %s",
+        "AND time >= %s AND time < %s ORDER BY time, fingerprint, source, ordinal",
         [keyword, medium, period.since, period.until],
         binary=True,
     )

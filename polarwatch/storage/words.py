@@ -10,6 +10,7 @@ from psycopg.types.json import Jsonb
 from polarwatch.records import Passage
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import Row, insert
+from polarwatch.storage.sealing import sealed_before
 
 # A fingerprint is a hash, so the lowest are a fair sample, and a stable one. Taking each once also
 # drops the repeats that come too far apart to be flagged: they would leak into the test set.
@@ -43,8 +44,10 @@ def series_sizes(db: Connection) -> list[Any]:
 def sample_passages(
     db: Connection, series_ids: Sequence[int], first_day: date, last_day: date, most: int
 ) -> list[Said]:
-    """At most one passage from a record, and none twice."""
-    rows = db.execute(_SAMPLE, [list(series_ids), first_day, last_day, most])
+    """At most one passage from a record, none twice, and none from a sealed day."""
+    rows = db.execute(
+        _SAMPLE, [list(series_ids), max(first_day, sealed_before(db)), last_day, most]
+    )
     return [
         Said(row.time.date(), row.unit, Passage(row.passage, row.keyword_start, row.keyword_end))
         for row in rows

@@ -11,9 +11,11 @@ from fnmatch import fnmatch
 from polarwatch.alerts.notify import has_notifications, send_notifications
 from polarwatch.storage.database import Connection, open_database
 from polarwatch.storage.jobs import has_rested, job_lock, recorded_run
+from polarwatch.storage.tombstones import has_expired_tombstones, prune_tombstones
 from polarwatch.streams.alerting import has_spike_work, refresh_spikes
 from polarwatch.streams.leads import has_new_periods, refresh_leads, scores_have_settled
 from polarwatch.streams.regard_job import has_stale_regard, refresh_regard
+from polarwatch.streams.retention import apply_retention, has_old_periods
 from polarwatch.streams.scoring import has_stale_scores, refresh_scores
 from polarwatch.streams.words import backfill_is_over, has_due_words, refresh_words_unasked
 
@@ -26,7 +28,7 @@ class Job:
     interval: timedelta  # the least time between two runs
     has_work: Callable[[Connection], bool]  # must be cheap: every worker asks every few seconds
     work: Callable[[Connection], None]
-    views: tuple[str, ...] = ()  # patterns of those that it fills; if none, it may fill any
+    views: tuple[str, ...] = ()  # patterns of those whose export runs it first
     may_start: Callable[[Connection], bool] = lambda _: True  # unasked, given that there is work
 
     def is_due(self, db: Connection) -> bool:
@@ -59,7 +61,13 @@ WORDS = Job(
     "words", timedelta(hours=1), has_due_words, refresh_words_unasked, may_start=backfill_is_over
 )
 
-JOBS = {job.name: job for job in [SCORES, REGARD, SPIKES, NOTIFY, LEADS, WORDS]}
+RETENTION = Job(
+    "retention", timedelta(hours=1), has_old_periods, apply_retention, may_start=backfill_is_over
+)
+TOMBSTONES = Job("tombstones", timedelta(hours=1), has_expired_tombstones, prune_tombstones)
+
+ANALYSES = [SCORES, REGARD, SPIKES, LEADS, WORDS]  # those that a report may run
+JOBS = {job.name: job for job in [*ANALYSES, NOTIFY, RETENTION, TOMBSTONES]}
 
 
 def jobs_behind(view: str) -> list[Job]:
@@ -68,8 +76,7 @@ def jobs_behind(view: str) -> list[Job]:
     Word lists take hours, so reading a view never starts them.
     """
     named = [job for job in JOBS.values() if any(fnmatch(view, one) for one in job.views)]
-    jobs = named or [job for job in JOBS.values() if not job.views and job is not WORDS]
-    return list(dict.fromkeys([SCORES, *jobs]))
+    return list(dict.fromkeys([SCORES, *named]))
 
 
 if __name__ == "__main__":

@@ -50,7 +50,8 @@ def score_mentions(
 def _by_day(mentions: Iterable[Mention], embed: Embed) -> Callable[[date], Vectors]:
     """Embed a month at a time: enough to fill batches, without holding every vector."""
     months = defaultdict(list)
-    for mention in mentions:
+    # In the order in which the database gives them.
+    for mention in sorted(mentions, key=lambda m: (m.record.time, m.fingerprint, m.record.source)):
         months[mention.record.time.date().replace(day=1)].append(mention)
 
     @lru_cache(maxsize=1)

@@ -21,6 +21,7 @@ from polarwatch.storage.regard_results import (
     stale_years,
     take_stale_regard,
 )
+from polarwatch.storage.sealing import sealed_before, unsealed
 from polarwatch.storage.settings import setting, stored_study
 from polarwatch.study import Study
 
@@ -69,7 +70,8 @@ class _Refresh:
         from polarwatch.analysis.regard_difference import Sample
         from polarwatch.analysis.series import periods_touching
 
-        periods = periods_touching(days, Grain)
+        if not (periods := unsealed(self.db, periods_touching(days, Grain))):
+            return
         since, until = min(periods, key=lambda period: period.first).since, periods[-1].until
         mentions = counted_regard(self.db, keyword, self.medium, self.sides, since, until)
         ordinals, rows = mentions["day"].copy(), []
@@ -91,6 +93,10 @@ class _Refresh:
         from polarwatch.analysis.regard import pairs, patterns, rates, targets
         from polarwatch.analysis.regard_spans import Spans
 
+        sealed = sealed_before(self.db)
+        touched = {x for word, days in stale.items() for day in days for x in _scopes([word], day)}
+        if not (scopes := {scope for scope in touched if scope[1].first >= sealed}):
+            return
         members: dict[tuple[Scope, str], list[int]] = defaultdict(list)
 
         def records() -> Iterator[tuple[int, Any]]:
@@ -102,7 +108,6 @@ class _Refresh:
 
         watched = self.study.watched.items()
         spans = Spans.gather(records(), {x: name for name, its in watched for x in its.spellings})
-        scopes = {x for word, days in stale.items() for day in days for x in _scopes([word], day)}
         rows: dict[str, list[Any]] = {"rates": [], "pairs": [], "patterns": [], "targets": []}
         for scope in scopes:
             of = {side: spans.of_records(members[scope, side]) for side in self.sides}

@@ -6,6 +6,7 @@ from functools import partial
 from polarwatch.periods import Grain, Period, latest_day
 from polarwatch.storage.database import Connection
 from polarwatch.storage.scores import mark_tomorrow, replace_scores, stale_keywords, take_stale_days
+from polarwatch.storage.sealing import unsealed
 from polarwatch.storage.settings import stored_study
 from polarwatch.storage.sums import counted_vectors, days_with_mentions
 
@@ -23,7 +24,7 @@ def refresh_scores(db: Connection) -> None:
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             study = stored_study(db)
             sides = list(study.sides_in(medium)) if study else []
-            periods = periods_touching(take_stale_days(db, keyword, medium), Grain)
+            periods = unsealed(db, periods_touching(take_stale_days(db, keyword, medium), Grain))
             days = days_with_mentions(db, keyword, medium)
             vectors_on = partial(counted_vectors, db, keyword, medium)
             scored = score_periods(keyword, medium, sides, periods, days, vectors_on)

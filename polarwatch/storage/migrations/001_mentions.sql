@@ -21,17 +21,55 @@ CREATE TABLE ledger (
 );
 
 CREATE TABLE tombstones (
+    pseudonym text COLLATE "C" PRIMARY KEY,  -- of a post, or of an account that was forgotten
     medium text NOT NULL,
     source text NOT NULL,
-    record_id text NOT NULL,
+    time timestamptz,  -- of the deletion
+    expires timestamptz  -- null if it is kept for good
+);
+CREATE INDEX ON tombstones (expires) WHERE expires IS NOT NULL;
+
+-- Stands in for pruned tombstones: a post up to this time that is not in the ledger is refused.
+CREATE TABLE horizons (
+    medium text NOT NULL,
+    source text NOT NULL,
+    time timestamptz NOT NULL,
+    PRIMARY KEY (medium, source)
+);
+
+CREATE TABLE seals (
+    before date PRIMARY KEY,  -- it seals the periods that begin earlier
+    tests_before date NOT NULL,  -- and the spike tests of earlier days than this
+    study jsonb NOT NULL,
+    sealed timestamptz NOT NULL DEFAULT now(),
+    dropped boolean NOT NULL DEFAULT false
+);
+
+CREATE TABLE refusals (
+    medium text NOT NULL,
+    source text NOT NULL,
+    reason text NOT NULL,
+    mentions bigint NOT NULL,
+    latest timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (medium, source, reason)
+);
+
+-- The whole cleaned text of each record that has a mention, for a later regard model to read.
+CREATE TABLE texts (
+    medium text NOT NULL,
+    source text NOT NULL,
+    record_id text COLLATE "C" NOT NULL,
+    time timestamptz NOT NULL,
+    text text NOT NULL,
     PRIMARY KEY (medium, source, record_id)
 );
+CREATE INDEX ON texts (time);
 
 CREATE TABLE mentions (
     series_id integer NOT NULL,
     time timestamptz NOT NULL,
     source text NOT NULL,
-    record_id text COLLATE "C" NOT NULL,  -- the repeat rule orders ids by code point
+    record_id text COLLATE "C" NOT NULL,  -- here as everywhere, a private person's is a pseudonym
     ordinal integer NOT NULL,
     unit text NOT NULL,
     fingerprint bigint NOT NULL,
@@ -43,10 +81,13 @@ CREATE TABLE mentions (
     keyword_start integer NOT NULL,
     keyword_end integer NOT NULL,
     vector bytea NOT NULL,  -- little-endian float32
+    precedence text COLLATE "C" NOT NULL,  -- orders records of one time, for the repeat rule
+    next_vector bytea,  -- from the encoder that is to take over
     PRIMARY KEY (series_id, time, source, record_id, ordinal)
 );
 ALTER TABLE mentions ALTER vector SET STORAGE EXTERNAL;  -- vectors do not compress
-CREATE INDEX ON mentions (series_id, fingerprint, time, record_id);
+ALTER TABLE mentions ALTER next_vector SET STORAGE EXTERNAL;
+CREATE INDEX ON mentions (series_id, fingerprint, time, precedence);
 
 -- The accumulators: the count and the vector sum of the mentions that are not repeats.
 CREATE TABLE sums (
@@ -108,7 +149,8 @@ CREATE INDEX ON job_runs (job, id);
 CREATE VIEW polarwatch.scores AS
 SELECT keyword, medium, period, side_a, side_b, n_a, n_b, sp, divergence, low, high, p_value,
        grain, first_day::timestamp AT TIME ZONE 'UTC' AS time, first_day, last_day,
-       last_day < (now() AT TIME ZONE 'UTC')::date AS finished
+       last_day < (now() AT TIME ZONE 'UTC')::date AS finished,
+       coalesce(first_day < (SELECT max(before) FROM seals), false) AS sealed
 FROM period_scores;
 
 CREATE VIEW polarwatch.live_sp AS
@@ -120,6 +162,14 @@ JOIN series b ON (b.keyword, b.medium) = (a.keyword, a.medium) AND a.side < b.si
 JOIN sums x ON x.series_id = a.id
 JOIN sums y ON y.series_id = b.id AND (y.grain, y.first_day) = (x.grain, x.first_day)
 WHERE a.current AND b.current;
+
+CREATE VIEW polarwatch.set_aside AS
+SELECT keyword, medium, side, version, coalesce(sum(n), 0)::bigint AS mentions,
+       min(first_day) AS first_day, max(first_day) AS last_day
+FROM series LEFT JOIN sums ON series_id = id AND grain = 'day'
+WHERE NOT current GROUP BY id;
+
+CREATE VIEW polarwatch.refused AS SELECT medium, source, reason, mentions, latest FROM refusals;
 
 CREATE VIEW polarwatch.rejects AS SELECT id, time, origin, reason FROM rejected_messages;
 

@@ -35,6 +35,10 @@ CREATE TABLE record_regard (
     PRIMARY KEY (medium, source, record_id)
 );
 
+-- The same two, from the model that is to take over.
+CREATE TABLE next_mention_regard (LIKE mention_regard INCLUDING ALL);
+CREATE TABLE next_record_regard (LIKE record_regard INCLUDING ALL);
+
 CREATE TABLE stale_regard (LIKE stale_days);
 
 CREATE FUNCTION mark_all_regard_stale() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -1,0 +1,63 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polarwatch.cli.options import BackendOption, DatabaseOption, find_database
+from polarwatch.cli.output import progress_bar
+from polarwatch.inference.backends import Backend
+from polarwatch.records import InputError
+
+if TYPE_CHECKING:
+    from polarwatch.storage.database import Connection
+
+SetAsideOption = Annotated[
+    bool, typer.Option("--set-aside-sealed", help="Go on although sealed results cannot follow.")
+]
+
+
+def reembed(
+    backend: BackendOption = Backend.AUTO,
+    set_aside_sealed: SetAsideOption = False,
+    database: DatabaseOption = None,
+) -> None:
+    """Move the database to this machine's encoder. Workers go on meanwhile; run again to resume."""
+    from polarwatch.inference.encoder import load_encoder
+    from polarwatch.storage.database import open_database
+    from polarwatch.storage.sealing import ENCODER
+    from polarwatch.storage.settings import setting
+    from polarwatch.streams import switching
+    from polarwatch.streams.embedding import identity
+
+    with open_database(find_database(database)) as db:
+        old, encoder = setting(db, ENCODER), load_encoder(backend)
+        new = identity(encoder.backend)
+        if old and old.rpartition(" cleaner-")[2] != new.rpartition(" cleaner-")[2]:
+            raise InputError(
+                f"The stored text was cleaned for '{old}', and cannot be cleaned again for "
+                f"'{new}'. Ingest your files into a new database."
+            )
+        if old != new and not set_aside_sealed:
+            refuse_if_sealed(db, ENCODER)
+        with progress_bar("Embedding") as show:
+            done = switching.reembed(db, new, encoder.embed, show)
+    print(outcome(ENCODER, old, new, done))
+
+
+def refuse_if_sealed(db: "Connection", role: str) -> None:
+    from polarwatch.storage.sealing import count_sealed
+
+    if sealed := count_sealed(db, role):
+        raise InputError(
+            f"{sealed:,} sealed results have no text left, and cannot be compared with another "
+            f"{role}'s. Pass --set-aside-sealed to keep them only in the views sealed_scores and "
+            "sealed_results."
+        )
+
+
+def outcome(role: str, old: str | None, new: str, done: int) -> str:
+    if old == new:
+        return f"Mentions read: {done:,}. The {role} is still '{new}'."
+    return (
+        f"Mentions read: {done:,}. The {role} is now '{new}'. Workers with another stop at their "
+        "next write, and adopt this one when they start again with --backend auto."
+    )

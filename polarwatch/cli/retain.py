@@ -1,0 +1,52 @@
+from datetime import date
+from typing import Annotated
+
+import typer
+
+from polarwatch.cli.options import DatabaseOption, find_database
+from polarwatch.records import InputError
+
+MOST_MONTHS = 1200
+
+
+def retain(
+    months: Annotated[
+        int | None,
+        typer.Option(help="Keep text and vectors for so many whole months.", max=MOST_MONTHS),
+    ] = None,
+    forever: Annotated[bool, typer.Option("--forever", help="Drop nothing more.")] = False,
+    now: Annotated[
+        bool, typer.Option("--now", help="Drop what is due here, instead of in a worker.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    database: DatabaseOption = None,
+) -> None:
+    """Show or set for how long text and vectors are kept. Older periods keep their scores."""
+    from polarwatch.storage.database import open_database
+    from polarwatch.storage.sealing import sealed_before
+    from polarwatch.storage.settings import keep_setting, setting
+    from polarwatch.streams.jobs import RETENTION
+    from polarwatch.streams.retention import LEAST_MONTHS, MONTHS, first_day_kept
+
+    if months is not None and forever:
+        raise InputError("Pass either --months or --forever.")
+    if months is not None and months < LEAST_MONTHS:
+        raise InputError(
+            f"--months must be {LEAST_MONTHS} or more: a year is scored from its text."
+        )
+    with open_database(find_database(database)) as db:
+        if months and not yes:
+            typer.confirm(
+                f"Drop all text and vectors from before {first_day_kept(months)} for good, and "
+                "another month's each month?",
+                abort=True,
+                err=True,
+            )
+        if months or forever:
+            keep_setting(db, MONTHS, str(months or ""))
+        if now:
+            RETENTION.run(db, on_demand=True)
+        kept, sealed = setting(db, MONTHS), sealed_before(db)
+    print(f"Text and vectors are kept {f'for {kept} months' if kept else 'for ever'}.")
+    if sealed > date.min:
+        print(f"The periods that begin before {sealed} are sealed.")

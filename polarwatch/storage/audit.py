@@ -1,0 +1,103 @@
+"""Checking the repeat flags, the accumulators and the ledger against the mentions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polarwatch.records import REPEAT_WINDOW
+from polarwatch.storage.database import Connection, writing
+from polarwatch.storage.regard import mark_regard_stale
+from polarwatch.storage.sealing import sealed_before
+from polarwatch.storage.settings import mark_stale
+from polarwatch.storage.sums import counted_changes, rebuild_sums, totals
+
+TOLERANCE = 1e-6  # far over what rounding leaves in a float64 sum, and far under one vector
+
+# The repeat rule, written independently of the statement that keeps the flags.
+_WRONG_FLAGS = """
+SELECT * FROM (
+    SELECT time, source, record_id, ordinal, repeat, coalesce(time - max(time) OVER (
+        PARTITION BY fingerprint ORDER BY time, precedence
+        GROUPS BETWEEN 1 PRECEDING AND 1 PRECEDING) <= %(window)s, false) AS should
+    FROM mentions WHERE series_id = %(series)s
+) flags WHERE repeat <> should AND time >= %(since)s
+"""
+
+_OF_SERIES = "series_id = %(series)s AND time >= %(since)s"
+_ENTERED = f"SELECT medium, source, record_id, series_id, time FROM ledger WHERE {_OF_SERIES}"
+_STORED = (
+    'SELECT DISTINCT medium, source, record_id COLLATE "default", series_id, time '
+    f"FROM mentions JOIN series ON id = series_id WHERE {_OF_SERIES}"
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One series: how many unsealed mentions it has, and how many of each thing are wrong."""
+
+    id: int
+    keyword: str
+    medium: str
+    side: str
+    version: str
+    mentions: int
+    wrong_flags: int
+    wrong_sums: int
+    wrong_entries: int
+
+    @property
+    def is_sound(self) -> bool:
+        return not (self.wrong_flags or self.wrong_sums or self.wrong_entries)
+
+
+def audit(db: Connection) -> Iterator[Finding]:
+    """Each series is read from one snapshot, so workers may go on."""
+    for series in db.execute(
+        "SELECT id, keyword, medium, side, version FROM series ORDER BY 2, 3, 4, 1"
+    ).fetchall():
+        with db.transaction():
+            db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            given = _parameters(db, series.id)
+            mentions, flags, entries = (
+                db.execute(f"SELECT count(*) FROM ({rows}) rows", given).fetchall()[0][0]
+                for rows in (
+                    f"SELECT FROM mentions WHERE {_OF_SERIES}",
+                    _WRONG_FLAGS,
+                    f"({_ENTERED} EXCEPT {_STORED}) UNION ALL ({_STORED} EXCEPT {_ENTERED})",
+                )
+            )
+            sums = _wrong_sums(db, series.id)
+        yield Finding(*series, mentions, flags, sums, entries)  # type: ignore[call-arg]
+
+
+def rebuild(db: Connection, series_id: int) -> None:
+    """Make all three anew from the series' mentions, and have its results computed again."""
+    with writing(db):
+        given = _parameters(db, series_id)
+        flipped = db.execute(
+            f"UPDATE mentions m SET repeat = should FROM ({_WRONG_FLAGS}) w "
+            "WHERE (m.series_id, m.time, m.source, m.record_id, m.ordinal) "
+            "    = (%(series)s, w.time, w.source, w.record_id, w.ordinal) "
+            "RETURNING m.series_id, m.time",
+            given,
+        )
+        mark_regard_stale(db, flipped)
+        db.execute(f"DELETE FROM ledger WHERE {_OF_SERIES}", given)
+        db.execute(f"INSERT INTO ledger {_STORED} ON CONFLICT DO NOTHING", given)
+        mark_stale(db, [series_id])  # the days that are about to lose their sums too
+        rebuild_sums(db, series_id)
+
+
+def _parameters(db: Connection, series_id: int) -> dict[str, Any]:
+    return {"series": series_id, "since": sealed_before(db), "window": REPEAT_WINDOW}
+
+
+def _wrong_sums(db: Connection, series_id: int) -> int:
+    expected, wrong = totals(counted_changes(db, series_id)), 0
+    for row in db.execute("SELECT * FROM sums WHERE series_id = %s", [series_id], binary=True):
+        n, total = expected.pop(row[:3], (None, ()))
+        alike = (n, len(total)) == (row.n, len(row.total))
+        wrong += not (alike and np.allclose(np.array(row.total, float), total, 0, TOLERANCE))
+    return wrong + len(expected)

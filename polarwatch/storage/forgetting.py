@@ -1,0 +1,71 @@
+"""Forgetting an account or a post on request."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from polarwatch.records import Rejected
+from polarwatch.storage.database import Connection, writing
+from polarwatch.storage.mentions import delete_records
+from polarwatch.storage.pseudonyms import PREFIX, RecordKey, pseudonyms
+from polarwatch.storage.tombstones import bury, unforgotten
+from polarwatch.study import handle
+
+_REJECTS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    records: int
+    rejects: int
+
+
+def forget(
+    db: Connection, medium: str, source: str, accounts: Iterable[str], posts: Iterable[str]
+) -> Forgotten:
+    """The tombstones come first, so nothing more arrives while the rest is looked for.
+
+    If it is interrupted, call it again.
+    """
+    names, handles = pseudonyms(db), set(map(handle, accounts))
+    hidden = {names.account(source, one) for one in handles}
+    records = {(medium, source, post) for post in posts}
+    # A Bluesky message has the two halves of a post's id in separate fields.
+    traces = handles | {part for *_, post in records for part in (post, post.rpartition("/")[2])}
+    with writing(db):
+        bury(db, medium, source, [*hidden, *map(names.post, records), *map(names.trace, traces)])
+    records |= _records_by(db, source, handles, hidden)
+    with writing(db):
+        return Forgotten(delete_records(db, records), _forget_rejects(db))
+
+
+def stored_sources(db: Connection) -> list[tuple[str, str]]:
+    """Each (medium, source) that has a record."""
+    return db.execute("SELECT DISTINCT medium, source FROM ledger ORDER BY 1, 2").fetchall()
+
+
+def _records_by(db: Connection, source: str, handles: set[str], hidden: set[str]) -> set[RecordKey]:
+    if not handles:
+        return set()
+    public = db.execute(
+        "SELECT DISTINCT account FROM mentions WHERE source = %s AND NOT starts_with(account, %s)",
+        [source, PREFIX],
+    )
+    stored = [*hidden, *(row.account for row in public if handle(row.account) in handles)]
+    return set(
+        db.execute(
+            "SELECT medium, source, record_id FROM mentions JOIN series ON id = series_id "
+            "WHERE source = %s AND account = ANY (%s)",
+            [source, stored],
+        )
+    )
+
+
+def _forget_rejects(db: Connection) -> int:
+    doomed: list[int] = []
+    with db.cursor("rejects") as cursor:
+        cursor.execute("SELECT id, origin, reason, content FROM rejected_messages")
+        while rows := cursor.fetchmany(_REJECTS_AT_ONCE):
+            rejects = {row.id: Rejected(*row[1:]) for row in rows}
+            kept = set(unforgotten(db, list(rejects.values())))
+            doomed += (number for number, reject in rejects.items() if reject not in kept)
+    return db.execute("DELETE FROM rejected_messages WHERE id = ANY (%s)", [doomed]).rowcount

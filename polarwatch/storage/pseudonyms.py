@@ -1,0 +1,56 @@
+"""The keyed hashes under which private people and their posts are stored."""
+
+import hashlib
+import json
+import re
+import secrets
+from dataclasses import dataclass, field
+
+from polarwatch.records import Record
+from polarwatch.storage.database import Connection
+from polarwatch.storage.settings import setting
+from polarwatch.study import handle, is_personal
+
+KEY = "pseudonym key"  # in the settings, so that workers agree and a backup restores it
+PREFIX = "anon-"
+_DIGEST_BYTES = 12  # no two of a billion posts will share one
+_PSEUDONYM = re.compile(f"{PREFIX}[0-9a-f]{{{2 * _DIGEST_BYTES}}}")
+
+RecordKey = tuple[str, str, str]  # medium, source and id
+
+
+@dataclass(frozen=True)
+class Pseudonyms:
+    key: bytes = field(repr=False)
+
+    def post(self, record: RecordKey) -> str:
+        """One that comes from a view or an export is a pseudonym already, as for `account`."""
+        return record[2] if _PSEUDONYM.fullmatch(record[2]) else self._of("post", *record)
+
+    def account(self, source: str, account: str) -> str:
+        name = handle(account)
+        return name if _PSEUDONYM.fullmatch(name) else self._of("account", source, name)
+
+    def unit(self, record: Record) -> str:
+        """Public people's are hashed too, so that listing an account does not split its unit."""
+        return self._of("unit", record.unit) if is_personal(record) else record.unit
+
+    def trace(self, name: str) -> str:
+        """Of an account or id as it stands in a message that could not be read."""
+        return self._of("trace", handle(name))
+
+    def _of(self, *parts: str) -> str:
+        digest = hashlib.blake2b(
+            json.dumps(parts).encode(), key=self.key, digest_size=_DIGEST_BYTES
+        )
+        return PREFIX + digest.hexdigest()
+
+
+def pseudonyms(db: Connection) -> Pseudonyms:
+    """The first call makes the database's key."""
+    while not (key := setting(db, KEY)):
+        db.execute(
+            "INSERT INTO settings VALUES (%s, %s) ON CONFLICT DO NOTHING",
+            [KEY, secrets.token_hex(32)],
+        )
+    return Pseudonyms(bytes.fromhex(key))

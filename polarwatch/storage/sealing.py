@@ -1,0 +1,151 @@
+"""Sealing old periods: their results become final, and then their text and vectors can go.
+
+A period is sealed if it begins before `sealed_before`. Nothing may compute it again.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from polarwatch.periods import Period
+from polarwatch.records import REPEAT_WINDOW
+from polarwatch.storage.database import Connection, scalar, writing
+
+ENCODER, REGARD_MODEL = "encoder", "regard model"  # the settings that hold their identities
+# The tables of results by period, each with the columns that name the sides of a row `r`.
+PERIOD_TABLES = {
+    "period_scores": "side_a, side_b",
+    "period_regard_gaps": "side_a, side_b",
+    "period_regard_patterns": "side_a, side_b",
+    "period_regard_targets": "side_a, side_b",
+    "period_regard_rates": "r.side",
+    "period_regard_pairs": "r.side",
+}
+
+
+@dataclass(frozen=True)
+class _Results:
+    """Rows `r` of a table of results. The other fields are SQL."""
+
+    table: str
+    role: str
+    series: str  # whether a row rests on the series `s`
+    rows: str = "true"
+    day: str = "first_day"  # a row is sealed if this is earlier than a seal's `bound`
+    bound: str = "before"
+
+    @property
+    def sealed(self) -> str:
+        return f"{self.day} < coalesce((SELECT max({self.bound}) FROM seals), '-infinity')"
+
+
+_BY_NAME = "s.current AND s.medium = r.medium AND r.keyword IN (s.keyword, '*') AND s.side IN ({})"
+_BY_ID = "s.id IN (series_a, series_b)"
+_RESULTS = [
+    *(
+        _Results(table, REGARD_MODEL if "regard" in table else ENCODER, _BY_NAME.format(sides))
+        for table, sides in PERIOD_TABLES.items()
+    ),
+    _Results("window_tests", ENCODER, _BY_ID, "measure = 'divergence'", "day", "tests_before"),
+    _Results("window_tests", REGARD_MODEL, _BY_ID, "measure = 'regard'", "day", "tests_before"),
+]
+
+
+def sealed_before(db: Connection) -> date:
+    return scalar(db, "SELECT max(before) FROM seals") or date.min
+
+
+def tests_sealed_before(db: Connection) -> date:
+    """The first day whose spike tests read no sealed day."""
+    return scalar(db, "SELECT max(tests_before) FROM seals") or date.min
+
+
+def unsealed(db: Connection, periods: Iterable[Period]) -> list[Period]:
+    before = sealed_before(db)
+    return [period for period in periods if period.first >= before]
+
+
+def has_mentions_before(db: Connection, day: date) -> bool:
+    """That are not sealed."""
+    query = "SELECT 1 FROM sums WHERE grain = 'month' AND first_day < %s LIMIT 1"
+    return bool(scalar(db, query, day))
+
+
+def seal(db: Connection, before: date, tests_before: date, reach: date) -> bool:
+    """Make results final, unless some day before `reach` has changed since the jobs saw it.
+
+    Call it while the jobs are paused.
+    """
+    with writing(db):
+        for marks in ("stale_days", "stale_regard", "untested_days"):
+            if scalar(db, f"SELECT 1 FROM {marks} WHERE day < %s LIMIT 1", reach):
+                return False
+        bounds = {"before": before, "tests_before": tests_before}
+        for results in _RESULTS:
+            db.execute(
+                "INSERT INTO final_results SELECT %s, %s, name, value, "
+                f"ARRAY(SELECT id FROM series s WHERE {results.series}), to_jsonb(r) "
+                f"FROM {results.table} r, settings WHERE name = %s AND {results.rows} "
+                f"AND {results.day} < %s AND NOT {results.sealed}",
+                [before, results.table, results.role, bounds[results.bound]],
+            )
+        db.execute(
+            "INSERT INTO seals (before, tests_before, study) "
+            "SELECT %s, %s, value::jsonb FROM settings WHERE name = 'study'",
+            [before, tests_before],
+        )
+        db.execute("DELETE FROM sums WHERE first_day < %s", [before])
+        return True
+
+
+def has_text_to_drop(db: Connection) -> bool:
+    return bool(scalar(db, "SELECT 1 FROM seals WHERE NOT dropped"))
+
+
+def drop_sealed(db: Connection) -> None:
+    """A week at a time, so that workers go on. The last two days stay, for the repeat rule."""
+    before = sealed_before(db)
+    end = before - REPEAT_WINDOW
+    day = scalar(db, "SELECT min(time)::date FROM mentions") or end
+    while day < end:
+        day = min(day + timedelta(weeks=1), end)
+        with writing(db):
+            for table in ("mention_regard", "next_mention_regard", "evidence_quotes", "mentions"):
+                db.execute(
+                    f"DELETE FROM {table} WHERE time < %s "
+                    "AND series_id = ANY (ARRAY(SELECT id FROM series))",  # so as to use the key
+                    [day],
+                )
+            db.execute(
+                "WITH dropped AS (DELETE FROM texts WHERE time < %s RETURNING *), "
+                "next AS (DELETE FROM next_record_regard WHERE (medium, source, record_id) IN "
+                "         (SELECT medium, source, record_id FROM dropped)) "
+                "DELETE FROM record_regard WHERE (medium, source, record_id) IN "
+                "(SELECT medium, source, record_id FROM dropped)",
+                [day],
+            )
+    db.execute("DELETE FROM rejected_messages WHERE time < %s", [before])
+    db.execute("UPDATE seals SET dropped = true WHERE before <= %s", [before])
+
+
+def count_sealed(db: Connection, role: str) -> int:
+    """How many sealed results a change of this model would set aside."""
+    return int(scalar(db, "SELECT count(*) FROM judged_results WHERE stands AND role = %s", role))
+
+
+def discard_results(db: Connection, role: str) -> None:
+    for results in _RESULTS:
+        if results.role == role:
+            db.execute(f"DELETE FROM {results.table} WHERE {results.rows}")
+
+
+def review_sealed(db: Connection) -> None:
+    """After a change of study or model, show just those sealed results that fit it."""
+    for results in _RESULTS:
+        db.execute(f"DELETE FROM {results.table} WHERE {results.rows} AND {results.sealed}")
+        db.execute(
+            f"INSERT INTO {results.table} SELECT r.* FROM judged_results, "
+            f"jsonb_populate_record(NULL::{results.table}, result) r "
+            "WHERE (judged_results.kind, role) = (%s, %s) AND stands",
+            [results.table, results.role],
+        )

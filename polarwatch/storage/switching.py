@@ -1,0 +1,107 @@
+"""A change of model: its output gathers beside the old model's, and then replaces it at once."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.regard import NEXT, Regard, insert_regard
+from polarwatch.storage.sealing import ENCODER, REGARD_MODEL, discard_results, review_sealed
+from polarwatch.storage.settings import keep_setting, setting
+from polarwatch.storage.sums import VECTOR_TYPE, rebuild_sums
+
+_KEY = "series_id, time, source, record_id, ordinal"
+_PASSAGE = "passage, keyword_start, keyword_end"
+_AT_KEY = f"({_KEY}) = (%s, %s, %s, %s, %s)"
+
+WITHOUT_NEXT_VECTOR = f"SELECT {_KEY}, {_PASSAGE} FROM mentions WHERE next_vector IS NULL"
+
+
+def without_regard(stage: str) -> str:
+    """A query. Its order keeps a record's mentions together, so that its text is read once."""
+    return (
+        f"SELECT {_KEY}, {_PASSAGE}, keyword, medium, side, version, coalesce(("
+        "  SELECT text FROM texts t "
+        "  WHERE (t.medium, t.source, t.record_id) = (s.medium, m.source, m.record_id)"
+        "), passage) AS text FROM mentions m JOIN series s ON id = series_id "
+        f"LEFT JOIN {stage}mention_regard USING ({_KEY}) WHERE model IS NULL "
+        "ORDER BY time, source, record_id"
+    )
+
+
+def count(db: Connection, query: str) -> int:
+    return int(scalar(db, f"SELECT count(*) FROM ({query}) rows"))
+
+
+def batches(db: Connection, query: str, size: int) -> Iterator[list[Any]]:
+    """The rows wait on the server, in no transaction, so a run of days holds back no vacuum."""
+    with db.cursor("waiting", withhold=True) as cursor:
+        cursor.execute(query)
+        while rows := cursor.fetchmany(size):
+            yield rows
+
+
+def aim_at(db: Connection, role: str, identity: str) -> None:
+    """Keep what an earlier run has gathered only if it had the same model."""
+    with writing(db):
+        if setting(db, f"next {role}") == identity:
+            return
+        if role == ENCODER:
+            db.execute("UPDATE mentions SET next_vector = NULL WHERE next_vector IS NOT NULL")
+        else:
+            db.execute("DELETE FROM next_mention_regard; DELETE FROM next_record_regard")
+        keep_setting(db, f"next {role}", identity)
+
+
+def keep_next_vectors(db: Connection, rows: Sequence[Any], vectors: NDArray[np.float32]) -> None:
+    with writing(db):
+        db.cursor().executemany(
+            f"UPDATE mentions SET next_vector = %b WHERE {_AT_KEY} AND passage = %s",
+            [
+                (vector.astype(VECTOR_TYPE).tobytes(), *row[:5], row.passage)
+                for row, vector in zip(rows, vectors, strict=True)
+            ],
+        )
+
+
+def keep_regard(
+    db: Connection, stage: str, model: str, rows: Sequence[Any], scored: Sequence[Regard]
+) -> None:
+    """Nothing is kept for a mention that was deleted while the model read it."""
+    exists = f"SELECT 1 FROM mentions WHERE {_AT_KEY} AND passage = %s"
+    with writing(db):
+        pairs = zip(rows, scored, strict=True)
+        alive = [(row[:5], one) for row, one in pairs if scalar(db, exists, *row[:5], row.passage)]
+        insert_regard(db, stage, model, alive)
+
+
+def switch_encoder(db: Connection, identity: str) -> None:
+    """Call it under the writing lock with the jobs paused, once each mention has a next vector."""
+    db.execute("UPDATE mentions SET vector = next_vector, next_vector = NULL")
+    for series in db.execute("SELECT id FROM series").fetchall():
+        rebuild_sums(db, series.id)
+    db.execute("DELETE FROM comparisons; DELETE FROM settings WHERE name = 'compared'")
+    _adopt(db, ENCODER, identity)
+
+
+def switch_regard(db: Connection, identity: str) -> None:
+    """As `switch_encoder`."""
+    for table in ("mention_regard", "record_regard"):
+        db.execute(f"DELETE FROM {table}")
+        db.execute(
+            f"WITH moved AS (DELETE FROM {NEXT}{table} RETURNING *) "
+            f"INSERT INTO {table} SELECT * FROM moved"
+        )
+    db.execute(
+        "INSERT INTO stale_regard SELECT DISTINCT keyword, medium, time::date "
+        "FROM mention_regard JOIN series ON id = series_id"
+    )
+    _adopt(db, REGARD_MODEL, identity)
+
+
+def _adopt(db: Connection, role: str, identity: str) -> None:
+    keep_setting(db, role, identity)
+    discard_results(db, role)
+    review_sealed(db)

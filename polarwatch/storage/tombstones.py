@@ -1,0 +1,100 @@
+"""What keeps deleted and forgotten posts from coming back, without naming them."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime, timedelta
+
+from polarwatch.records import CLOCK_SKEW, Record, Rejected
+from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
+
+# Of the tombstones that removed nothing, which a whole network's feed brings by the million:
+LEAST_LIFE = timedelta(days=30)  # four times as long as Kafka keeps a post
+MOST_KEPT = 1_000_000  # a source with no more than these keeps them for good
+
+# A field's value in JSON, whole or cut off. A rejected message need not parse.
+_VALUE = re.compile(r'"\s*:\s*(?:"([^"]{1,256})|(\d{1,256}))')
+
+
+def bury(db: Connection, medium: str, source: str, names: Iterable[str]) -> None:
+    """Leave tombstones on these pseudonyms for good."""
+    db.execute(
+        "INSERT INTO tombstones SELECT unnest(%s::text[]), %s, %s "
+        "ON CONFLICT (pseudonym) DO UPDATE SET expires = NULL",
+        [list(set(names)), medium, source],
+    )
+
+
+def bury_deleted(db: Connection, deletions: Sequence[Record]) -> None:
+    """Leave tombstones that may expire."""
+    names = pseudonyms(db)
+    db.execute(
+        "INSERT INTO tombstones SELECT *, now() + %s "
+        "FROM unnest(%s::text[], %s::text[], %s::text[], %s::timestamptz[]) ON CONFLICT DO NOTHING",
+        [
+            LEAST_LIFE,
+            [names.post(record.key) for record in deletions],
+            [record.medium for record in deletions],
+            [record.source for record in deletions],
+            [record.time for record in deletions],
+        ],
+    )
+
+
+def buried(db: Connection, records: Collection[Record]) -> set[Record]:
+    """Those that were deleted or forgotten, or whose account was."""
+    names = pseudonyms(db)
+    marks = [(names.post(record.key), record) for record in records]
+    marks += [(names.account(one.source, one.account), one) for one in records if one.account]
+    found = _standing(db, (name for name, _ in marks))
+    return {record for name, record in marks if name in found}
+
+
+def unforgotten(db: Connection, rejects: Sequence[Rejected]) -> list[Rejected]:
+    """Those in which no field names a forgotten account or post."""
+    names = pseudonyms(db)
+    traced = [(reject, _traces(names, reject.content)) for reject in rejects]
+    found = _standing(db, (name for _, its in traced for name in its))
+    return [reject for reject, its in traced if found.isdisjoint(its)]
+
+
+def horizons(db: Connection) -> dict[tuple[str, str], datetime]:
+    """By (medium, source), the time up to which a post may have lost its tombstone."""
+    return {row[:2]: row.time for row in db.execute("SELECT * FROM horizons")}
+
+
+def has_expired_tombstones(db: Connection) -> bool:
+    """A day's are dealt with together."""
+    return bool(scalar(db, "SELECT min(expires) < now() - interval '1 day' FROM tombstones"))
+
+
+def prune_tombstones(db: Connection) -> None:
+    """No post is later than its deletion, so one time can stand in for many tombstones."""
+    expired = "(medium, source) = (%s, %s) AND expires < now()"
+    for source in db.execute(
+        "SELECT DISTINCT medium, source FROM tombstones WHERE expires < now()"
+    ).fetchall():
+        count = scalar(
+            db, "SELECT count(*) FROM tombstones WHERE (medium, source) = (%s, %s)", *source
+        )
+        with writing(db):
+            if count <= MOST_KEPT:
+                db.execute(f"UPDATE tombstones SET expires = NULL WHERE {expired}", source)
+                continue
+            db.execute(
+                f"WITH pruned AS (DELETE FROM tombstones WHERE {expired} RETURNING *) "
+                "INSERT INTO horizons SELECT medium, source, max(time) + %s FROM pruned "
+                "GROUP BY medium, source ON CONFLICT (medium, source) "
+                "DO UPDATE SET time = greatest(horizons.time, excluded.time)",
+                [*source, CLOCK_SKEW],
+            )
+
+
+def _traces(names: Pseudonyms, content: bytes) -> set[str]:
+    values = {text or number for text, number in _VALUE.findall(content.decode(errors="replace"))}
+    return {names.trace(value.strip()) for value in values}
+
+
+def _standing(db: Connection, names: Iterable[str]) -> set[str]:
+    query = "SELECT pseudonym FROM tombstones WHERE pseudonym = ANY (%s)"
+    return {row.pseudonym for row in db.execute(query, [list(names)])}

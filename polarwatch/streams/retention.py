@@ -1,0 +1,73 @@
+"""The job that seals old periods and drops their text and vectors, if it has been asked to."""
+
+import logging
+from datetime import UTC, date, datetime, timedelta
+
+from polarwatch.records import InputError
+from polarwatch.storage.database import Connection
+from polarwatch.storage.jobs import jobs_paused
+from polarwatch.storage.regard_results import count_unscored
+from polarwatch.storage.sealing import (
+    REGARD_MODEL,
+    drop_sealed,
+    has_mentions_before,
+    has_text_to_drop,
+    seal,
+    sealed_before,
+)
+from polarwatch.storage.settings import setting
+from polarwatch.streams.alerting import refresh_spikes
+from polarwatch.streams.regard_job import refresh_regard
+from polarwatch.streams.scoring import refresh_scores
+
+MONTHS = "months retained"  # a setting; without it everything is kept
+LEAST_MONTHS = 12  # so that a year is over, and scored whole, before any day of it is dropped
+ATTEMPTS = 5  # each is spoiled only by a record or deletion for the very periods being sealed
+
+log = logging.getLogger(__name__)
+
+
+def first_day_kept(months: int) -> date:
+    """The month in progress is kept besides."""
+    today = datetime.now(UTC).date()
+    year, month = divmod(today.year * 12 + today.month - 1 - months, 12)
+    return date(year, month + 1, 1)
+
+
+def has_old_periods(db: Connection) -> bool:
+    return bool(_due(db)) or has_text_to_drop(db)
+
+
+def apply_retention(db: Connection) -> None:
+    if before := _due(db):
+        _seal(db, before)
+        log.info("Sealed the periods that begin before %s", before)
+    if has_text_to_drop(db):
+        drop_sealed(db)
+
+
+def _due(db: Connection) -> date | None:
+    if not (months := setting(db, MONTHS)):
+        return None
+    before = first_day_kept(int(months))
+    return before if before > sealed_before(db) and has_mentions_before(db, before) else None
+
+
+def _seal(db: Connection, before: date) -> None:
+    from polarwatch.analysis.spikes import REACH
+
+    tests_before = before + timedelta(REACH - 1)
+    reach = max(tests_before, date((before - timedelta(1)).year + 1, 1, 1))  # of what is sealed
+    with jobs_paused(db):
+        for _ in range(ATTEMPTS):
+            if setting(db, REGARD_MODEL) and (waiting := count_unscored(db, reach)):
+                raise InputError(
+                    f"Nothing was sealed, as {waiting:,} old mentions have no regard yet. Let the "
+                    "workers catch up, or run `polarwatch rescore`."
+                )
+            refresh_scores(db)
+            refresh_regard(db)
+            refresh_spikes(db)
+            if seal(db, before, tests_before, reach):
+                return
+    raise InputError("Nothing was sealed, as old records are still arriving.")
