@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain, islice
-from typing import Any
 
 from polarwatch.ingest.archive import programme_in, source_of
 from polarwatch.ingest.commercials import BreakFilter
@@ -15,6 +14,7 @@ from polarwatch.ingest.cues import MAX_CUE_LENGTH, Cue, parse_cue
 from polarwatch.ingest.files.blocks import cue_blocks
 from polarwatch.ingest.files.options import FileFormat, ReadOptions
 from polarwatch.ingest.files.text import TextFile
+from polarwatch.ingest.files.ttml import ttml_cues
 from polarwatch.ingest.turns import PAUSE, Joiner
 from polarwatch.records import EARLIEST_TIME, BadRecord, InputError, Record, Rejected
 
@@ -24,7 +24,6 @@ MAX_DOCUMENT_LENGTH = 16 * 2**20  # characters of SCC or TTML, parsed whole; 80 
 
 _SPARE_CHANNEL = re.compile(r"\.cc[234]\.")
 _SCC_LINE = re.compile(r"\d\d:\d\d:\d\d[:;]\d\d(\s+[0-9a-fA-F]{4})*")
-_TTML_ROOT = re.compile(r"<(\w+:)?tt[\s>]")
 
 Cues = Iterator[tuple[str, Cue] | Rejected]  # each cue with its origin
 
@@ -91,7 +90,7 @@ def _blocks(file: TextFile, zero: datetime) -> Cues:
 
 
 def _scc(file: TextFile, zero: datetime) -> Cues:
-    from pycaption import SCCReader
+    from pycaption import CaptionReadNoCaptions, SCCReader
 
     class Reader(SCCReader):  # type: ignore[misc]
         def _validate_captions(self, *_: object) -> None:
@@ -99,42 +98,36 @@ def _scc(file: TextFile, zero: datetime) -> Cues:
 
     lines = []
     for number, line in enumerate(_whole(file).splitlines(), 1):
-        if _SCC_LINE.fullmatch(line := " ".join(line.split())):
+        if len(line) > MAX_CUE_LENGTH:
+            yield Rejected(file.at(number), f"too large: over {MAX_CUE_LENGTH:,} characters")
+        elif _SCC_LINE.fullmatch(line := " ".join(line.split())):
             lines.append(line)
         elif line and not line.startswith("Scenarist"):
             yield Rejected(file.at(number), f"not a time code and caption codes: {line!r:.60}")
-    if lines:
-        yield from _parsed(Reader(), "\n".join(["Scenarist_SCC V1.0", *lines]), file, zero)
-
-
-def _ttml(file: TextFile, zero: datetime) -> Cues:
-    from pycaption import DFXPReader
-
-    if document := _whole(file).strip():
-        if not _TTML_ROOT.search(document):
-            raise InputError(f"{file.path}: no <tt> element, so it is not TTML.")
-        if not re.search(r"</(\w+:)?tt\s*>", document):
-            yield Rejected(file.at(document.count("\n") + 1), "cut off: no </tt>")
-            document = document[: document.rfind("</p>")]
-        yield from _parsed(DFXPReader(), re.sub(r"(</?)tt:", r"\1", document), file, zero)
-
-
-def _parsed(reader: Any, document: str, file: TextFile, zero: datetime) -> Cues:
-    from pycaption import CaptionReadNoCaptions
-
+    if not lines:
+        return
     try:
         with warnings.catch_warnings(action="ignore"):
-            captions = reader.read(document)
-        languages = captions.get_languages()
-        language = next((one for one in languages if one.startswith("en")), languages[0])
+            captions = Reader().read("\n".join(["Scenarist_SCC V1.0", *lines]))
         cues = [
             Cue(zero + timedelta(0, 0, one.start), zero + timedelta(0, 0, one.end), one.get_text())
-            for one in captions.get_captions(language)
+            for one in captions.get_captions(captions.get_languages()[0])
         ]
     except CaptionReadNoCaptions:
         return
     except Exception as error:  # pycaption lets through whatever a bad file makes it raise
         raise InputError(f"{file.path}: cannot be parsed: {error!r:.200}") from None
+    yield from _in_order(cues, file)
+
+
+def _ttml(file: TextFile, zero: datetime) -> Cues:
+    if (document := _whole(file)).strip():
+        items = list(ttml_cues(document, file, zero))
+        yield from (item for item in items if isinstance(item, Rejected))
+        yield from _in_order([item for item in items if isinstance(item, Cue)], file)
+
+
+def _in_order(cues: list[Cue], file: TextFile) -> Cues:
     for number, cue in enumerate(sorted(cues, key=lambda cue: cue.start), 1):
         origin = f"{file.path}, cue {number}"
         yield (origin, cue) if len(cue.text) <= MAX_CUE_LENGTH else Rejected(origin, "too large")

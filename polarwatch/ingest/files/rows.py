@@ -4,12 +4,14 @@ import csv
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 
 from polarwatch.ingest.files.text import Line, TextFile
 from polarwatch.records import MAX_RECORD_BYTES, InputError, Rejected
 
 MAX_TITLE_LINES = 100  # above the header
+MAX_COLUMNS = 16_384  # as in a spreadsheet, which may save all of them, empty
 _SEPARATORS = ",\t;|"
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d\d|\d\d?[-/. ]\w{3,9}\W+\d{4}|\w{3} \d\d?,? |\d{8}")
 
@@ -48,8 +50,10 @@ def read_rows(
 
     `called` has the word for a field in its option, as `period` in --period-column.
     """
-    lines = file.lines()
-    if not (header := _find_header(lines, chosen)):
+    # Of a line that is too long, just enough for it to be refused.
+    whole = groupby(file.lines(), itemgetter(0))
+    lines = ((number, next(pieces)[1][: MAX_RECORD_BYTES + 1]) for number, pieces in whole)
+    if not (header := _find_header(file, lines, chosen)):
         return
     _check(file, header, chosen, called)
     needed = max(header.columns.get(field, 0) for field in ("time", "text", "source")) + 1
@@ -82,10 +86,14 @@ def _is_header(cells: list[str], header: _Header) -> bool:
     return len(cells) > time and cells[time].strip() == header.names[time]
 
 
-def _find_header(lines: Iterator[Line], chosen: Mapping[str, str]) -> _Header | None:
+def _find_header(
+    file: TextFile, lines: Iterator[Line], chosen: Mapping[str, str]
+) -> _Header | None:
     likeliest = None
-    for _, line in islice((line for line in lines if line[1].strip()), MAX_TITLE_LINES):
+    for number, line in islice((line for line in lines if line[1].strip()), MAX_TITLE_LINES):
         for separator in _SEPARATORS:
+            if line.count(separator) >= MAX_COLUMNS:
+                raise InputError(f"{file.at(number)}: over {MAX_COLUMNS:,} columns.")
             names = [name.strip() for name in _cells(line, separator)]
             header = _Header(separator, names, _columns(names, chosen))
             if len(names) > 1 and {"time", "text"} <= header.columns.keys():

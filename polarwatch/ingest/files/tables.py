@@ -16,7 +16,7 @@ from polarwatch.records import BadRecord, InputError, Record, Rejected
 
 _LONGEST_PROGRAMME = timedelta(days=1)
 _MEDIA = dict.fromkeys(CHANNELS.values(), "broadcast") | {"twitter": "social", "bluesky": "social"}
-_CLOCK = re.compile(r"\d\d?[:.]\d\d(:\d\d([.,]\d+)?)?( ?[A-Za-z.]{1,4})*( ?[+-][\d:]+)?")
+_CLOCK = re.compile(r"\d\d?[:.]\d\d(:\d\d([.,]\d+)?)?( ?[A-Za-z.]{1,4}){0,3}( ?[+-][\d:]+)?")
 _MIDNIGHT = re.compile(r"[ T]00?:00(:00)?$")
 # Row numbers start again in each file, and spreadsheets round long numbers.
 _NO_REAL_ID = re.compile(r"\d{0,9}(\.0)?|\d{15}0+|[\d.,]+[eE]\+?\d+")

@@ -84,6 +84,7 @@ def test_bad_json_lines_are_reported_and_the_rest_kept(read):
         ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\nA", "--source and --start"),
         (f"{WOLF}.srt", "Some notes", "neither SRT nor WebVTT"),
         (f"{WOLF}.xml", "<html/>", "not TTML"),
+        (f"{WOLF}.xml", "<tt>\n<p>AT&T</p></tt>", "line 2: the XML is broken"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
@@ -272,3 +273,19 @@ def test_ttml_ticks_and_a_cut_off_end_are_read(read):
 def test_bad_scc_line_is_reported_and_an_overlong_row_kept(read):
     content = f"Scenarist_SCC V1.0\n\nnoise\n\n00:00:01;00\t9425 94ad 9470 {'c1c2 ' * 20}\n"
     assert outline(read(f"{WOLF}.scc", content)) == [3, "AB" * 20]
+
+
+def test_ttml_keeps_every_division_and_line_in_english(read):
+    content = """
+    <?xml version="1.0" encoding="ISO-8859-1"?>
+    <tt:tt xml:lang="en-US" ttp:frameRate="25"><tt:body>
+      <div xml:lang="fr"><p begin="1s" end="2s">un</p></div>
+      <div begin="00:01:00"><p begin="00:00:01:05" dur="900ms">second <span>café</span></p></div>
+      <div><p begin="0.5m" end="31s">first
+         line&nbsp;goes on<metadata>not said</metadata></p>
+        <p begin="soon">lost</p></div>
+    </tt:body></tt:tt>"""
+    rejected, first, second = read(f"{WOLF}.ttml", content)
+    assert rejected.reason == "no cue times: 'soon'"
+    assert (first.text, first.time) == ("first line goes on", TIME + timedelta(seconds=30))
+    assert (second.text, second.time) == ("second café", TIME + timedelta(seconds=61.2))
