@@ -26,6 +26,11 @@ COMMANDS: list[str] = [
     "granger",
     "grafana",
     "rejects",
+    "check",
+    "reembed",
+    "rescore",
+    "forget",
+    "retain",
     "backup",
     "restore",
 ]
