@@ -14,6 +14,7 @@ from polarwatch.periods import Period
 Floats = NDArray[np.float64]
 
 CONFIDENCE = 0.95
+LEAST_UNITS = 3  # a side, for an interval: the jackknife leaves one out, and a spread needs two
 PERMUTATIONS = 999  # so the smallest p-value is 0.001
 _SEED = 20230120  # the same units always give the same p-value
 _CELLS_AT_ONCE = 8_000_000  # permutations times units: 64 MB
@@ -67,7 +68,7 @@ def scores(
         units = min(len(a), len(b))
         if not (a or b):
             continue
-        low, high = interval(a, b) if units >= 3 else (None, None)
+        low, high = interval(a, b) if units >= LEAST_UNITS else (None, None)
         yield Score(
             *(keyword, medium, period.label, side_a, side_b),
             n_a=int(a.counts.sum()),
@@ -108,9 +109,13 @@ def variance(a: Units, b: Units) -> float:
 
 
 def interval(a: Units, b: Units) -> tuple[float, float]:
-    quantile = float(stdtrit(min(len(a), len(b)) - 1, (1 + CONFIDENCE) / 2))
-    centre, reach = divergence(a, b), quantile * variance(a, b) ** 0.5
+    centre, reach = divergence(a, b), half_width(variance(a, b), min(len(a), len(b)) - 1)
     return centre - reach, centre + reach
+
+
+def half_width(variance: float, freedom: float) -> float:
+    """Of an interval at `CONFIDENCE`, by Student's t."""
+    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * variance**0.5)
 
 
 def p_value(a: Units, b: Units) -> float:

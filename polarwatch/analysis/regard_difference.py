@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
-from polarwatch.analysis.polarization import CONFIDENCE, Floats
+from polarwatch.analysis.polarization import LEAST_UNITS, Floats, half_width
 
-LEAST_UNITS = 3  # a side, as for the interval of the divergence
 _NO_VARIANCE = 1e-14  # what rounding leaves of the variance of equal values
 
 
@@ -54,13 +53,14 @@ def difference(a: Sample, b: Sample) -> Difference:
     estimate = a.mean - b.mean
     if min(len(a.counts), len(b.counts)) < LEAST_UNITS:
         return Difference(estimate)
-    variances = max(np.array([_jackknife(a), _jackknife(b)]), _pooled(a, b), key=np.sum)
+    own = np.array([mean_variance(side.counts, side.sums) for side in (a, b)])
+    variances = max(own, _pooled(a, b), key=np.sum)
     if variances.sum() < _NO_VARIANCE:
         return Difference(estimate)
     freedoms = np.maximum([_effective_units(a) - 1, _effective_units(b) - 1], 1)
     freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()  # Welch-Satterthwaite
     error = float(variances.sum() ** 0.5)
-    reach = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
+    reach = half_width(variances.sum(), freedom)
     p_value = float(2 * stdtr(freedom, -abs(estimate) / error))
     return Difference(estimate, estimate - reach, estimate + reach, p_value)
 
@@ -76,10 +76,10 @@ def adjusted(p_values: Sequence[float | None], families: int = 1) -> list[float 
     return results
 
 
-def _jackknife(side: Sample) -> float:
-    """The variance of the mean, leaving out one unit at a time."""
-    without_each = (side.sums.sum() - side.sums) / (side.counts.sum() - side.counts)
-    return float((len(side.counts) - 1) * without_each.var())
+def mean_variance(counts: Floats, sums: Floats) -> float:
+    """The jackknife variance of a mean, from its units' counts and sums, shape (units,)."""
+    without_each = (sums.sum() - sums) / (counts.sum() - counts)
+    return float((len(counts) - 1) * without_each.var())
 
 
 def _pooled(a: Sample, b: Sample) -> Floats:

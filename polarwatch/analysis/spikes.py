@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 from scipy.special import ndtr, stdtrit
 
 from polarwatch.analysis import polarization
-from polarwatch.analysis.polarization import CONFIDENCE, Floats, Units
+from polarwatch.analysis.polarization import Floats, Units, half_width
+from polarwatch.analysis.regard_difference import mean_variance
 
 WINDOWS = (1, 7, 30)  # days; each is tested whenever it has the units
 BASELINE_DAYS = 90
@@ -155,8 +156,7 @@ def window_tests(
         if talk.has_enough():
             window = measure.estimate(talk)
             rise = float(measure.rise(window.value, baseline.value))
-            quantile = stdtrit(_freedom(window, baseline), (1 + CONFIDENCE) / 2)
-            reach = float(quantile * np.sqrt(window.variance + baseline.variance))
+            reach = half_width(window.variance + baseline.variance, _freedom(window, baseline))
             strength = float(measure.strength(window, baseline))
             yield WindowTest(
                 day, length, window, baseline, rise, rise - reach, rise + reach, strength
@@ -218,8 +218,7 @@ def _gap(a: Units, b: Units) -> float:
 
 
 def _gap_variance(a: Units, b: Units) -> float:
-    without_each = ((s.sums.sum() - s.sums[:, 0]) / (s.counts.sum() - s.counts) for s in (a, b))
-    return float(sum((len(means) - 1) * means.var() for means in without_each))
+    return sum(mean_variance(side.counts, side.sums[:, 0]) for side in (a, b))
 
 
 def _widening(gap: Any, before: Any) -> Any:

@@ -19,11 +19,9 @@ _ADDRESS = re.compile(r"https?://\S+|@[\w.-]+")
 class Word:
     word: str
     z: float  # the log-odds ratio in favour of its group, over its standard error
-    texts: int  # of its own group that use it
-    other_texts: int
 
 
-def words_in(text: str) -> set[str]:
+def _words_in(text: str) -> set[str]:
     """In lower case, without links, handles, numbers or single letters."""
     return set(_WORD.findall(_ADDRESS.sub(" ", text.casefold().replace("’", "'"))))
 
@@ -40,8 +38,8 @@ def distinguishing_words(
     A word counts once in a text. Join a unit's texts into one, and no loud unit can fill a list.
     The lists describe the groups; they are no test of whether the groups differ.
     """
-    unwanted = words_in(" ".join(leave_out))
-    a, b = ([words_in(text) - unwanted for text in texts] for texts in (texts_a, texts_b))
+    unwanted = _words_in(" ".join(leave_out))
+    a, b = ([_words_in(text) - unwanted for text in texts] for texts in (texts_a, texts_b))
     return _favoured(a, b)[:top], _favoured(b, a)[:top]
 
 
@@ -60,5 +58,5 @@ def _favoured(own_texts: list[set[str]], other_texts: list[set[str]]) -> list[Wo
         # Shorter texts alone would raise the odds of a word that both groups always use.
         in_more_texts = count * len(other_texts) > other[word] * len(own_texts)
         if count >= LEAST_TEXTS and z >= LEAST_Z and in_more_texts:
-            words.append(Word(word, z, count, other[word]))
+            words.append(Word(word, z))
     return sorted(words, key=lambda one: (-one.z, one.word))

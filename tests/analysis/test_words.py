@@ -13,7 +13,7 @@ def test_z_is_the_weighted_log_odds_ratio():
     (word,), _ = distinguishing_words(["hoax vote"] * 100, ["flood vote"] * 100)
     prior = 500 * 100 / 400
     difference = math.log((100 + prior) / (600 - prior)) - math.log(prior / (700 - prior))
-    assert (word.word, word.texts, word.other_texts) == ("hoax", 100, 0)
+    assert word.word == "hoax"
     assert word.z == pytest.approx(difference / math.sqrt(1 / (100 + prior) + 1 / prior))
 
 
