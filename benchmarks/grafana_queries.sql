@@ -24,7 +24,7 @@ INSERT INTO mentions
 SELECT CASE WHEN mod(n, 4) < 2 THEN 1 + mod(n, 2) ELSE 3 + mod(n / 4, 34) END,
        now() - make_interval(days => %(days)s) * (1 - n::float8 / %(mentions)s),
        'source', n::text, 0, 'unit', n, mod(n, 7) = 0, 'show', NULL, NULL,
-       repeat('some words ', 27), 110, 114, '\x0000803f'
+       repeat('some words ', 27), 110, 114, '\x0000803f', n::text
 FROM generate_series(1, %(mentions)s) n;
 
 INSERT INTO period_scores
@@ -65,7 +65,7 @@ SELECT id, row_number() OVER (PARTITION BY id), quoted.* FROM raised_alerts, (
     WHERE series_id = 1 ORDER BY time DESC LIMIT 10
 ) quoted;
 INSERT INTO raised_alerts (kind, subject, state, summary, opened, software)
-SELECT unnest('{lead, silent_feed, consumer_lag, rejects, job}'::text[]), '', 'open', '',
+SELECT unnest('{lead, silent_feed, consumer_lag, gap, rejects, job}'::text[]), '', 'open', '',
        current_date - 1, '';
 
 INSERT INTO comparisons (keyword, measure, grain, medium_a, sides_a, medium_b, sides_b, verdict,
@@ -100,6 +100,8 @@ FROM generate_series(1, %(days)s * 24) n;
 INSERT INTO past_outages
 SELECT 'captions', 'broadcast', NULL, current_date - age, current_date - age + interval '1 hour'
 FROM generate_series(1, %(days)s, 7) age;
+INSERT INTO missed_offsets (lane, topic, partition, topic_id, offsets)
+VALUES ('live', 'posts', 0, '', '{[0, 9)}');
 INSERT INTO feed_states (feed, medium, patience, longest_quiet)
 VALUES ('captions', 'broadcast', '1 hour', '1 hour');
 INSERT INTO heartbeats VALUES ('worker', 'torch', now());

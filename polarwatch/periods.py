@@ -18,6 +18,10 @@ class Grain(StrEnum):
     ROLLING = "rolling30"
 
 
+def utc_today() -> date:
+    return datetime.now(UTC).date()
+
+
 def latest_day() -> date:
     """The last day on which a record can fall at present."""
     return (datetime.now(UTC) + CLOCK_SKEW).date()
@@ -69,6 +73,10 @@ class Period:
     def until(self) -> datetime:
         """The first moment after the period."""
         return datetime.combine(self.last + timedelta(1), time(), UTC)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.last < utc_today()
 
     @property
     def label(self) -> str:

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from polarwatch.storage.alerts import NEWS, Row, announce, keep_open
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import Lead, Rivalry
+from polarwatch.wording import count
 
 CALM = timedelta(days=90)  # a p-value near the level crosses it to and fro for months
 
@@ -32,7 +33,7 @@ def _name(rivalry: Rivalry) -> str:
 
 
 def _row(lead: Lead) -> Row:
-    lag = f"{lead.lag} {lead.grain}{'s' * (lead.lag > 1)}"
+    lag = count(lead.lag, lead.grain)
     summary = (
         f'The divergence on "{lead.keyword}" in {_name(lead.cause)} forecasts that in '
         f"{_name(lead.effect)}, at a lag of {lag} (adjusted p = {lead.p_adjusted:.2g}, "

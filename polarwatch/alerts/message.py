@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from polarwatch.storage.database import Connection
 from polarwatch.storage.settings import stored_study
+from polarwatch.wording import ALERT_TITLES, speaker, web_link
 
 QUOTE_REACH = 140  # characters on each side of the keyword
 QUOTES = 2  # a side; with these a message fits Discord's 2,000 characters unless links are long
@@ -14,15 +15,6 @@ QUOTES = 2  # a side; with these a message fits Discord's 2,000 characters unles
 # Each service escapes differently, and a webhook may feed any of them. Look-alikes suit them all.
 _LOOK_ALIKES = str.maketrans("@<>&*_~`|[]\\#{}", "＠‹›＆∗＿∼ˋ∣［］＼＃｛｝")
 _LINK = re.compile(r"\b[a-z][a-z0-9+.-]{0,15}://\S*|\bwww\.\S+", re.IGNORECASE)
-_TITLES = {
-    "divergence": "Divergence spike",
-    "regard": "Regard spike",
-    "lead": "New lead",
-    "silent_feed": "Silent feed",
-    "consumer_lag": "Consumer lag",
-    "rejects": "Many rejects",
-    "job": "Job in trouble",
-}
 
 
 def inert(text: str) -> str:
@@ -42,14 +34,11 @@ def compose(db: Connection, alert: Any) -> tuple[str, str]:
         quotes = db.execute(f"SELECT * FROM polarwatch.alert_quotes {of_side}", [alert.id, side])
         lines += map(_quotation, quotes.fetchmany(QUOTES))
     synthetic = " (synthetic)" if (study := stored_study(db)) and study.synthetic else ""
-    return inert(f"{_TITLES[alert.kind]}: {alert.subject}{synthetic}"), "\n".join(lines)
+    return inert(f"{ALERT_TITLES[alert.kind]}: {alert.subject}{synthetic}"), "\n".join(lines)
 
 
 def _quotation(row: Any) -> str:
     start, end = max(0, row.keyword_start - QUOTE_REACH), row.keyword_end + QUOTE_REACH
     text = "…" * (start > 0) + row.passage[start:end] + "…" * (end < len(row.passage))
-    speaker = row.show or row.account or row.source
-    line = f"“{inert(text)}” ({inert(speaker)}, {row.time:%Y-%m-%d %H:%M} UTC)"
-    if row.url and row.url.lower().startswith(("http://", "https://")):
-        return f"{line} {quote(row.url, safe='/:?=&#%+,')}"
-    return line
+    line = f"“{inert(text)}” ({inert(speaker(row))}, {row.time:%Y-%m-%d %H:%M} UTC)"
+    return f"{line} {quote(url, safe='/:?=&#%+,')}" if (url := web_link(row)) else line

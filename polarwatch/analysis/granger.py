@@ -1,8 +1,4 @@
-"""Whether the past of one series helps to forecast another: Granger tests, and a guarded verdict.
-
-results = {keyword: lead_lag(broadcast[keyword], social[keyword], today=today) for keyword in ...}
-results = adjust_over_keywords(results)
-"""
+"""Whether the past of one series helps to forecast another: Granger tests, and a verdict."""
 
 import math
 import warnings
@@ -12,13 +8,14 @@ from datetime import date
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special, stats
 from statsmodels.tools.sm_exceptions import SingularMatrixWarning
 from statsmodels.tsa.stattools import adfuller
 from statsmodels.tsa.tsatools import lagmat
 
+from polarwatch.analysis.polarization import Floats
 from polarwatch.periods import Grain, Period
+from polarwatch.wording import count
 
 MAX_LAG = 12  # the paper's
 LEVEL = 0.05  # of the ADF test, and of a verdict after its adjustments
@@ -28,7 +25,6 @@ HARMONICS = 3  # enough for any pattern of weekdays, and for the seasons
 _CYCLE = {Grain.DAY: 7, Grain.WEEK: 365.25 / 7, Grain.MONTH: 12}  # in periods
 _ROUNDING = 1e-12  # a spread this small beside the values is the arithmetic's, not the data's
 
-Floats = NDArray[np.float64]
 Values = Mapping[Period, float | None]  # None, NaN and an absent period are all gaps
 Key = TypeVar("Key")
 
@@ -83,7 +79,7 @@ class LeadLag:
             return f"not tested: {self.reason}"
         leads = [
             f"{lead.cause} forecasts {lead.effect} at a lag of "
-            f"{_count(lead.lag, self.periods[0].grain)} (adjusted p = {lead.p_adjusted:.2g})"
+            f"{count(lead.lag, self.periods[0].grain)} (adjusted p = {lead.p_adjusted:.2g})"
             for lead in self.leads
         ]
         return ", and ".join(leads) or "no lead found in either direction"
@@ -91,10 +87,6 @@ class LeadLag:
 
 class _Untestable(Exception):
     """The message is the reason."""
-
-
-def periods_needed(max_lag: int = MAX_LAG) -> int:
-    return 3 * max_lag + SPARE_PERIODS
 
 
 def lead_lag(
@@ -112,7 +104,7 @@ def lead_lag(
     if names[0] == names[1] or max_lag < 1:
         raise ValueError(f"needs two different names and a positive lag, not {names}, {max_lag}")
     try:
-        periods = _longest_run(_shared_periods(one, other, today), periods_needed(max_lag))
+        periods = _longest_run(_shared_periods(one, other, today), 3 * max_lag + SPARE_PERIODS)
         first, first_check = _stationary(np.array([one[p] for p in periods], float), names[0])
         second, second_check = _stationary(np.array([other[p] for p in periods], float), names[1])
         length = min(len(first), len(second))
@@ -177,12 +169,12 @@ def _longest_run(periods: list[Period], needed: int) -> list[Period]:
     if len(longest) >= needed:
         return longest
     grain, latest = periods[0].grain, runs[-1]  # only the latest run can still grow
-    lacking = f"needs {_count(needed - len(latest), f'more {grain}')}"
+    lacking = f"needs {count(needed - len(latest), f'more {grain}')}"
     if len(runs) == 1:
         raise _Untestable(f"{lacking} (has {len(latest)} of {needed})")
     raise _Untestable(
         f"{lacking} without a gap (has {len(latest)} of {needed} in a row from "
-        f"{latest[0].label}, after {_count(len(runs) - 1, 'gap')})"
+        f"{latest[0].label}, after {count(len(runs) - 1, 'gap')})"
     )
 
 
@@ -258,7 +250,3 @@ def _f_test(cause: Floats, effect: Floats, lag: int, fixed: Floats) -> tuple[flo
     spare = joint.shape[0] - joint.shape[1]
     f = max(0.0, float((without[0] - within[0]) / lag / (within[0] / spare)))
     return f, float(special.fdtrc(lag, spare, f))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

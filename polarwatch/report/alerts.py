@@ -1,6 +1,7 @@
 """Is anything wrong now: the alerts with their evidence, and the monitor's own health."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from polarwatch.report.quotes import Quote, alert_quotes
@@ -30,6 +31,7 @@ class Situation:
     feeds: list[Any]
     waiting: int  # messages in Kafka
     undelivered: int  # notifications of open alerts
+    sealed_before: date | None
     catching_up: bool  # some mentions are not in the scores yet
 
 
@@ -57,6 +59,7 @@ def read_situation(db: Connection, *, quotes: bool) -> Situation:
             "SELECT count(*) FROM polarwatch.notifications "
             "JOIN polarwatch.alerts ON id = alert_id WHERE firing AND sent IS NULL",
         ),
+        sealed_before=scalar(db, "SELECT max(before) FROM polarwatch.seals"),
         catching_up=bool(stale_keywords(db)),
     )
 

@@ -101,7 +101,8 @@ def _estimates(
     """Finished periods on a line, the unfinished one apart from it, and thin ones in the strip."""
 
     def hover(point: Point) -> str:
-        row, label = point.row, point.period.label + ("" if point.is_finished else " (unfinished)")
+        row, period = point.row, point.period
+        label = period.label + ("" if period.is_finished else " (unfinished)")
         if row is None:
             return _lines(label, "no mentions")
         a, b = history.subject.sides
@@ -129,8 +130,8 @@ def _estimates(
         }
 
     crowded = len(history.points) > CROWDED
-    finished = [point for point in history.points if point.is_finished]
-    unfinished = [point for point in history.points if not (point.is_finished or point.is_thin)]
+    finished = [point for point in history.points if point.period.is_finished]
+    unfinished = [one for one in history.points if not (one.period.is_finished or one.is_thin)]
     thin = [point for point in history.points if point.is_thin]
     return [
         trace(
@@ -163,6 +164,7 @@ def _line(
 ) -> Figure:
     colour, dash, symbol = look
     values = [getattr(point.row, column) if point.row else absent for point in points]
+    finished = [point.period.is_finished for point in points]
     size = 2 if len(points) > CROWDED else 3 if len(points) > SPARSE else 6
     return {
         "name": _lines(name),
@@ -172,9 +174,9 @@ def _line(
         "mode": "lines+markers",
         "line": {"color": colour, "dash": dash, "width": 1.4},
         "marker": {
-            "symbol": [symbol if point.is_finished else "diamond-open" for point in points],
-            "size": [size if point.is_finished else 8 for point in points],
-            "line": {"width": [int(not point.is_finished) for point in points]},
+            "symbol": [symbol if is_over else "diamond-open" for is_over in finished],
+            "size": [size if is_over else 8 for is_over in finished],
+            "line": {"width": [int(not is_over) for is_over in finished]},
             "opacity": 1,
         },
         "text": [point.period.label for point in points],

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import astuple, dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any, Literal
 
 from polarwatch.periods import Grain, Period
@@ -31,10 +31,6 @@ class Point:
         """Whether it has too little data for an interval."""
         return self.row is None or self.row.low is None
 
-    @property
-    def is_finished(self) -> bool:
-        return self.period.until <= datetime.now(UTC)
-
 
 @dataclass(frozen=True)
 class History:
@@ -48,7 +44,7 @@ class History:
     def latest(self) -> Point | None:
         """The last finished period with enough data, or else the last unfinished one."""
         enough = [point for point in self.points if not point.is_thin]
-        return max(enough, key=lambda point: (point.is_finished, point.period), default=None)
+        return max(enough, key=lambda point: (point.period.is_finished, point.period), default=None)
 
 
 def read_history(

@@ -16,10 +16,6 @@ def percent(share: float | None) -> str:
     return MISSING if share is None else f"{share:.1%}"
 
 
-def count(number: int, noun: str = "") -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}" if noun else f"{number:,}"
-
-
 def p(value: float | None) -> str:
     return (
         f"<\N{NO-BREAK SPACE}{LEAST_P}"

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from polarwatch import wording
 from polarwatch.periods import Grain
 from polarwatch.report import assets, numbers
 from polarwatch.report.alerts import read_situation
@@ -39,7 +40,7 @@ _TEMPLATES.filters.update(
     fixed=numbers.fixed,
     signed=numbers.signed,
     percent=numbers.percent,
-    tally=numbers.count,
+    tally=wording.count,
     p=numbers.p,
     p_relation=numbers.p_relation,
     verdict=verdict,
@@ -105,7 +106,7 @@ class _Page:
         db, study = self._db, self._study
 
         def part(slot: str, choice: dict[str, object], **values: Any) -> Part:
-            html = self._fill(f"{slot}.html", subject=subject, **choice, **values)
+            html = self._fill(f"{slot}.html", subject=subject, **values)
             chosen = {name: str(value) for name, value in {"subject": subject, **choice}.items()}
             return Part(slot, chosen, Markup(html))
 
@@ -123,7 +124,7 @@ class _Page:
         shown: list[Scope | None] = [_chosen(scopes, period)]
         for scope in shown if self._live else [*shown, *scopes[1:]]:
             analyses = scope and read_analyses(db, subject, scope, quotes=self._quotes)
-            yield part("regard", {"period": scope}, scopes=scopes, analyses=analyses)
+            yield part("regard", {"period": scope}, scope=scope, scopes=scopes, analyses=analyses)
         yield part("leads", {}, leads=read_leads(db, subject.keyword))
 
     def render(self, subject: Subject | None, grain: Grain, parts: list[Part]) -> str:
@@ -139,6 +140,7 @@ class _Page:
             provenance=read_provenance(self._db),
             shown={part.slot: part.html for part in reversed(parts)},
             spare=[] if self._live else parts,
+            alert_titles=wording.ALERT_TITLES,
             assets=assets,
             refresh_s=REFRESH_S,
         )

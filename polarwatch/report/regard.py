@@ -1,7 +1,6 @@
 """The regard paper's analyses, for one subject in one month or year."""
 
 from dataclasses import astuple, dataclass, replace
-from datetime import UTC, datetime
 from typing import Any
 
 from polarwatch.analysis.regard_spans import LABELS
@@ -17,10 +16,6 @@ from polarwatch.storage.regard_results import ALL_KEYWORDS
 class Scope:
     period: Period
     all_keywords: bool
-
-    @property
-    def is_finished(self) -> bool:
-        return self.period.until <= datetime.now(UTC)
 
     def __str__(self) -> str:
         return self.period.label + ", all keywords" * self.all_keywords

@@ -5,9 +5,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from webhook import webhook
 
-from polarwatch.alerts.message import inert
+from polarwatch.alerts.message import compose, inert
 from polarwatch.alerts.notify import has_notifications, send_notifications, targets
 from polarwatch.records import InputError
+from polarwatch.storage.pseudonyms import pseudonyms
 
 
 def test_each_target_gets_an_alert_once_and_one_that_failed_gets_it_later(
@@ -63,6 +64,16 @@ def test_quoted_text_show_and_link_cannot_ping_or_inject(newsroom, monkeypatch):
     assert not set(text) & set("@<>*[]`#|&")
     assert "evil.example" not in text
     assert "javascript" not in text
+
+
+def test_a_private_account_is_not_named_even_by_its_pseudonym(newsroom):
+    newsroom.talk(range(40), spiking=range(7))
+    newsroom.run_until_announced()
+    pseudonym = pseudonyms(newsroom.db).account("twitter", "ann")
+    newsroom.db.execute("UPDATE mentions SET show = NULL, account = %s, url = NULL", [pseudonym])
+    _, body = compose(newsroom.db, *newsroom.query("SELECT * FROM polarwatch.alerts"))
+    assert "“police are heroes” (a private account, " in body
+    assert pseudonym not in body
 
 
 @given(st.text())

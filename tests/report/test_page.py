@@ -7,11 +7,15 @@ import httpx
 import pytest
 from bs4 import BeautifulSoup
 
+from polarwatch.alerts.operations import check_operations
 from polarwatch.report.page import render_page, render_report
 from polarwatch.report.server import serve_page
+from polarwatch.storage.gaps import Partition, note_gaps
 from polarwatch.storage.health import beat
 from polarwatch.storage.leads import replace_comparisons
+from polarwatch.storage.settings import keep_setting
 from polarwatch.storage.words import keep_classifier
+from polarwatch.streams.retention import MONTHS, apply_retention
 
 TAXES = "taxes in broadcast, cnn and foxnews"
 
@@ -51,6 +55,14 @@ def test_first_minute_says_what_is_missing_in_every_section(studio):
     soup = page(studio, subject="gone", grain="fortnight", period="1066")
     assert rows(soup, "#ranking")[0][1:4] == ["too little data", "", "–"]
     assert "No period of this length has enough data" in texts(soup, "#trend p")[0]
+
+
+def test_messages_that_kafka_dropped_are_told_of(studio):
+    note_gaps(studio.db, {"live": [Partition("posts", 0, "id", next=1200, end=1300)]})
+    check_operations(studio.db, {}, {"software": "test"})
+    soup = page(studio)
+    assert texts(soup, "#open-alerts b") == ["Missed messages"]
+    assert "1,200 missed by the live lane" in texts(soup, "#health li")
 
 
 def test_widest_gap_comes_first_with_the_stored_figures(studio):
@@ -177,6 +189,27 @@ def test_report_without_quotes_holds_no_passage_speaker_or_link(studio):
     assert [telltale for telltale in telltales if telltale in shared] == []
     assert "Divergence spike" in shared
     assert "made-up encoder" in shared
+
+
+def test_a_private_account_is_not_named_even_by_its_pseudonym(studio):
+    studio.watch()
+    studio.talk("police", [0], shows=1, account="ann", url="https://example.org/ann")
+    studio.db.execute("UPDATE mentions SET show = NULL")
+    studio.run_jobs()
+    assert set(texts(page(studio), "#latest figcaption bdi")) == {"a private account"}
+    assert not re.search("anon-[0-9a-f]|example.org/ann", render_report(studio.db))
+
+
+def test_sealed_periods_keep_their_scores_and_the_page_says_why_quotes_are_gone(studio):
+    studio.watch()
+    studio.talk("police", [800], apart=True)
+    keep_setting(studio.db, MONTHS, "12")
+    apply_retention(studio.db)
+    soup = page(studio, grain="day")
+    assert rows(soup, "#ranking")[0][1] == "apart"
+    assert texts(soup, "#trend p")[0].startswith(f"On {studio.day(800)} the divergence was")
+    assert f"since {studio.today.year - 1}-{studio.today:%m}-01" in texts(soup, "#health li")[0]
+    assert texts(soup, "#latest .empty") == ["No use of the keyword by this side is stored."] * 2
 
 
 def test_server_sends_a_strict_policy_and_refuses_foreign_hosts(studio):

@@ -26,6 +26,7 @@ _COVERAGE = {
     "scored": BLUE,
     "too little data": SKY,
     "no mentions": GREY,
+    "sealed with no score": PURPLE,
     "unfinished": ORANGE,
     "outage": RED,
 }

@@ -6,6 +6,7 @@ from grafana_foundation_sdk.models.alerting import RelativeTimeRange
 from polarwatch.alerts.grafana.dashboards.frame import path
 from polarwatch.alerts.grafana.panels import Sql, as_json
 from polarwatch.alerts.grafana.settings import NAME, Json
+from polarwatch.wording import ALERT_TITLES
 
 INTERVAL = "1m"  # which is also what Grafana gives a group that its API makes
 REMINDER = "1d"  # an alert can stay open for weeks, and Grafana's default is every four hours
@@ -13,24 +14,17 @@ SILENCE_S = 300  # a worker looks at Kafka every five seconds
 FIRST_START = "5m"  # for a new worker to fetch and compile its models
 
 _EVIDENCE = path("evidence") + "?var-alert={{ .Labels.alert }}"
-_LEADS = path("leads") + "?var-keyword={{ urlquery .Labels.keyword }}"
 _HEALTH = path("health")
-
-# For each kind of alert, the title of its rule and where that links.
-KINDS = {
-    "divergence": ("Divergence spike", _EVIDENCE),
-    "regard": ("Regard spike", _EVIDENCE),
-    "lead": ("New lead", _LEADS),
-    "silent_feed": ("Silent feed", _HEALTH),
-    "consumer_lag": ("Consumer lag", _HEALTH),
-    "rejects": ("Many rejects", _HEALTH),
-    "job": ("Job in trouble", _HEALTH),
+_KEYWORD_LINKS = {  # the other kinds of alert are about the monitor itself
+    "divergence": _EVIDENCE,
+    "regard": _EVIDENCE,
+    "lead": path("leads") + "?var-keyword={{ urlquery .Labels.keyword }}",
 }
 
 
 def rules(*, with_contact: bool) -> list[Json]:
     """In the shape that the API takes. Without a contact point, the user's policy routes them."""
-    found = [*map(_relay, KINDS), _down()]
+    found = [*map(_relay, ALERT_TITLES), _down()]
     if with_contact:
         for rule in found:
             settings = alerting.NotificationSettings().receiver(NAME).repeat_interval(REMINDER)
@@ -40,8 +34,8 @@ def rules(*, with_contact: bool) -> list[Json]:
 
 def _relay(kind: str) -> alerting.Rule:
     """Text columns become labels. One that changed, as a summary does, would make a new alert."""
-    title, link = KINDS[kind]
-    keyword = "" if link == _HEALTH else "keyword, "
+    title, link = ALERT_TITLES[kind], _KEYWORD_LINKS.get(kind, _HEALTH)
+    keyword = "keyword, " if kind in _KEYWORD_LINKS else ""
     sql = (
         f"SELECT id::text AS alert, subject, {keyword}firing::int AS value "
         f"FROM polarwatch.alerts WHERE kind = '{kind}' AND state = 'open'"

@@ -34,7 +34,12 @@ IN_OUTAGE = f"""tstzrange(since, until) && (
     SELECT range_agg(tstzrange(since, until)) FROM polarwatch.outages WHERE {matching("medium")}
 )"""
 
-QUOTE = "substr(passage, greatest(1, keyword_start - 200), keyword_end - keyword_start + 400)"
+# Such a period with no row may have had mentions, under a model or study that has since changed.
+IS_SEALED = "periods.first_day < (SELECT max(before) FROM polarwatch.seals)"
+
+QUOTE_COLUMNS = """
+substr(passage, greatest(1, keyword_start - 200), keyword_end - keyword_start + 400) AS quote,
+time, coalesce(show, account, source) AS who, url"""
 
 
 def by_period(view: str) -> str:
@@ -81,6 +86,7 @@ def coverage(view: str, measure: str) -> str:
     return f"""SELECT since AS time,
        CASE WHEN {IN_OUTAGE} THEN 'outage'
             WHEN NOT ended THEN 'unfinished'
+            WHEN n_a IS NULL AND {IS_SEALED} THEN 'sealed with no score'
             WHEN n_a IS NULL THEN 'no mentions'
             WHEN {measure} IS NULL THEN 'too little data'
             ELSE 'scored' END AS coverage

@@ -9,10 +9,9 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from polarwatch.alerts import message
 from polarwatch.alerts.grafana.check import Answer, shape_fault
 from polarwatch.alerts.grafana.dashboards import dashboards
-from polarwatch.alerts.grafana.rules import KINDS, rules
+from polarwatch.alerts.grafana.rules import rules
 from polarwatch.cli import app
 
 BOARDS = {board["uid"]: board for board in dashboards()}
@@ -33,10 +32,6 @@ def test_the_rules_fit_grafanas_schemas(schema_faults):
     for rule in [*RULES, *rules(with_contact=False)]:
         assert schema_faults("alerting", "Rule", rule) == []
         assert schema_faults("expr", "TypeThreshold", rule["data"][1]["model"]) == []
-
-
-def test_every_kind_of_alert_has_a_rule_of_the_same_title():
-    assert {kind: title for kind, (title, _) in KINDS.items()} == message._TITLES
 
 
 @pytest.mark.parametrize("uid", BOARDS)

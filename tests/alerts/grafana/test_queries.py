@@ -17,6 +17,7 @@ from polarwatch.ingest import synthetic
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Rejected
 from polarwatch.storage.database import connect
+from polarwatch.storage.gaps import Partition, note_gaps
 from polarwatch.storage.health import beat, keep_rejects
 from polarwatch.storage.jobs import recorded_run
 from polarwatch.storage.leads import significant_leads
@@ -80,6 +81,7 @@ def plant_faults(db):
         "INSERT INTO feed_states (feed, medium, patience, longest_quiet, last_contact) "
         "VALUES ('x', 'social', '1 minute', '1 minute', now() - interval '1 hour')"
     )
+    note_gaps(db, {"live": [Partition("posts", 0, "id", next=40, end=50)]})
     keep_rejects(db, [Rejected(f"line {n}", "not JSON: x") for n in range(60)])
     for _ in range(3):
         with pytest.raises(ValueError, match="secret"), recorded_run(db, "scores"):
@@ -178,6 +180,11 @@ def test_operational_rules_fire_and_a_job_error_is_not_quoted(demo):
     assert demo.view()["Health", "Jobs"].values("outcome") == ["ValueError"]
 
 
+def test_messages_that_kafka_dropped_are_listed_and_fire_a_rule(demo):
+    assert demo.view()["Health", "Missed messages"].values("messages") == [40]
+    assert "Missed messages" in demo.firing()
+
+
 def test_the_graph_has_one_side_tell_of_harm_and_the_other_of_help(demo):
     answers = demo.view(keyword="police", period=SPIKE_YEAR)
     for side, verb in (("side_a", "harms"), ("side_b", "helps")):
@@ -228,7 +235,7 @@ def test_rules_tell_a_dead_monitor_from_a_stuck_or_a_quiet_one(site):
     assert sample(0, 0) == []
 
 
-def test_unfinished_thin_silent_and_lost_days_all_differ_from_zero(site):
+def test_unfinished_thin_silent_lost_and_sealed_days_all_differ_from_zero(site):
     """Also with names that SQL, and Grafana's way of quoting, could trip on."""
     keyword, sides = 'the "wall\'s"', ["o'brien", 'b "c"']
     shows = {5: 4, 4: 1, 1: 4, 0: 4}  # by days ago; nothing on days 3 and 2
@@ -261,6 +268,12 @@ def test_unfinished_thin_silent_and_lost_days_all_differ_from_zero(site):
     assert answers["Outages (annotation)"].values("text") == ["Outage of captions &lt;b>"]
     assert answers["Unfinished (annotation)"].values("time") == [MIDNIGHT]
     assert answers["What ${side_b} is saying"].rows[0]["quote"].startswith(keyword)
+
+    site.db.execute("INSERT INTO seals VALUES (%s, %s, '{}')", [TODAY - timedelta(2)] * 2)
+    sealed = site.view(5, grain="day")
+    states[2] = "sealed with no score"
+    assert sealed["Keyword", "Coverage"].values("coverage") == states
+    assert sealed["Keyword", "Mentions"].values("value")[::2] == [4, 1, None, None, 4, 4]
 
 
 def test_the_role_reads_every_view_present_and_future_and_nothing_else(site):

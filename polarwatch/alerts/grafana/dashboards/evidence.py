@@ -3,7 +3,7 @@
 from polarwatch.alerts.grafana.dashboards import frame
 from polarwatch.alerts.grafana.panels import table
 from polarwatch.alerts.grafana.settings import Json
-from polarwatch.alerts.grafana.sql import QUOTE, chosen
+from polarwatch.alerts.grafana.sql import QUOTE_COLUMNS, chosen
 
 _ID = f"nullif({chosen('alert')}, '')::bigint"
 
@@ -16,7 +16,7 @@ FROM polarwatch.alerts WHERE id = {_ID}"""
 _WORDS = f"""SELECT side, string_agg(word, ', ' ORDER BY rank) AS words
 FROM polarwatch.alert_words WHERE alert_id = {_ID} GROUP BY side ORDER BY side"""
 
-_QUOTES = f"""SELECT side, {QUOTE} AS quote, time, coalesce(show, account, source) AS who, url
+_QUOTES = f"""SELECT side, {QUOTE_COLUMNS}
 FROM polarwatch.alert_quotes WHERE alert_id = {_ID} ORDER BY side, rank"""
 
 _TESTS = f"""SELECT t.day::text, t.value, t.baseline, t.rise, t.low, t.high, t.strength,
@@ -31,7 +31,7 @@ def build() -> Json:
     panels = [
         table("Alert", "The rest of this page is for spikes.", _ALERT, prose="summary").height(6),
         table("Words", "What sets each side's talk apart.", _WORDS, prose="words").height(6),
-        table("Quotes", "A deleted post is gone from here.", _QUOTES, prose="quote").height(14),
+        table("Quotes", "Deleted and sealed text is gone.", _QUOTES, prose="quote").height(14),
         table(
             "The tests around it",
             "Each window against its baseline, with the 95% interval of the rise. A strength of 1 "

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from grafana_foundation_sdk.builders import dashboard as builders
+from grafana_foundation_sdk.builders import table as tables
 from grafana_foundation_sdk.models import dashboard as models
 
-from polarwatch.alerts.grafana.panels import GREY, ORANGE, PURPLE, SOURCE, Sql, as_json
+from polarwatch.alerts.grafana.panels import GREY, ORANGE, PURPLE, SOURCE, Sql, as_json, table
 from polarwatch.alerts.grafana.settings import NAME, Json
 from polarwatch.alerts.grafana.sql import PERIODS, SERIES, as_html, matching
 
@@ -19,6 +20,11 @@ def link(column: str, name: str, *variables: str) -> tuple[str, str]:
     """From a table's column to a dashboard, whose variables it sets from the row."""
     values = "&".join(f"var-{one}=${{__data.fields.{one}:percentencode}}" for one in variables)
     return column, f"/{path(name)}?{values}"
+
+
+def alert_table(title: str, sql: str) -> tables.Panel:
+    about = "Follow an alert's number to its evidence."
+    return table(title, about, sql, prose="summary", link=link("alert", "evidence", "alert"))
 
 
 def variable(name: str, label: str, sql: str) -> builders.QueryVariable:

@@ -28,6 +28,9 @@ FROM polarwatch.feeds ORDER BY silent DESC, feed"""
 _OUTAGES = """SELECT feed, medium, since, until FROM polarwatch.outages
 WHERE since <= $__timeTo() AND coalesce(until, now()) >= $__timeFrom() ORDER BY since DESC"""
 
+_MISSED = """SELECT lane, messages, sent_after, sent_before, noticed FROM polarwatch.gaps
+ORDER BY noticed DESC LIMIT 50"""
+
 _REJECTS = """SELECT split_part(reason, ':', 1) AS reason, count(*) AS messages, max(time) AS last
 FROM polarwatch.rejects WHERE $__timeFilter(time) GROUP BY 1 ORDER BY 2 DESC LIMIT 50"""
 
@@ -49,8 +52,9 @@ def build() -> Json:
         .span(18)
         .height(6),
         lines("Lag", "Messages waiting in Kafka. A break means that no worker looked.", _LAG),
-        table("Feeds", "Every feed that is followed.", _FEEDS).span(12),
-        table("Outages", "Times that a feed could not make up for.", _OUTAGES).span(12),
+        table("Feeds", "Every feed that is followed.", _FEEDS).span(8),
+        table("Outages", "Times that a feed could not make up for.", _OUTAGES).span(8),
+        table("Missed messages", "Kafka dropped them before they were read.", _MISSED).span(8),
         table("Rejects", "Messages that were no valid record.", _REJECTS).span(8),
         table("Jobs", "Each job's last run. The worker's log explains an error.", _JOBS).span(8),
         table("Workers", "Those seen in the last day.", _WORKERS).span(8),

@@ -10,12 +10,13 @@ WHERE {sql.SERIES} AND $__timeFilter(opened) ORDER BY opened DESC, id DESC"""
 
 
 def _mentions(count: str) -> str:
-    """No mention is 0, unless a feed was out."""
-    return f"CASE WHEN {sql.IN_OUTAGE} THEN nullif({count}, 0) ELSE coalesce({count}, 0) END"
+    """No mention is 0, unless a feed was out or the period is sealed."""
+    return f"""CASE WHEN {sql.IN_OUTAGE} THEN nullif({count}, 0)
+        WHEN {sql.IS_SEALED} THEN {count} ELSE coalesce({count}, 0) END"""
 
 
 def _quotes(side: str) -> str:
-    return f"""SELECT {sql.QUOTE} AS quote, time, coalesce(show, account, source) AS who, url
+    return f"""SELECT {sql.QUOTE_COLUMNS}
 FROM polarwatch.quotes WHERE $__timeFilter(time) AND series_id = (
     SELECT min(series_id) FROM polarwatch.watched
     WHERE {sql.matching("keyword", "medium")} AND side = {sql.chosen(side)}
@@ -44,17 +45,12 @@ def build() -> Json:
             "Repeats count once.",
             sql.per_side("scores", _mentions("n_a"), _mentions("n_b")),
         ).span(12),
-        table(
-            "Alerts",
-            "Follow an alert's number to its evidence.",
-            _ALERTS,
-            prose="summary",
-            link=frame.link("alert", "evidence", "alert"),
-        ),
+        frame.alert_table("Alerts", _ALERTS),
         *(
             table(
                 f"What ${{{side}}} is saying",
-                "The last mentions in the time range. Drag across a chart to read another time.",
+                "The last mentions in the time range. Drag across a chart to read another time. "
+                "Sealed periods have none.",
                 _quotes(side),
                 prose="quote",
             )

@@ -35,13 +35,7 @@ def build() -> Json:
     panels = [
         number("Workers", "With none, nothing below is up to date.", _WORKERS).span(12),
         number("Silent feeds", "What a silent feed misses is not counted.", _SILENT).span(12),
-        table(
-            "Open alerts",
-            "Follow an alert's number to its evidence.",
-            _ALERTS,
-            prose="summary",
-            link=frame.link("alert", "evidence", "alert"),
-        ),
+        frame.alert_table("Open alerts", _ALERTS),
         table(
             "Where the gap is widest",
             "Each keyword's last finished period with mentions, and its 95% interval.",

@@ -1,0 +1,92 @@
+"""What each job has found, in sentences for a terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from polarwatch.storage.database import Connection
+from polarwatch.storage.leads import read_comparisons
+from polarwatch.storage.words import read_classifiers, read_words
+from polarwatch.wording import count
+
+_METHODS = {"integrated_gradients": "Integrated Gradients", "log_odds": "log-odds"}
+
+
+def findings(db: Connection, job: str) -> list[str]:
+    tell = {"scores": _scores, "spikes": _spikes, "leads": _leads, "words": _words}.get(job)
+    return (list(tell(db)) or ["Nothing to report."]) if tell else ["Up to date."]
+
+
+def _scores(db: Connection) -> Iterator[str]:
+    latest = db.execute(
+        "SELECT DISTINCT ON (keyword, medium, side_a, side_b) * FROM polarwatch.scores "
+        "WHERE grain = 'month' AND low IS NOT NULL "
+        "ORDER BY keyword, medium, side_a, side_b, first_day DESC"
+    )
+    for row in latest:
+        yield (
+            f'On "{row.keyword}" in {row.medium}, {row.side_a} and {row.side_b} had a divergence '
+            f"of {row.divergence:.4f} in {row.period}{'' if row.finished else ' so far'} "
+            f"(95% interval {row.low:.4f} to {row.high:.4f}; sp {row.sp:.3f})."
+        )
+
+
+def _spikes(db: Connection) -> Iterator[str]:
+    spikes = db.execute(
+        "SELECT state, summary FROM polarwatch.alerts "
+        "WHERE kind IN ('divergence', 'regard') ORDER BY opened DESC, summary"
+    ).fetchall()
+    yield from [spike.summary for spike in spikes if spike.state == "open"] or ["None is open."]
+    if past := sum(spike.state == "resolved" for spike in spikes):
+        yield f"Resolved earlier: {past}."
+
+
+def _leads(db: Connection) -> Iterator[str]:
+    groups = defaultdict(list)
+    for row in read_comparisons(db):
+        sides = " and ".join(row.sides_in_medium_b)
+        own = f"{row.side_a} and {row.side_b}"
+        media = f"{row.medium_a} ({own}) against {row.medium_b} ({sides})"
+        groups[f'"{row.keyword}" in {media}:'].append(row)
+    for heading, rows in groups.items():
+        yield heading
+        for row in rows:
+            if row.measure == "divergence" or not row.reason:
+                yield f"  On {row.measure} by {row.grain}{_span(row)}: {row.verdict}."
+    if not groups:
+        yield "No keyword has been used in two media yet."
+
+
+def _words(db: Connection) -> Iterator[str]:
+    for row in read_classifiers(db):
+        yield f"{_subject(row)}, {row.side_a} and {row.side_b}:"
+        if row.n_test:
+            yield (
+                f"  On {row.n_test:,} held-out passages, balanced accuracy is "
+                f"{row.balanced_accuracy:.2f} (p = {row.p_value:.2g}), accuracy "
+                f"{row.accuracy:.2f}, precision {row.precision:.2f}, recall {row.recall:.2f} "
+                f"and F1 {row.f1:.2f}."
+            )
+        if row.reason:
+            yield f"  No words are listed: {row.reason}."
+            continue
+        words = read_words(db, row.id)
+        for side in (row.side_a, row.side_b):
+            for method, name in _METHODS.items():
+                listed = (w for w in words if (w.side, w.method) == (side, method))
+                text = ", ".join(word.word + "*" * word.shared for word in listed)
+                yield f"  {side}, by {name}: {text or 'none'}."
+        if any(word.shared for word in words):
+            yield f"  * also listed in {row.other_medium}."
+
+
+def _subject(row: Any) -> str:
+    if not row.lag:
+        return f'"{row.topic}" in {row.medium}{_span(row)}'
+    lag = count(row.lag, row.grain)
+    order = "before" if row.leads else "after"
+    return f'"{row.keyword}" in {row.medium}, {lag} {order} {row.other_medium}{_span(row)}'
+
+
+def _span(row: Any) -> str:
+    return f", {row.first_day} to {row.last_day}" if row.first_day else ""

@@ -1,0 +1,32 @@
+"""How the page, the notifications, Grafana and the terminal all name the same things."""
+
+from typing import Any
+
+PSEUDONYM_PREFIX = "anon-"
+ALERT_TITLES = {
+    "divergence": "Divergence spike",
+    "regard": "Regard spike",
+    "lead": "New lead",
+    "silent_feed": "Silent feed",
+    "consumer_lag": "Consumer lag",
+    "gap": "Missed messages",
+    "rejects": "Many rejects",
+    "job": "Job in trouble",
+}
+
+
+def speaker(quote: Any) -> str:
+    """Of a row of quotes. A pseudonym tells a reader nothing, and would link a person's posts."""
+    is_private = quote.account and quote.account.startswith(PSEUDONYM_PREFIX)
+    return str(quote.show or ("a private account" if is_private else quote.account or quote.source))
+
+
+def web_link(quote: Any) -> str | None:
+    """Its URL, unless that could do more than open a page."""
+    url: str = quote.url or ""
+    return url if url.lower().startswith(("http://", "https://")) else None
+
+
+def count(number: int, noun: str = "") -> str:
+    """`1 month`, `1,200 months`, or with no noun `1,200`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}" if noun else f"{number:,}"
