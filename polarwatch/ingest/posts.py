@@ -14,7 +14,7 @@ from polarwatch.records import BadRecord, Record, Rejected
 
 Json = dict[str, Any]
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SNOWFLAKE_EPOCH_MS = 1288834974657  # a tweet's id counts milliseconds from here, above 22 bits
 _FIRST_SNOWFLAKE = 29_700_859_248  # earlier ids are serial numbers
 _HANDLE = re.compile(r"(?<![\w/])@(\w{1,15})\b", re.ASCII)
@@ -109,7 +109,7 @@ def _tweet_time(tweet: Json) -> object:
         return parsedate_to_datetime(created) if created[:3].isalpha() else created
     if (number := int(tweet.get("id_str") or tweet["id"])) < _FIRST_SNOWFLAKE:
         raise KeyError("created_at")
-    return _EPOCH + timedelta(milliseconds=(number >> 22) + _SNOWFLAKE_EPOCH_MS)
+    return EPOCH + timedelta(milliseconds=(number >> 22) + _SNOWFLAKE_EPOCH_MS)
 
 
 def _v1(tweet: Json) -> Json:
@@ -163,7 +163,7 @@ def _bluesky(message: Json) -> Json | None:
         "id": f"{event['did']}/{commit['rkey']}",
         "time": event["time"]
         if commit is event
-        else _EPOCH + timedelta(0, 0, int(event["time_us"])),
+        else EPOCH + timedelta(0, 0, int(event["time_us"])),
     }
     if commit["operation"] == "delete":
         return fields | {"deleted": True}

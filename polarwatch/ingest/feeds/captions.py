@@ -51,7 +51,6 @@ class CaptionPipe:
     station: Station
     descriptor: int
     clock: Clock = now
-    idle_s: float = IDLE_S
 
     @property
     def profile(self) -> Profile:
@@ -60,7 +59,7 @@ class CaptionPipe:
     def read(self, cursor: str | None) -> Iterator[Event]:
         reader = _Reader(self.station, self.clock)
         while True:
-            if not select.select([self.descriptor], [], [], self.idle_s)[0]:
+            if not select.select([self.descriptor], [], [], IDLE_S)[0]:
                 yield from reader.idle(None)
             elif chunk := os.read(self.descriptor, CHUNK_BYTES):
                 yield from reader.add(chunk, None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import httpx
 from websockets.exceptions import InvalidStatus, WebSocketException
@@ -10,7 +10,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from polarwatch.ingest.feeds.backoff import Dropped, refused
 from polarwatch.ingest.feeds.feed import Event, Profile, Progress, Stretch, extended, now
-from polarwatch.ingest.posts import bluesky_records
+from polarwatch.ingest.posts import EPOCH, bluesky_records
 from polarwatch.records import CLOCK_SKEW, BadRecord, Rejected, decode_json
 from polarwatch.study import Study
 
@@ -19,7 +19,6 @@ SILENCE = timedelta(seconds=30)  # the network has dozens of posts a second
 REWIND = timedelta(seconds=5)  # servers stamp the same event at slightly different times
 MAX_FRAME_BYTES = 16 * 2**20  # far over a record's limit: a frame refused would only be replayed
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _ORIGIN = "the bluesky feed"
 
@@ -41,7 +40,7 @@ class Jetstream:
         if cursor:
             last = datetime.fromisoformat(cursor)
             covered = Stretch(last, last)
-            url = url.copy_set_param("cursor", (last - REWIND - _EPOCH) // _MICROSECOND)
+            url = url.copy_set_param("cursor", (last - REWIND - EPOCH) // _MICROSECOND)
         try:
             with connect(
                 str(url), max_size=MAX_FRAME_BYTES, open_timeout=self.silence_s, close_timeout=1
@@ -80,5 +79,5 @@ def can_take_sides(study: Study) -> bool:
 
 def _server_time(message: object) -> datetime | None:
     stamp = message.get("time_us") if isinstance(message, dict) else None
-    latest = (now() + CLOCK_SKEW - _EPOCH) // _MICROSECOND
-    return _EPOCH + stamp * _MICROSECOND if isinstance(stamp, int) and 0 < stamp < latest else None
+    latest = (now() + CLOCK_SKEW - EPOCH) // _MICROSECOND
+    return EPOCH + stamp * _MICROSECOND if isinstance(stamp, int) and 0 < stamp < latest else None

@@ -110,9 +110,10 @@ def test_bad_cues_are_rejected_and_the_rest_kept(tmp_path):
     assert reasons == ["no cue times", "too large", "not UTF-8"]
 
 
-def test_cue_with_no_blank_line_after_it_comes_out_when_the_pipe_is_idle():
+def test_cue_with_no_blank_line_after_it_comes_out_when_the_pipe_is_idle(monkeypatch):
+    monkeypatch.setattr("polarwatch.ingest.feeds.captions.IDLE_S", 0)
     reading, writing = os.pipe()
-    events = CaptionPipe(CNN, reading, idle_s=0).read(None)
+    events = CaptionPipe(CNN, reading).read(None)
     os.write(writing, b"WEBVTT\n\n00:01.000 --> 00:02.000\n>> CLIMATE\nCHA")
     first = next(events)
     assert first.text == ">> CLIMATE"
