@@ -1,1 +1,33 @@
 """A live monitor of semantic polarization in broadcast and social media."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "InputError",
+    "ReadOptions",
+    "Record",
+    "Score",
+    "Span",
+    "Study",
+    "analyze",
+    "load_study",
+    "regard",
+]
+
+if TYPE_CHECKING:
+    from polarwatch.analysis.polarization import Score
+    from polarwatch.api import analyze, regard
+    from polarwatch.ingest.files import ReadOptions
+    from polarwatch.records import InputError, Record, Span
+    from polarwatch.study import Study, load_study
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import on first use, so that the command line does not wait for numpy and scipy."""
+        if name not in __all__:
+            raise AttributeError(f"module 'polarwatch' has no attribute {name!r}")
+        return getattr(import_module("polarwatch.api"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,6 +1,5 @@
-from collections.abc import Sequence
 from dataclasses import astuple, fields
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -17,7 +16,6 @@ from polarwatch.cli.reading import Reading, reads_files
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
 from polarwatch.periods import Grain
-from polarwatch.records import Passage
 from polarwatch.study import load_study
 
 
@@ -34,20 +32,10 @@ def analyze(
 ) -> None:
     """Score files, with no services."""
     from polarwatch.analysis.polarization import Score
-    from polarwatch.inference.encoder import load_encoder
-    from polarwatch.streams.offline import counted_mentions, score_mentions
+    from polarwatch.api import score_matched
 
     study = chosen_study(study_file, keyword, sides) or load_study()
-    matched, scores = reading.records(Matcher(study, raw=raw)), []
-    if mentions := counted_mentions(matched, keep_repeats=raw):
-        encoder, done = load_encoder(backend), 0
-        with progress_bar("Embedding") as show:
-
-            def embed(passages: Sequence[Passage]) -> Any:
-                nonlocal done
-                show(done, len(mentions))
-                done += len(passages)
-                return encoder.embed(passages)
-
-            scores = list(score_mentions(mentions, study, period, embed))
+    matched = reading.records(Matcher(study, raw=raw))
+    with progress_bar("Embedding") as show:
+        scores = score_matched(matched, study, period, backend, raw=raw, on_progress=show)
     print_rows([field.name for field in fields(Score)], map(astuple, scores), form)

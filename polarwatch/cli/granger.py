@@ -1,12 +1,13 @@
 import json
 import sys
 from dataclasses import asdict
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from polarwatch.periods import utc_today
 from polarwatch.records import InputError, printable
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def granger(
 
     from polarwatch.analysis.granger import lead_lag
 
-    today = datetime.now(UTC).date()
+    today = utc_today()
     if min(max(one), max(other)).first > today:  # simulated, so no period of it is unfinished
         today = date.max
     result = lead_lag(one, other, today=today, names=names, max_lag=max_lag)

@@ -42,16 +42,24 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Form
 
 @contextmanager
 def progress_bar(doing: str, *, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
-    """Yield a function that takes how much is done, and of what total. Only a terminal sees it."""
+    """Yield a function of how much is done and the total. On a terminal, it draws a bar."""
     if not (shown and sys.stderr.isatty()):
         yield lambda done, total: None
         return
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(doing, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task(doing, total=None)
+
+    def show(done: int, total: int) -> None:
+        bar.start()
+        bar.update(task, completed=done, total=total or None)
+
+    try:
+        yield show
+    finally:
+        bar.stop()
 
 
 def _not_a_formula(value: object) -> object:
