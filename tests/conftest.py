@@ -6,13 +6,10 @@ running ones instead, and POLARWATCH_TEST_TIMESCALE adds a server with Timescale
 
 import os
 import uuid
-from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
 
-import psycopg
 import pytest
-from harness import Monitor
+from harness import Monitor, new_database
 from hypothesis import settings
 
 from polarwatch.services.kafka import private_kafka
@@ -71,20 +68,10 @@ def timescaledb():
     return url
 
 
-@contextmanager
-def _new_database(server):
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-    yield urlsplit(server)._replace(path=f"/{name}").geturl()
-    with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
-
-
 @pytest.fixture(params=["postgresql", "timescaledb"])
 def database_url(request):
     """An empty database of each kind in turn."""
-    with _new_database(request.getfixturevalue(request.param)) as url:
+    with new_database(request.getfixturevalue(request.param)) as url:
         yield url
 
 
@@ -92,7 +79,7 @@ def database_url(request):
 def one_database_url(request):
     """An empty database, with TimescaleDB if there is any, for tests that are slow to run twice."""
     kind = "timescaledb" if os.environ.get("POLARWATCH_TEST_TIMESCALE") else "postgresql"
-    with _new_database(request.getfixturevalue(kind)) as url:
+    with new_database(request.getfixturevalue(kind)) as url:
         yield url
 
 

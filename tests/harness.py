@@ -5,8 +5,12 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+import uuid
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from urllib.parse import urlsplit
+
+import psycopg
 
 from polarwatch.process import Child
 from polarwatch.records import Record
@@ -52,6 +56,16 @@ def wait_for(condition, seconds=300):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
     return result
+
+
+@contextmanager
+def new_database(server):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+    yield urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 class Monitor(ExitStack):

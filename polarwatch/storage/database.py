@@ -1,14 +1,16 @@
 """Connections, locks and migrations."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import psycopg
 import tenacity
 from psycopg import sql
+from psycopg.abc import PQGen
 from psycopg.rows import namedtuple_row
 
 from polarwatch.records import InputError
@@ -18,6 +20,10 @@ T = TypeVar("T")
 
 CONNECT_TIMEOUT_S = 5
 PATIENCE_S = 300  # for a database that restarts; well inside Kafka's maximum poll interval
+SILENCE_S = 10  # of waiting for an answer, before asking whether the server has frozen
+FROZEN_S = 20  # a server that is only busy lets a new connection in sooner than this
+# Either end drops a peer whose machine has vanished, and frees its locks, in a minute, not hours.
+KEEPALIVE: dict[str, Any] = {"keepalives_idle": 30, "keepalives_interval": 5, "keepalives_count": 6}
 HYPERTABLES = ["mentions"]
 CHUNK_DAYS = 90  # a decade makes 40 chunks, few enough to plan a query quickly
 
@@ -28,16 +34,48 @@ class DatabaseUnreachable(InputError):
     pass
 
 
+class _Watchful(Connection):
+    """Waits for a long query, but not for a frozen server. To TCP the two look the same."""
+
+    url: str
+
+    def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
+        return super().wait(self._watched(gen), *arguments, **options)
+
+    def _watched(self, steps: PQGen[T]) -> PQGen[T]:
+        """psycopg resumes this several times a second, whether or not anything has arrived."""
+        checked = time.monotonic()
+        try:
+            awaited = next(steps)
+            while True:
+                awaited = steps.send((yield awaited))
+                if time.monotonic() - checked > SILENCE_S:
+                    self._close_if_frozen()
+                    checked = time.monotonic()
+        except StopIteration as end:
+            return cast(T, end.value)
+
+    def _close_if_frozen(self) -> None:
+        with suppress(psycopg.OperationalError):  # a refusal is an answer too
+            try:
+                psycopg.connect(self.url, connect_timeout=FROZEN_S).close()
+            except psycopg.errors.ConnectionTimeout:
+                self.close()
+        if self.closed:
+            raise DatabaseUnreachable("The database has stopped answering.")
+
+
 def connect(url: str) -> Connection:
     """An autocommitting connection. Tables are in `polarwatch_store`, views in `polarwatch`."""
     try:
-        db = psycopg.connect(
+        db = _Watchful.connect(
             url,
             autocommit=True,
             connect_timeout=CONNECT_TIMEOUT_S,
             client_encoding="utf8",
             row_factory=namedtuple_row,
             prepare_threshold=None,  # a generic plan cannot rule out a hypertable's chunks
+            **KEEPALIVE,
         )
     except psycopg.ProgrammingError:  # its message would quote the password
         raise InputError(
@@ -45,7 +83,11 @@ def connect(url: str) -> Connection:
         ) from None
     except psycopg.OperationalError as error:
         raise DatabaseUnreachable(f"Cannot reach the database: {error}") from None
-    db.execute("SET search_path = polarwatch_store, public; SET timezone = 'UTC'; SET jit = off")
+    db.url = url
+    db.execute(
+        "SET search_path = polarwatch_store, public; SET timezone = 'UTC'; SET jit = off; "
+        + "; ".join(f"SET tcp_{name} = {value}" for name, value in KEEPALIVE.items())
+    )
     return db
 
 
@@ -85,13 +127,27 @@ def writing(db: Connection) -> Iterator[None]:
         yield
 
 
-def migrate(db: Connection) -> None:
-    """Bring the database up to date. Any number of processes may try at once."""
+@contextmanager
+def snapshot(db: Connection) -> Iterator[None]:
+    """A transaction that sees the database as it was at its first query."""
+    with db.transaction():
+        db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        yield
+
+
+def known_migrations() -> list[str]:
+    return sorted(file.name for file in (files(__package__) / "migrations").iterdir())
+
+
+def migrate(db: Connection, through: str | None = None) -> None:
+    """Bring the database up to date, or as far as one migration. Many processes may try at once."""
     with writing(db):
         db.execute("CREATE SCHEMA IF NOT EXISTS polarwatch")
         db.execute("CREATE SCHEMA IF NOT EXISTS polarwatch_store")
         db.execute("CREATE TABLE IF NOT EXISTS migrations (name text PRIMARY KEY)")
         for name in _pending(db):
+            if through and name > through:
+                return  # hypertables are made at the end of a later call
             db.execute((files(__package__) / "migrations" / name).read_bytes())
             db.execute("INSERT INTO migrations VALUES (%s)", [name])
         _use_timescale(db)
@@ -127,7 +183,7 @@ def timescale_version(db: Connection) -> str | None:
 
 
 def _pending(db: Connection) -> list[str]:
-    known = {file.name for file in (files(__package__) / "migrations").iterdir()}
+    known = set(known_migrations())
     applied = {row.name for row in db.execute("SELECT name FROM migrations")}
     if unknown := applied - known:
         raise InputError(
