@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPOSE := docker compose -f docker/compose.yaml
 
-.PHONY: install demo test lint lock docker-up docker-demo docker-down
+.PHONY: install demo test lint bench faults soak lock docker-up docker-demo docker-down
 
 install: .venv/installed
 
@@ -17,6 +17,17 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# CORPUS names a file of records. Without it the text is synthetic.
+bench: install
+	@$(BIN)/python benchmarks/inference.py $(CORPUS); missed=$$?; \
+		$(BIN)/python benchmarks/stream.py $(CORPUS) && exit $$missed
+
+faults: install
+	PYTHONPATH=tests $(BIN)/python -m faults
+
+soak: install
+	$(BIN)/python benchmarks/soak.py
 
 # Run this after changing the dependencies in pyproject.toml.
 lock: $(BIN)/uv

@@ -1,11 +1,11 @@
 """The command line. Each command is the function, or sub-app, with the name of its module."""
 
-import logging
 import sys
 from importlib import import_module
 
 import typer
 
+from polarwatch.cli.logs import start_logging
 from polarwatch.records import InputError
 
 COMMANDS: list[str] = [
@@ -50,9 +50,7 @@ for _name in COMMANDS:
 
 
 def main() -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("polarwatch").setLevel(logging.INFO)
-    logging.getLogger("kafka").setLevel(logging.ERROR)  # it warns whenever the machine is busy
+    start_logging()
     try:
         app(prog_name="polarwatch")
     except InputError as error:
