@@ -70,10 +70,27 @@ Label = Annotated[Name, AfterValidator(lambda name: unicodedata.normalize("NFKC"
 Time = Annotated[datetime, BeforeValidator(_iso_time), AfterValidator(_past_utc)]
 
 
-class Record(BaseModel):
-    """One caption turn, post or paragraph. `medium`, `source` and `id` together identify it."""
+class Wire(BaseModel):
+    """What travels as one JSON object."""
 
     model_config = ConfigDict(frozen=True)
+
+    @classmethod
+    def from_fields(cls, fields: object) -> Self:
+        """Validate a decoded object. Raises BadRecord."""
+        if not isinstance(fields, dict):
+            raise BadRecord("not a JSON object")
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise BadRecord(explain(error)) from None
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+
+class Record(Wire):
+    """One caption turn, post or paragraph. `medium`, `source` and `id` together identify it."""
 
     id: Name
     time: Time
@@ -100,22 +117,9 @@ class Record(BaseModel):
         return given
 
     @classmethod
-    def from_fields(cls, fields: object) -> Self:
-        """Validate a decoded object. Raises BadRecord."""
-        if not isinstance(fields, dict):
-            raise BadRecord("not a JSON object")
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            raise BadRecord(explain(error)) from None
-
-    @classmethod
     def decode(cls, message: bytes) -> Self:
         """Read one Kafka message. Raises BadRecord."""
         return cls.from_fields(decode_json(message))
-
-    def encode(self) -> bytes:
-        return self.model_dump_json(exclude_defaults=True).encode()
 
     @property
     def key(self) -> tuple[str, str, str]:

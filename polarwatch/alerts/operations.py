@@ -12,6 +12,7 @@ from polarwatch.storage.settings import setting
 CALM = timedelta(hours=1)  # a fault that is back within this time is the same fault
 LAG_SPAN = timedelta(minutes=10)  # outlasts a burst of news, a rebalance or a restart
 LEAST_LAG = 1000  # messages: two full batches
+GAP_SPAN = timedelta(days=1)  # a gap never ends, so its alert lasts this long
 REJECT_SPAN = timedelta(hours=1)
 LEAST_REJECTS = 50
 LEAST_REJECT_SHARE = 0.01  # a firehose always holds a few bad records
@@ -38,6 +39,7 @@ def check_operations(db: Connection, due_since: Mapping[str, datetime], origin: 
     faults = {
         "silent_feed": _silent_feeds(db),
         "consumer_lag": _lagging_lanes(db, now),
+        "gap": _gaps(db, now),
         "rejects": _rejects(db, now),
         "job": _overdue_jobs(db, due_since, now) | _failing_jobs(db, now),
     }
@@ -62,8 +64,7 @@ def _lagging_lanes(db: Connection, now: datetime) -> dict[str, str]:
         return {"kafka": f"Kafka has not answered since {_when(stale.time)}."}
     faults = {}
     backfilling = any(sample[BACKFILL].waiting for sample in (start, middle, end) if sample)
-    unused = () if setting(db, REGARD_MODEL) else REGARD_LANES  # as under --no-regard
-    for lane in (start.keys() & middle.keys() & end.keys()).difference(unused):
+    for lane in (start.keys() & middle.keys() & end.keys()).difference(_unused_lanes(db)):
         first, second, last = start[lane], middle[lane], end[lane]
         if now - first.time > 1.5 * LAG_SPAN:  # no worker ran then
             continue
@@ -83,6 +84,23 @@ def _lagging_lanes(db: Connection, now: datetime) -> dict[str, str]:
     return faults
 
 
+def _gaps(db: Connection, now: datetime) -> dict[str, str]:
+    return {
+        row.lane: f"The {row.lane} lane has missed {row.missed:,} messages, which Kafka will not "
+        "deliver. The view polarwatch.gaps says when they were sent."
+        for row in db.execute(
+            "SELECT lane, sum(messages)::bigint AS missed FROM polarwatch.gaps "
+            "WHERE noticed > %s AND lane <> ALL (%s) GROUP BY lane",
+            [now - GAP_SPAN, _unused_lanes(db)],
+        )
+    }
+
+
+def _unused_lanes(db: Connection) -> list[str]:
+    """Those that nobody means to read, as under --no-regard."""
+    return [] if setting(db, REGARD_MODEL) else list(REGARD_LANES)
+
+
 def _rejects(db: Connection, now: datetime) -> dict[str, str]:
     since = now - REJECT_SPAN
     count = scalar(db, "SELECT count(*) FROM rejected_messages WHERE time > %s", since)
@@ -95,9 +113,7 @@ def _rejects(db: Connection, now: datetime) -> dict[str, str]:
     )
     if count < max(LEAST_REJECTS, LEAST_REJECT_SHARE * read):
         return {}
-    text = (
-        f"{count:,} messages were rejected in the last hour. The view polarwatch.rejects says why."
-    )
+    text = f"{count:,} messages were rejected in the last hour. `polarwatch rejects list` says why."
     return {"messages": text}
 
 

@@ -1,6 +1,7 @@
 """What `up` and `demo` share: the services, a worker and the page, kept running."""
 
 import logging
+import os
 import signal
 import sys
 import time
@@ -18,6 +19,7 @@ from polarwatch.services.running import announce, claim_home
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.health import last_heartbeat
 from polarwatch.storage.settings import adopt_study, stored_study
+from polarwatch.streams import security
 from polarwatch.streams.topics import Broker
 from polarwatch.study import Study, load_study
 
@@ -55,7 +57,10 @@ def run_monitor(
             start(child)
             return address
 
-        servers = servers or private(private_kafka)
+        if not servers:
+            servers = private(private_kafka)
+            for name in security.NAMES:  # they are for another broker
+                os.environ.pop(security.PREFIX + name, None)
         database_url = database_url or private(private_postgresql)
         for child in children:
             child.wait_until_ready()

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from polarwatch.streams.topics import Broker
 
 DEFAULT_NAMESPACE = "polarwatch"
+DEFAULT_METRICS = "127.0.0.1:9464"
 
 
 def _setting(name: str, help_: str, **more: Any) -> Any:
@@ -34,6 +35,9 @@ RegardOption = Annotated[
     ),
 ]
 PortOption = Annotated[int, _setting("port", "The page's port; 0 takes any.", min=0, max=65535)]
+MetricsOption = Annotated[
+    str, _setting("metrics", "Serve metrics here, or on the next port.", metavar="HOST:PORT")
+]
 StudyOption = Annotated[Path | None, _setting("study", "A study file.", metavar="FILE")]
 KeywordOption = Annotated[
     list[str] | None,

@@ -17,7 +17,7 @@ def status(
     broker: BrokerOption = None, namespace: NamespaceOption = None, database: DatabaseOption = None
 ) -> None:
     """Say how the monitor is doing. Exits with 0 only when it is ready."""
-    from polarwatch.storage.database import open_database, timescale_version
+    from polarwatch.storage.database import open_database, scalar, timescale_version
     from polarwatch.storage.feeds import feed_statuses
     from polarwatch.storage.health import read_health
     from polarwatch.storage.settings import setting, stored_study
@@ -34,12 +34,18 @@ def status(
             _say("encoder", setting(db, "encoder") or "not fixed until the first mention")
             for feed in feed_statuses(db):
                 _say("feed", str(feed))
+            for late in db.execute("SELECT * FROM polarwatch.refused ORDER BY 1, 2, 3"):
+                _say("refused", f"{late.mentions:,} in {late.medium}, {late.source}: {late.reason}")
+            if older := scalar(db, "SELECT sum(mentions) FROM polarwatch.set_aside"):
+                _say("set aside", f"{older:,} mentions under earlier definitions")
         synthetic = " (synthetic)" if study and study.synthetic else ""
         _say("workers", f"{len(health.workers)} {', '.join(sorted(set(health.workers)))}")
         _say("mentions", f"{health.mentions:,}{synthetic}")
         _say("rejected", f"{sum(health.rejects.values()):,}")
         for reason, count in health.rejects.items():
             _say("", f"{count:,} {reason}")
+        for lane, count in health.missed.items():
+            _say("gap", f"{count:,} {lane} messages were never read; see `export --table gaps`")
         for job, error in health.failed_jobs.items():
             _say("failed job", f"{job}: {error}")
         if not health.workers:

@@ -23,14 +23,18 @@ _MARKUP = re.compile(
 )
 _LINK = re.compile(r"\b(?:https?://|www\.|pic\.twitter\.com/|t\.co/)\S+", re.IGNORECASE)
 _RETWEET = re.compile(r"^(?:RT @\w+: ?)+")
-_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
+_INVISIBLES = "\u00ad\u200b\u2060\ufeff"
+_INVISIBLE = re.compile(f"[{_INVISIBLES}]")
+_JOINING = "\\&<{" + _INVISIBLES  # how all starts that is replaced by anything but a space
+_PILED_MARKS = re.compile(r"([^\w\x00-\x7f]{100})")  # NFC takes time in the square of a pile
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 _SOUND_CUE = re.compile(r"\[[^\[\]]{0,60}\]|\([^()]{0,60}\)|[♪♫]")
 _NAME = r"[^\W\d][\w'’-]{0,30}"
 _ROLE = r"(?:unidentified|unknown|male|female|mr|mrs|ms|dr|sen|rep|gov|pres|president)\.?"
 _SPEAKER_LABEL = re.compile(
-    rf"(?:>>+ ?(?:{_NAME} )?|(?<![^\s>]))(?:{_ROLE} )?{_NAME}(?: #?\d)? ?:(?=\s|$)", re.IGNORECASE
+    rf"(?:(?<!>)>>++ ?(?:{_NAME} )?|(?<![^\s>]))(?:{_ROLE} )?{_NAME}(?: #?\d)? ?:(?=\s|$)",
+    re.IGNORECASE,
 )
 # In mixed-case captions, capitals show where a longer label starts: "ACTOR AS EINSTEIN: What…".
 _CAPITAL_LABEL = re.compile(
@@ -49,7 +53,8 @@ def clean(record: Record, spare: Container[str] = ()) -> Record:
     if record.medium == ON_SCREEN_MEDIUM:
         text = _ESCAPE.sub(_unescape, text)
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    text = _CONTROL.sub(" ", _INVISIBLE.sub("", unicodedata.normalize("NFC", text)))
+    text = "".join(unicodedata.normalize("NFC", piece) for piece in _PILED_MARKS.split(text))
+    text = _CONTROL.sub(" ", _INVISIBLE.sub("", text))
     text = _LINK.sub(" ", _MARKUP.sub(_drop_markup, _RETWEET.sub("", text)))
     if record.medium == CAPTIONED_MEDIUM:  # in a post or a headline, "Police: …" is content
         text = " ".join(_SOUND_CUE.sub(" ", text).split())
@@ -58,6 +63,11 @@ def clean(record: Record, spare: Container[str] = ()) -> Record:
             text = _SPEAKER_LABEL.sub(partial(_drop_label, spare), text)
         text = _SPEAKER_MARK.sub(" ", text)
     return record.model_copy(update={"text": " ".join(text.split())})
+
+
+def may_join(text: str) -> bool:
+    """Whether cleaning could make a run of letters that the text lacks, as from "pol&#105;ce"."""
+    return any(mark in text for mark in _JOINING) or not unicodedata.is_normalized("NFC", text)
 
 
 def _unescape(escape: re.Match[str]) -> str:

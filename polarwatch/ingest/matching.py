@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from polarwatch.ingest.cleaning import clean
+from polarwatch.ingest.cleaning import clean, may_join
 from polarwatch.records import BadRecord, Mention, Passage, Record
 from polarwatch.study import Keyword, Study, handle
 
@@ -26,6 +26,7 @@ class Matcher:
         self._raw = raw
         self._series = lru_cache(maxsize=4096)(study.series)
         self._finders = [_Finder(name, keyword, raw) for name, keyword in study.watched.items()]
+        self._stems = {stem.casefold() for finder in self._finders for stem in finder.stems}
         self._last_words = {
             spelling.split()[-1] for finder in self._finders for spelling in finder.spellings
         }
@@ -35,8 +36,9 @@ class Matcher:
 
         Raises BadRecord if there are too many.
         """
-        sides = self.study.sides_of(record)
-        if record.deleted or len(sides) != 1:
+        if record.deleted or not self.may_match(record.text):
+            return []
+        if len(sides := self.study.sides_of(record)) != 1:
             return []
         record = record if self._raw else self.clean(record)
         lowered = record.text.lower()
@@ -53,6 +55,11 @@ class Matcher:
             for ordinal, passage in enumerate(finder.passages(record.text))
         ]
 
+    def may_match(self, text: str) -> bool:
+        """A glance that spares most text its cleaning. It is never false where that would match."""
+        folded = text.casefold()
+        return any(stem in folded for stem in self._stems) or may_join(text)
+
     def clean(self, record: Record) -> Record:
         """Clean the text, and drop the handles that would by themselves tell the sides apart."""
         record = clean(record, spare=self._last_words)
@@ -60,6 +67,7 @@ class Matcher:
             return record
         sides = self.study.sides_in(record.medium).values()
         telling = {account for side in sides for account in side.audience_of}
+        telling.add(handle(record.reply_to or ""))  # private, and stored nowhere else
         text = _HANDLE.sub(lambda at: "" if handle(at[1]) in telling else at[0], record.text)
         return record.model_copy(update={"text": " ".join(text.split())})
 

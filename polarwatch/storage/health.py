@@ -1,11 +1,14 @@
 """How the monitor itself is doing: rejects, heartbeats and counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from polarwatch.records import Rejected
-from polarwatch.storage.database import Connection, scalar
+from polarwatch.records import InputError, Rejected
+from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.gaps import missed_by_lane
+from polarwatch.storage.tombstones import unforgotten
 
 
 @dataclass(frozen=True)
@@ -13,15 +16,33 @@ class Health:
     workers: list[str]  # the backend of each one that is alive
     mentions: int  # in the sums
     rejects: dict[str, int]  # by the kind of reason, most frequent first
+    missed: dict[str, int]  # the messages in each lane's gaps
     failed_jobs: dict[str, str]  # the error of each job whose last run failed
 
 
 def keep_rejects(db: Connection, rejects: Sequence[Rejected]) -> None:
-    db.cursor().executemany(
-        "INSERT INTO rejected_messages (origin, reason, content) VALUES (%s, %s, %s) "
-        "ON CONFLICT DO NOTHING",
-        [(reject.origin, reject.reason, reject.content) for reject in rejects],
+    with writing(db):  # so that nobody is forgotten between the look and the write
+        db.cursor().executemany(
+            "INSERT INTO rejected_messages (origin, reason, content) VALUES (%s, %s, %s) "
+            "ON CONFLICT DO NOTHING",
+            [(reject.origin, reject.reason, reject.content) for reject in unforgotten(db, rejects)],
+        )
+
+
+def rejects_in_order(db: Connection, ids: Sequence[int] = ()) -> Iterator[Any]:
+    """Each one's id, time, origin, reason and content: of all, or of those with these ids."""
+    strays = "SELECT unnest(%s::numeric[]) EXCEPT SELECT id FROM rejected_messages"
+    if (unknown := scalar(db, strays, list(ids))) is not None:
+        raise InputError(f"No reject has the id {unknown}.")
+    return db.cursor().stream(
+        "SELECT id, time, origin, reason, content FROM rejected_messages "
+        "WHERE %s OR id = ANY (%s) ORDER BY id",
+        [not ids, list(ids)],
     )
+
+
+def drop_rejects(db: Connection, ids: Sequence[int]) -> None:
+    db.execute("DELETE FROM rejected_messages WHERE id = ANY (%s)", [list(ids)])
 
 
 def beat(db: Connection, worker: str, backend: str) -> None:
@@ -57,5 +78,6 @@ def read_health(db: Connection) -> Health:
         workers=[row.backend for row in workers],
         mentions=int(scalar(db, counted, "month") or 0),
         rejects=dict(rejects.fetchall()),
+        missed=missed_by_lane(db),
         failed_jobs={run.job: run.error for run in last_runs if run.error},
     )

@@ -7,36 +7,57 @@ its handler returns, and a failure crashes the worker, so that Kafka delivers th
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import faust
 import mode
 
+from polarwatch.records import BadRecord, Rejected
 from polarwatch.storage.database import Session
+from polarwatch.storage.gaps import Stretch, note_gaps, note_read
+from polarwatch.storage.health import keep_rejects
+from polarwatch.streams.consumer import RUNS_PER_BATCH, batches, use_batches
+from polarwatch.streams.metrics import BATCH_SECONDS, MESSAGES, REJECTS
+from polarwatch.streams.pacing import Pace
+from polarwatch.streams.security import Security
 from polarwatch.streams.topics import Broker, Lane
 
-BATCH_WAIT_S = 0.1  # for a batch to fill, when the stream is quiet
+BATCH_S = 3  # long against a batch's fixed costs, and short to wait for in a stop or a rebalance
 SESSION_TIMEOUT_S = 12  # before a dead worker's partitions go to the others
 
+# The most messages in a batch, for when cheap ones are followed by others that all need a model.
+LARGEST_BATCH = dict.fromkeys(Lane, 1024) | {Lane.REGARD: 64, Lane.REGARD_BACKFILL: 64}
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Message:
     origin: str  # Kafka topic, partition and offset
     content: bytes
+
+    def rejected(self, fault: BadRecord) -> Rejected:
+        return Rejected(self.origin, str(fault), self.content)
 
 
 # It runs off the event loop, must be idempotent, and returns once its work is committed.
 Handler = Callable[[Session, Sequence[Message]], None]
 
 
+def set_aside(database: Session, rejects: Sequence[Rejected]) -> None:
+    if rejects:
+        database.run(keep_rejects, rejects)
+        REJECTS.inc(len(rejects))
+
+
 def lane_app(
-    broker: Broker, database_url: str, lane: Lane, handle: Handler, batch: int, scratch: str
+    broker: Broker, database_url: str, lane: Lane, handle: Handler, scratch: str
 ) -> faust.App:
     """Call it inside the running event loop."""
     app = faust.App(
         broker.group(lane),
         broker=[f"kafka://{server}" for server in broker.servers.split(",")],
+        broker_credentials=_credentials(broker.security),
         key_serializer="raw",
         value_serializer="raw",
         agent_supervisor=mode.CrashingSupervisor,
@@ -48,15 +69,26 @@ def lane_app(
         broker_commit_interval=1,
         broker_session_timeout=SESSION_TIMEOUT_S,
         broker_heartbeat_interval=2,
-        broker_max_poll_records=batch,
-        stream_buffer_maxsize=4 * batch,
+        broker_max_poll_records=LARGEST_BATCH[lane],
+        stream_buffer_maxsize=2 * RUNS_PER_BATCH,
     )
-    thread, database = ThreadPoolExecutor(1), Session(database_url)
+    use_batches(app)
+    thread, database, pace = ThreadPoolExecutor(1), Session(database_url), Pace(BATCH_S)
+
+    def work(runs: list[list[Any]]) -> None:
+        messages = [_message(fetched) for run in runs for fetched in run]
+        with pace.timing(len(messages)), BATCH_SECONDS.labels(lane).time():
+            handle(database, messages)
+        stretches = _stretches(runs)
+        if not database.run(note_read, stretches):
+            # Kafka has dropped offsets, or else they never held messages, as in a transaction.
+            database.run(note_gaps, broker.survey())
+            database.run(lambda db: note_read(db, stretches, skip=True))
+        MESSAGES.labels(lane).inc(len(messages))
 
     async def agent(stream: Any) -> None:
-        async for events in stream.noack_take(batch, within=BATCH_WAIT_S):
-            messages = [_message(event.message) for event in events]
-            await asyncio.wrap_future(thread.submit(handle, database, messages))
+        async for events in batches(stream, pace):
+            await asyncio.wrap_future(thread.submit(work, [event.value for event in events]))
             for event in events:
                 event.ack()
 
@@ -64,6 +96,35 @@ def lane_app(
     return app
 
 
-def _message(message: Any) -> Message:
-    origin = f"{message.topic}, partition {message.partition}, offset {message.offset}"
-    return Message(origin, message.value or b"")
+def _credentials(security: Security) -> Any:
+    if not security.user:
+        return security.tls and faust.SSLCredentials(security.tls)
+    return faust.SASLCredentials(
+        username=security.user,
+        password=security.password,
+        ssl_context=security.tls,
+        mechanism=security.mechanism,
+    )
+
+
+def _message(fetched: Any) -> Message:
+    origin = f"{fetched.topic}, partition {fetched.partition}, offset {fetched.offset}"
+    return Message(origin, fetched.value or b"")
+
+
+def _stretches(runs: list[list[Any]]) -> list[Stretch]:
+    by_end: dict[tuple[str, int, int], Stretch] = {}
+    for first, last in ((run[0], run[-1]) for run in runs):
+        place = first.topic, first.partition
+        stretch = by_end.pop((*place, first.offset), None)
+        stretch = stretch or Stretch(*place, first.offset, 0, _sent(first), None)
+        by_end[*place, last.offset + 1] = replace(
+            stretch, end=last.offset + 1, last_sent=_sent(last)
+        )
+    return list(by_end.values())
+
+
+def _sent(fetched: Any) -> datetime | None:
+    """Kafka's time for a message is its producer's word, and may be none or nonsense."""
+    seconds, now = fetched.timestamp / 1000, datetime.now(UTC)
+    return datetime.fromtimestamp(min(seconds, now.timestamp()), UTC) if seconds > 0 else None

@@ -3,19 +3,22 @@
 import asyncio
 import logging
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING
 
 from polarwatch.alerts.notify import targets
 from polarwatch.alerts.operations import check_operations
+from polarwatch.periods import utc_today
 from polarwatch.records import InputError
 from polarwatch.storage.alerts import announce, unannounced_spikes
 from polarwatch.storage.database import Connection, Session, scalar
+from polarwatch.storage.gaps import missed_by_lane, note_gaps
 from polarwatch.storage.lag import REGARD_LANES, has_caught_up, keep_sample
 from polarwatch.storage.leads import provenance
 from polarwatch.storage.regard import MODEL as REGARD_MODEL
 from polarwatch.storage.settings import setting, stored_study
 from polarwatch.storage.spikes import pairs, take_untested_days, untested
+from polarwatch.streams.metrics import MISSED, WAITING
 
 if TYPE_CHECKING:
     from polarwatch.streams.jobs import Job
@@ -29,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def has_spike_work(db: Connection) -> bool:
-    today = datetime.now(UTC).date()
+    today = utc_today()
     return bool(untested(db, today) or _ready_to_announce(db, today))
 
 
@@ -37,7 +40,7 @@ def refresh_spikes(db: Connection, today: date | None = None) -> None:
     """Each keyword is tested from one snapshot. What arrives meanwhile leaves new marks."""
     from polarwatch.alerts.spikes import revise
 
-    today = today or datetime.now(UTC).date()
+    today = today or utc_today()
     for subject in sorted(untested(db, today).union(_ready_to_announce(db, today).values())):
         with db.transaction():
             db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -80,10 +83,12 @@ class Watch:
 
     def look(self, db: Connection) -> None:
         if not scalar(db, "SELECT pg_try_advisory_lock(hashtext('polarwatch watch'))"):
+            WAITING.clear()  # in case it was this worker's to watch, until the database restarted
+            MISSED.clear()
             return
         now = scalar(db, "SELECT now()")
         try:
-            keep_sample(db, now, sample_lanes(self._broker))
+            self._sample(db, now)
         except InputError as error:  # if it lasts, the age of the last sample raises an alert
             log.warning("%s", error)
         due = [job.name for job in self._jobs if job.is_due(db)]
@@ -92,22 +97,13 @@ class Watch:
             origin = {"model": setting(db, "encoder"), **provenance(study)}
             check_operations(db, self._due_since, origin)
 
-
-def sample_lanes(broker: "Broker") -> dict[str, tuple[int, int]]:
-    """How many messages each lane was ever sent, and how many of those are waiting."""
-    from kafka import TopicPartition
-    from kafka.admin import OffsetSpec
-
-    from polarwatch.streams.topics import Lane
-
-    sample = {}
-    with broker.admin(KAFKA_PATIENCE_S) as admin:
-        for lane in Lane:
-            asked = {
-                TopicPartition(topic["name"], partition["partition_index"]): OffsetSpec.LATEST
-                for topic in admin.describe_topics(broker.topics(lane))
-                for partition in topic["partitions"]
-            }
-            ends = {key: end.offset for key, end in admin.list_partition_offsets(asked).items()}
-            sample[lane.value] = sum(ends.values()), broker.lag(admin, lane, ends)
-    return sample
+    def _sample(self, db: Connection, now: datetime) -> None:
+        lanes = self._broker.survey(KAFKA_PATIENCE_S)
+        note_gaps(db, lanes)
+        missed, sample = missed_by_lane(db), {}
+        for lane, partitions in lanes.items():
+            waiting = sum(one.waiting for one in partitions)
+            sample[lane] = sum(one.end for one in partitions), waiting
+            WAITING.labels(lane).set(waiting)
+            MISSED.labels(lane).set(missed.get(lane, 0))
+        keep_sample(db, now, sample)

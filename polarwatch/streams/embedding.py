@@ -1,7 +1,10 @@
 """What the keyword agent does with a batch of messages: decode, match, embed, store, forward."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
 
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import Encoder, encoder_identity, load_encoder
@@ -9,12 +12,16 @@ from polarwatch.ingest.cleaning import CLEANER_VERSION
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import BadRecord, Mention, Record, Rejected
 from polarwatch.storage.database import Connection, Session
-from polarwatch.storage.health import keep_rejects
-from polarwatch.storage.mentions import store, unseen
+from polarwatch.storage.ledger import unseen
+from polarwatch.storage.mentions import store
 from polarwatch.storage.settings import require_identity, setting
-from polarwatch.streams.agents import Message
+from polarwatch.streams.agents import Message, set_aside
+from polarwatch.streams.metrics import MENTIONS
+from polarwatch.streams.pacing import Pace, Turns
 from polarwatch.streams.producer import Producer
-from polarwatch.study import Study
+from polarwatch.streams.topics import Lane
+
+TURN_S = 0.5  # at the encoder, and so the longest that a live record waits for a backfill
 
 
 def identity(backend: Backend) -> str:
@@ -33,30 +40,39 @@ def adopt_encoder(db: Connection, backend: Backend) -> Encoder:
 
 @dataclass(frozen=True)
 class Embedding:
-    study: Study
+    lane: Lane
     matcher: Matcher
     encoder: Encoder
+    turns: Turns
     to_regard: Producer
+    pace: Pace = field(default_factory=lambda: Pace(TURN_S))
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
         """Return once the batch is stored and forwarded. Text that matches nothing goes nowhere."""
         matched, rejects = match(self.matcher, messages)
         mentions = [mention for one in matched for mention in one.mentions]
-        deletions = [one.record for one in matched if one.record.deleted]
-        if mentions:
-            mentions = database.run(unseen, mentions)
-        vectors = self.encoder.embed([mention.passage for mention in mentions])
-        embedded = list(zip(mentions, vectors, strict=True))
-        if embedded or deletions:
-            database.run(store, self.study, identity(self.encoder.backend), embedded, deletions)
-        if rejects:
-            database.run(keep_rejects, rejects)
+        study, others = self.matcher.study, [one.record for one in matched if not one.mentions]
+        deletions = [record for record in others if record.deleted]
+        contested = [one for one in others if not one.deleted and len(study.sides_of(one)) > 1]
+        embedded = self._embed(database.run(unseen, mentions)) if mentions else []
+        if embedded or deletions or contested:
+            encoder = identity(self.encoder.backend)
+            database.run(store, study, encoder, embedded, deletions, contested)
+        set_aside(database, rejects)
         # After the commit, as the regard agent looks for the stored mentions. And new or not, as
         # the last try may have died between the two.
         for one in matched:
             if one.mentions:
                 self.to_regard.send(one.record, one.message.content)
         self.to_regard.confirm()
+
+    def _embed(self, mentions: list[Mention]) -> list[tuple[Mention, NDArray[np.float32]]]:
+        vectors: list[NDArray[np.float32]] = []
+        while part := mentions[len(vectors) : len(vectors) + self.pace.size]:
+            with self.turns.take(self.lane), self.pace.timing(len(part)):
+                vectors.extend(self.encoder.embed([mention.passage for mention in part]))
+            MENTIONS.labels(self.lane).inc(len(part))
+        return list(zip(mentions, vectors, strict=True))
 
 
 @dataclass(frozen=True)
@@ -67,11 +83,13 @@ class Matched:
 
 
 def match(matcher: Matcher, messages: Sequence[Message]) -> tuple[list[Matched], list[Rejected]]:
+    """The records that may hold a keyword or are deletions, and the rejects."""
     matched, rejects = [], []
     for message in messages:
         try:
             record = Record.decode(message.content)
-            matched.append(Matched(message, record, matcher.mentions(record)))
+            if record.deleted or matcher.may_match(record.text):
+                matched.append(Matched(message, record, matcher.mentions(record)))
         except BadRecord as fault:
-            rejects.append(Rejected(message.origin, str(fault), message.content))
+            rejects.append(message.rejected(fault))
     return matched, rejects

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from types import TracebackType
 from typing import Any, Self
 
-from kafka import KafkaProducer, TopicPartition
+from kafka import KafkaProducer
 from kafka.errors import KafkaError
 
 from polarwatch.records import InputError, Record
@@ -23,10 +23,8 @@ class Producer:
         broker.create_topics()
         self._broker, self._lane = broker, lane
         self._unconfirmed: deque[Any] = deque()
-        self._ends: dict[TopicPartition, int] = {}
-        self._kafka = KafkaProducer(
-            bootstrap_servers=broker.servers.split(","), enable_idempotence=True, linger_ms=20
-        )
+        self._ends: dict[tuple[str, int], int] = {}
+        self._kafka = KafkaProducer(**broker.client_options, enable_idempotence=True, linger_ms=20)
 
     def send(self, record: Record, encoded: bytes | None = None) -> None:
         """Queue a record, keyed by its id so that one busy channel spreads over the workers."""
@@ -48,7 +46,7 @@ class Producer:
                 receipt = self._unconfirmed.popleft().get()
             except KafkaError as error:
                 raise self._failure(error) from None
-            self._ends[TopicPartition(receipt.topic, receipt.partition)] = receipt.offset + 1
+            self._ends[receipt.topic, receipt.partition] = receipt.offset + 1
 
     def wait_until_stored(self) -> Iterator[int]:
         """Yield, twice a second, how many messages workers have yet to store before ours are."""

@@ -1,6 +1,5 @@
 """What the regard agent does with a batch of matched records: decode, match, score, store."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,12 +11,12 @@ from polarwatch.inference.regard.scorer import Scorer, load_scorer
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import InputError, Mention
 from polarwatch.storage.database import Connection, Session
-from polarwatch.storage.health import keep_rejects
 from polarwatch.storage.regard import MODEL, Regard, store_regard, unscored
 from polarwatch.storage.settings import setting
-from polarwatch.streams.agents import Handler, Message
+from polarwatch.streams.agents import Message, set_aside
 from polarwatch.streams.embedding import match
-from polarwatch.study import Study
+from polarwatch.streams.pacing import Turns
+from polarwatch.streams.topics import Lane
 
 
 def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
@@ -30,41 +29,28 @@ def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
         raise InputError(
             f"This database holds regard from the model '{stored}', and this worker has "
             f"'{scorer.identity}'. The two cannot be compared. Use --backend auto, the version of "
-            "polarwatch that filled it, another database, or --no-regard."
+            "polarwatch that filled it, or --no-regard; or move the database to this model with "
+            "`polarwatch rescore`."
         )
     return scorer
 
 
 @dataclass(frozen=True)
 class Regarding:
-    study: Study
+    lane: Lane
     matcher: Matcher
     scorer: Scorer
+    turns: Turns
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
         """Return once the batch is committed. What is already scored never reaches the model."""
         matched, rejects = match(self.matcher, messages)
         mentions = [mention for one in matched for mention in one.mentions]
-        if mentions := database.run(unscored, self.study, mentions):
-            database.run(store_regard, self.scorer.identity, score(self.scorer, mentions))
-        if rejects:
-            database.run(keep_rejects, rejects)
-
-
-def giving_way(to: Handler, slow: Handler) -> tuple[Handler, Handler]:
-    """The same two handlers, but the slow one starts no batch while the other is in one."""
-    busy = threading.Lock()
-
-    def first(database: Session, messages: Sequence[Message]) -> None:
-        with busy:
-            to(database, messages)
-
-    def second(database: Session, messages: Sequence[Message]) -> None:
-        with busy:
-            pass
-        slow(database, messages)
-
-    return first, second
+        if mentions := database.run(unscored, self.matcher.study, mentions):
+            with self.turns.take(self.lane):
+                scored = score(self.scorer, mentions)
+            database.run(store_regard, self.scorer.identity, scored)
+        set_aside(database, rejects)
 
 
 def score(scorer: Scorer, mentions: Sequence[Mention]) -> list[Regard]:

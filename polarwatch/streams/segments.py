@@ -14,11 +14,10 @@ from polarwatch.ingest.feeds.segments import (
     patience,
 )
 from polarwatch.ingest.turns import Joiner
-from polarwatch.records import BadRecord, Record, Rejected
+from polarwatch.records import BadRecord, Record
 from polarwatch.storage import feeds
 from polarwatch.storage.database import Connection, Session
-from polarwatch.storage.health import keep_rejects
-from polarwatch.streams.agents import Message
+from polarwatch.streams.agents import Message, set_aside
 from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Broker, Lane
 
@@ -40,11 +39,10 @@ class Joining:
                 item = decode_segment(message.content)
                 channels[item.source].append(item)
             except BadRecord as fault:
-                rejects.append(Rejected(message.origin, str(fault), message.content))
+                rejects.append(message.rejected(fault))
         for source, items in channels.items():
             database.run(advance, source, items)
-        if rejects:
-            database.run(keep_rejects, rejects)
+        set_aside(database, rejects)
         if turns := database.run(feeds.unsent_turns):  # those that a crash left, too
             for turn in turns.values():
                 self._producer.send(Record.decode(turn))

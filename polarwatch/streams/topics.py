@@ -2,16 +2,23 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 import tenacity
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError
+from kafka.errors import (
+    KafkaError,
+    RetriableError,
+    SaslAuthenticationFailedError,
+    TopicAlreadyExistsError,
+)
 
 from polarwatch.records import InputError
+from polarwatch.storage.gaps import Partition
+from polarwatch.streams.security import PREFIX, Security
 
 PARTITIONS = 8  # of a new Kafka topic, and so the most workers that can share it
 CAPTION_MEDIA = {"broadcast", "chyron"}
@@ -40,6 +47,11 @@ _KAFKA_TOPICS: dict[Lane, tuple[str, ...]] = {
 class Broker:
     servers: str  # host:port, or several with commas between
     namespace: str  # begins each name, so that monitors can share a cluster
+    security: Security = field(default_factory=Security.from_environment)
+
+    @property
+    def client_options(self) -> dict[str, Any]:
+        return {"bootstrap_servers": self.servers.split(","), **self.security.client_options}
 
     def group(self, lane: Lane) -> str:
         return f"{self.namespace}.{lane}"
@@ -54,12 +66,16 @@ class Broker:
     @contextmanager
     def admin(self, patience_s: float = 30) -> Iterator[Any]:
         """A client for the block, in which Kafka's errors become InputError."""
+        self.security.check_certificate(self.servers.partition(",")[0])
         try:
-            client = KafkaAdminClient(
-                bootstrap_servers=self.servers.split(","), bootstrap_timeout_ms=patience_s * 1000
-            )
+            client = KafkaAdminClient(**self.client_options, bootstrap_timeout_ms=patience_s * 1000)
             with closing(client):
                 yield client
+        except SaslAuthenticationFailedError:
+            raise InputError(
+                f"Kafka at {self.servers} refused the user {self.security.user!r}. Check "
+                f"{PREFIX}USER, {PREFIX}PASSWORD and {PREFIX}MECHANISM."
+            ) from None
         except KafkaError as error:
             raise InputError(f"Cannot use Kafka at {self.servers}: {error}") from None
 
@@ -81,24 +97,38 @@ class Broker:
                 reraise=True,
             )(admin.list_group_offsets, self.group(Lane.LIVE))
 
-    def lag(self, admin: Any, lane: Lane, ends: Mapping[TopicPartition, int] | None = None) -> int:
-        """How many messages the lane has yet to store: of all, or of those before `ends`."""
-        partitions = [
-            TopicPartition(topic["name"], partition["partition_index"])
+    def partitions(self, admin: Any, lane: Lane) -> list[Partition]:
+        topic_ids = {
+            TopicPartition(topic["name"], partition["partition_index"]): str(topic["topic_id"])
             for topic in admin.describe_topics(self.topics(lane))
             for partition in topic["partitions"]
-        ]
+        }
 
         def offsets(which: OffsetSpec) -> dict[TopicPartition, int]:
-            found = admin.list_partition_offsets(dict.fromkeys(partitions, which))
+            found = admin.list_partition_offsets(dict.fromkeys(topic_ids, which))
             return {partition: answer.offset for partition, answer in found.items()}
 
-        done = offsets(OffsetSpec.EARLIEST)
+        starts = offsets(OffsetSpec.EARLIEST)
         committed = admin.list_group_offsets(self.group(lane))[self.group(lane)]
         for partition, answer in committed.items():
-            done[partition] = max(done.get(partition, 0), answer.offset)
-        ends = offsets(OffsetSpec.LATEST) if ends is None else ends
-        return sum(max(0, end - done[partition]) for partition, end in ends.items())
+            starts[partition] = max(starts.get(partition, 0), answer.offset)
+        ends = offsets(OffsetSpec.LATEST)
+        return [
+            Partition(*partition, topic_id, starts[partition], ends[partition])
+            for partition, topic_id in topic_ids.items()
+        ]
+
+    def lag(self, admin: Any, lane: Lane, ends: Mapping[tuple[str, int], int] | None = None) -> int:
+        """How many messages the lane has yet to store: of all, or of those before `ends`."""
+        return sum(
+            one.waiting if ends is None else max(0, ends.get((one.topic, one.number), 0) - one.next)
+            for one in self.partitions(admin, lane)
+        )
+
+    def survey(self, patience_s: float = 30) -> dict[str, list[Partition]]:
+        """Where every lane stands."""
+        with self.admin(patience_s) as admin:
+            return {lane.value: self.partitions(admin, lane) for lane in Lane}
 
     def has_workers(self, admin: Any, lane: Lane) -> bool:
         # Not describe_groups, which logs an error for each member that Faust has described.

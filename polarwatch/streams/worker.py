@@ -17,24 +17,23 @@ from polarwatch.ingest.matching import Matcher
 from polarwatch.process import Child
 from polarwatch.records import InputError
 from polarwatch.storage.database import Session, connect, migrate
+from polarwatch.storage.gaps import note_gaps
 from polarwatch.storage.health import beat, sign_off
 from polarwatch.storage.settings import adopt_study, stored_study
 from polarwatch.streams.agents import Handler, lane_app
 from polarwatch.streams.alerting import WATCH_S, Watch
 from polarwatch.streams.embedding import Embedding, adopt_encoder
 from polarwatch.streams.jobs import JOBS
+from polarwatch.streams.metrics import HEARTBEAT
+from polarwatch.streams.pacing import Turns
 from polarwatch.streams.producer import Producer
-from polarwatch.streams.regard import Regarding, adopt_scorer, giving_way
+from polarwatch.streams.regard import Regarding, adopt_scorer
 from polarwatch.streams.segments import Joining, PauseTimer
 from polarwatch.streams.topics import Broker, Lane
 from polarwatch.study import Study, load_study
 
 TICK_S = 2
 STOP_TIMEOUT_S = 30
-
-# Live records queue behind at most one backfill batch, so that one is small: a second or two.
-BATCH = {Lane.LIVE: 512, Lane.BACKFILL: 128, Lane.SEGMENTS: 512}
-BATCH |= {Lane.REGARD: 16, Lane.REGARD_BACKFILL: 16}  # a larger model, on the same cores
 
 log = logging.getLogger(__name__)
 
@@ -46,24 +45,21 @@ def run_worker(
 
     Without a study it takes the database's, or else the built-in one.
     """
+    broker.create_topics()
     with connect(database_url) as db:
         migrate(db)
         study = study or stored_study(db) or load_study()
         encoder = adopt_encoder(db, backend)  # before joining a group, as it can take a minute
         scorer = adopt_scorer(db, backend) if regard else None
         adopt_study(db, study)
-    broker.create_topics()
-    matcher = Matcher(study)
-    handlers: dict[Lane, Handler] = {
-        Lane.LIVE: Embedding(study, matcher, encoder, Producer(broker, Lane.REGARD)),
-        Lane.BACKFILL: Embedding(study, matcher, encoder, Producer(broker, Lane.REGARD_BACKFILL)),
-    }
+        note_gaps(db, broker.survey())
+    matcher, turns = Matcher(study), Turns()
+    handlers: dict[Lane, Handler] = {}
+    for lane, next_lane in (Lane.LIVE, Lane.REGARD), (Lane.BACKFILL, Lane.REGARD_BACKFILL):
+        handlers[lane] = Embedding(lane, matcher, encoder, turns, Producer(broker, next_lane))
+        if scorer:
+            handlers[next_lane] = Regarding(next_lane, matcher, scorer, turns)
     handlers[Lane.SEGMENTS] = Joining(broker)
-    if scorer:
-        handlers[Lane.REGARD] = regarding = Regarding(study, matcher, scorer)
-        handlers[Lane.BACKFILL], handlers[Lane.REGARD_BACKFILL] = giving_way(
-            handlers[Lane.BACKFILL], regarding
-        )
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
         serving = _serve(broker, database_url, handlers, encoder.backend, scratch)
         # Not asyncio.run, which would wait for Faust's tasks, and some of those never end.
@@ -77,8 +73,7 @@ async def _serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     apps = [
-        lane_app(broker, database_url, lane, handle, BATCH[lane], scratch)
-        for lane, handle in handlers.items()
+        lane_app(broker, database_url, lane, handle, scratch) for lane, handle in handlers.items()
     ]
     chores = _Chores(database_url, backend, apps, PauseTimer(broker))
     apps[0].timer(TICK_S)(chores.tick)
@@ -130,6 +125,7 @@ class _Chores:
 
     def _do(self) -> None:
         self._database.run(beat, self._name, self._backend)
+        HEARTBEAT.set_to_current_time()
         for name, process in self._processes.items():
             if not process.running and self._database.run(JOBS[name].is_due):
                 process.start()

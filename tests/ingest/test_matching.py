@@ -1,6 +1,8 @@
+import unicodedata
+
 import pytest
 from harness import record
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from polarwatch.ingest.matching import PASSAGE_REACH, Matcher
@@ -92,3 +94,50 @@ def test_every_mention_points_at_its_keyword_within_a_bounded_passage(pieces):
     for passage in (mention.passage for mention in mentions):
         assert passage.text[passage.start : passage.end] == "health care"
         assert len(passage.text) <= 2 * PASSAGE_REACH + len("health care")
+
+
+class Thorough(Matcher):
+    def may_match(self, text):
+        return True
+
+
+FOREIGN = load_study(keywords=["police", "health care", "réfugié", "οδος", "straße"])
+GLANCING, THOROUGH = Matcher(FOREIGN), Thorough(FOREIGN)
+BETWEEN = [
+    *("\u00ad", "\u200b", "\u2060", "\ufeff", "<b>", "</I>", "<00:01.000>", r"{\an8}", "&shy;"),
+    *(r"\u00ad", "&lt;b&gt;", "<br>", "[boos]", "♪", ">> Al: ", ":", "@cnn", "RT @a: ", " ", "Σ"),
+]
+DISGUISES = [
+    str,
+    str.upper,
+    lambda letter: f"&#{ord(letter)};",
+    lambda letter: f"\\u{ord(letter):04x}",
+    lambda letter: unicodedata.normalize("NFD", letter),
+]
+
+
+@st.composite
+def disguised_keywords(draw):
+    """A keyword with a few letters written otherwise, and things that cleaning removes put in."""
+    letters = list(draw(st.sampled_from(sorted(FOREIGN.watched))))
+    places = st.integers(0, len(letters) - 1)
+    for place, disguise in draw(st.dictionaries(places, st.sampled_from(DISGUISES))).items():
+        letters[place] = disguise(letters[place])
+    for piece in draw(st.lists(st.sampled_from(BETWEEN) | st.text(max_size=1), max_size=2)):
+        letters.insert(draw(st.integers(0, len(letters))), piece)
+    return "".join(letters)
+
+
+@settings(max_examples=500)
+@given(disguised_keywords(), st.sampled_from(["broadcast", "chyron", "social"]))
+def test_glance_at_a_text_never_misses_what_cleaning_would_bring_out(text, medium):
+    one = record(text, medium=medium, reply_to="CNN")
+    assert GLANCING.mentions(one) == THOROUGH.mentions(one)
+
+
+@pytest.mark.parametrize(
+    "text", ["pol&#105;ce", "po<b>lice", "pol\u00adice", "re\u0301fugie\u0301"]
+)
+def test_keyword_that_only_cleaning_brings_out_is_found(text):
+    assert len(marked(text, GLANCING)) == 1
+    assert not GLANCING.may_match("Nothing to see at the café 🙄")

@@ -1,8 +1,6 @@
 """Regard through real Kafka, real workers and the shipped model."""
 
 import json
-import threading
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cache
 
@@ -55,29 +53,6 @@ def test_short_record_is_read_once_however_many_mentions_it_has():
     scored = regard.score(replace(shipped(), runner=counting), mentions)
     assert sorted(one.keyword.start for one in scored) == [0, 11, 30]
     assert len(read) == 1
-
-
-def test_slow_handler_waits_for_the_other_but_never_makes_it_wait():
-    began, may_end = threading.Event(), threading.Event()
-
-    def long(*_):
-        began.set()
-        assert may_end.wait(60)
-
-    with ThreadPoolExecutor() as pool:
-        scores, slow = regard.giving_way(long, lambda *_: None)
-        pool.submit(scores, None, [])
-        began.wait()
-        assert not wait([pool.submit(slow, None, [])], timeout=0.2).done
-        may_end.set()
-    began.clear()
-    may_end.clear()
-    with ThreadPoolExecutor() as pool:
-        scores, slow = regard.giving_way(lambda *_: may_end.set(), long)
-        running = pool.submit(slow, None, [])
-        began.wait()
-        scores(None, [])
-        running.result()
 
 
 def test_worker_with_another_model_is_refused(one_database_url, monkeypatch):

@@ -110,6 +110,27 @@ CREATE TABLE lag_samples (
     PRIMARY KEY (time, lane)
 );
 
+-- Every offset before `position` is either in this database or in `missed_offsets`.
+CREATE TABLE read_positions (
+    topic text NOT NULL,
+    partition integer NOT NULL,
+    topic_id text NOT NULL,  -- a Kafka topic that is made anew counts from 0 again
+    position bigint NOT NULL DEFAULT 0,
+    last_sent timestamptz,  -- Kafka's time for the last message that was read
+    PRIMARY KEY (topic, partition)
+);
+
+CREATE TABLE missed_offsets (
+    noticed timestamptz NOT NULL DEFAULT now(),
+    lane text NOT NULL,
+    topic text NOT NULL,
+    partition integer NOT NULL,
+    topic_id text NOT NULL,
+    offsets int8multirange NOT NULL,
+    sent_after timestamptz,
+    sent_before timestamptz
+);
+
 CREATE INDEX ON rejected_messages (time);
 
 CREATE VIEW polarwatch.alerts AS
@@ -141,6 +162,26 @@ SELECT alert_id, service, attempts, sent, CASE WHEN sent IS NULL THEN next_attem
 FROM deliveries;
 
 CREATE VIEW polarwatch.consumer_lag AS SELECT time, lane, sent, waiting FROM lag_samples;
+
+CREATE VIEW polarwatch.gaps AS
+SELECT noticed, lane, topic, partition, lower(gap) AS first_offset,
+       upper(gap) - lower(gap) AS messages, sent_after, sent_before
+FROM missed_offsets, unnest(offsets) AS gap;
+
+-- Live records are sent as they happen, so a gap in them is an outage of the media that it carries.
+CREATE OR REPLACE VIEW polarwatch.outages AS
+SELECT feed, medium, source, since, until FROM past_outages
+UNION ALL
+SELECT feed, medium, source, covered_until, NULL FROM feeds_down
+UNION ALL
+SELECT 'Kafka', medium, NULL, lower(span), upper(span) FROM (
+    SELECT medium, unnest(range_agg(tstzrange(sent_after, until))) AS span
+    FROM polarwatch.gaps, coalesce(sent_before, noticed) AS until,
+         (SELECT DISTINCT medium FROM series) media
+    WHERE lane IN ('live', 'segments') AND sent_after < until
+      AND (topic LIKE '%.posts') = (medium NOT IN ('broadcast', 'chyron'))
+    GROUP BY medium
+) spans;
 
 -- Always one row, so that a rule can tell a dead monitor from a quiet one.
 CREATE VIEW polarwatch.pulse AS

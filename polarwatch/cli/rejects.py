@@ -1,0 +1,54 @@
+from typing import Annotated
+
+import typer
+
+from polarwatch.cli.options import (
+    BrokerOption,
+    DatabaseOption,
+    NamespaceOption,
+    find_broker,
+    find_database,
+)
+from polarwatch.cli.output import Format, FormatOption, print_rows
+from polarwatch.records import printable
+
+SHOWN = 60  # characters of a message in a table
+
+rejects = typer.Typer(help="See and replay the messages that gave no record.", no_args_is_help=True)
+
+Ids = Annotated[list[int] | None, typer.Argument(help="Only these.", metavar="[ID]...")]
+
+
+@rejects.command("list")
+def list_(
+    ids: Ids = None, form: FormatOption = Format.TABLE, database: DatabaseOption = None
+) -> None:
+    """Print them with their reasons, the oldest first. CSV and JSON hold each message whole."""
+    from polarwatch.storage.database import open_database
+    from polarwatch.storage.health import rejects_in_order
+
+    shown = SHOWN if form is Format.TABLE else None
+    with open_database(find_database(database)) as db:
+        rows = (
+            (*fields, content.decode(errors="backslashreplace")[:shown])
+            for *fields, content in rejects_in_order(db, ids or ())
+        )
+        print_rows(["id", "time", "origin", "reason", "content"], rows, form)
+
+
+@rejects.command()
+def replay(
+    ids: Ids = None,
+    broker: BrokerOption = None,
+    namespace: NamespaceOption = None,
+    database: DatabaseOption = None,
+) -> None:
+    """Send again those that would now be taken, and take them off the list."""
+    from polarwatch.storage.database import open_database
+    from polarwatch.streams.replay import replay_rejects
+
+    with open_database(find_database(database)) as db:
+        sent, staying = replay_rejects(db, find_broker(broker, namespace), ids or ())
+    print(f"{sent:,} sent again, {staying.total():,} still rejected")
+    for reason, count in staying.most_common():
+        print(f"{count:8,} {printable(reason)}")
