@@ -1,5 +1,6 @@
 """Child processes that never outlive this one."""
 
+import fcntl
 import os
 import signal
 import socket
@@ -9,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from polarwatch.records import InputError
 
@@ -45,9 +47,11 @@ class Child:
         return self.process is not None and self.process.poll() is None
 
     def start(self) -> None:
-        """Start it without waiting; see `wait_until_ready`."""
+        """Start it once its last run is over. This does not `wait_until_ready`."""
         self.stop()
         with open(self.log or os.dup(2), "ab") as output:  # noqa: PTH123
+            if self.log:
+                self._claim(output)
             self.process = subprocess.Popen(
                 ["sh", "-c", _TETHER, self.stop_signal.name.removeprefix("SIG"), *self.command],
                 stdin=subprocess.PIPE,
@@ -57,6 +61,21 @@ class Child:
                 cwd=self.cwd,
                 start_new_session=True,  # Ctrl-C reaches only us, and we stop children in order
             )
+
+    def _claim(self, log: BinaryIO) -> None:
+        """Lock the log. The child and all that it starts inherit the lock, and keep it to the end.
+
+        A server takes some seconds to follow a parent that was killed, and holds its data so long.
+        """
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                return fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(0.2)
+        raise InputError(
+            f"{self.name} is still running from an earlier start. End the processes that have "
+            f"{self.log} open."
+        )
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_TIMEOUT_S

@@ -26,6 +26,7 @@ def private_kafka(folder: Path) -> tuple[Child, str]:
         "controller.quorum.voters": f"1@{controller}",
         "log.dirs": data.name,
         "auto.create.topics.enable": "false",
+        "log.flush.interval.messages": 1,  # with no replica, only the disk outlasts a power cut
         "offsets.topic.replication.factor": 1,
         "offsets.topic.num.partitions": 1,
         "group.initial.rebalance.delay.ms": 0,

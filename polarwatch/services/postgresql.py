@@ -14,6 +14,10 @@ from polarwatch.services.downloads import postgresql_programs
 
 USER = "polarwatch"
 
+# After a power cut the server's old process id may be another's, and it would refuse to start.
+# `Child` has already made sure that no earlier server is left.
+_WITHOUT_FILE = ["sh", "-c", 'rm -f "$0"; exec "$@"']
+
 
 def private_postgresql(folder: Path) -> tuple[Child, str]:
     """The server, not yet started, and its URL. Its data is created on first use."""
@@ -27,10 +31,12 @@ def private_postgresql(folder: Path) -> tuple[Child, str]:
         return subprocess.run([*probe, "-d", "postgres"]).returncode == 0
 
     settings = {"listen_addresses": LOOPBACK, "port": port, "unix_socket_directories": ""}
+    settings["log_checkpoints"] = "off"  # or the log would grow for ever
     options = [f"--{name}={value}" for name, value in settings.items()]
+    command: list[str | Path] = [*_not_as_root(), programs / "postgres", "-D", data, *options]
     server = Child(
         "PostgreSQL",
-        [*_not_as_root(), programs / "postgres", "-D", data, *options],
+        [*_WITHOUT_FILE, data / "postmaster.pid", *command],
         log=folder / "postgresql.log",
         ready=ready,
         stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave
