@@ -97,6 +97,7 @@ class Session:
     def __init__(self, url: str) -> None:
         self._url = url
         self._db: Connection | None = None
+        self.spent_s = 0.0  # in `run`, which includes waiting for other writers and for restarts
 
     def run(self, work: Callable[..., T], *arguments: object) -> T:
         """Call `work(connection, *arguments)`, again if need be, so it must be idempotent."""
@@ -107,7 +108,11 @@ class Session:
             before_sleep=lambda _: log.warning("The database is not answering; trying again"),
             reraise=True,
         )
-        return retrying(lambda: work(self._connection(), *arguments))
+        started = time.perf_counter()
+        try:
+            return retrying(lambda: work(self._connection(), *arguments))
+        finally:
+            self.spent_s += time.perf_counter() - started
 
     def _connection(self) -> Connection:
         if self._db is None or self._db.closed:
