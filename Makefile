@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPOSE := docker compose -f docker/compose.yaml
 
-.PHONY: install demo test lint bench faults soak lock docker-up docker-demo docker-down
+.PHONY: install demo test lint bench faults soak lock docker-up docker-demo docker-gpu docker-down
 
 install: .venv/installed
 
@@ -41,6 +41,9 @@ docker-up: docker/.env
 
 docker-demo: COMPOSE += -f docker/compose.demo.yaml
 docker-demo: docker-up
+
+docker-gpu: COMPOSE += -f docker/compose.gpu.yaml
+docker-gpu: docker-up
 
 docker-down:
 	$(COMPOSE) --profile '*' down
