@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from polarwatch.cli.regard import BackendOption, Weights
+from polarwatch.cli.options import BackendOption
+from polarwatch.cli.regard import Weights
 from polarwatch.inference.backends import Backend
 from polarwatch.records import InputError
 
