@@ -14,6 +14,7 @@ from polarwatch.records import InputError, Label, Record, Series, explain
 
 ANY_MEDIUM = "*"
 SOCIAL = "social"
+MAX_STUDY_BYTES = 16 * 2**20  # some 500,000 accounts
 
 
 def _phrase(text: str) -> str:
@@ -136,8 +137,12 @@ def load_study(
     file = path or files("polarwatch") / "study.toml"
     origin = "--keyword or --sides" if keywords or sides else str(file)
     try:
-        fields = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+        with file.open("rb") as opened:
+            content = opened.read(MAX_STUDY_BYTES + 1)
+        if len(content) > MAX_STUDY_BYTES:
+            raise ValueError(f"over {MAX_STUDY_BYTES // 2**20} MiB")
+        fields = tomllib.loads(content.decode("utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read the study {file}: {error}") from None
     if keywords:
         fields["topics"] = {keyword: [keyword] for keyword in keywords}

@@ -1,4 +1,3 @@
-import sys
 from dataclasses import astuple, fields
 from typing import Annotated
 
@@ -24,8 +23,9 @@ def check(
         names = [field.name for field in fields(audit.Finding)]
         print_rows(names[1:], (astuple(finding)[1:] for finding in findings), form)
         faulty = [finding.id for finding in findings if not finding.is_sound]
-        if faulty and not rebuild:
-            sys.exit(f"{len(faulty)} of {len(findings)} series are wrong. Pass --rebuild.")
-        for series in faulty:
+        for series in faulty if rebuild else ():
             audit.rebuild(db, series)
-    print(f"Rebuilt {len(faulty)} series." if faulty else "All is in order.", file=sys.stderr)
+    if faulty and not rebuild:
+        typer.echo(f"{len(faulty)} of {len(findings)} series are wrong. Pass --rebuild.", err=True)
+        raise typer.Exit(1)
+    typer.echo(f"Rebuilt {len(faulty)} series." if faulty else "All is in order.", err=True)

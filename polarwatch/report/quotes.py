@@ -9,6 +9,7 @@ from typing import Any
 from polarwatch.analysis.regard_spans import LABELS, THRESHOLD
 from polarwatch.report.subjects import Subject
 from polarwatch.storage.database import Connection
+from polarwatch.wording import speaker, web_link
 
 QUOTES = 3  # a side
 REACH = 170  # characters on each side of the keyword: about a sentence
@@ -82,12 +83,11 @@ def _quote(row: Any) -> Quote:
         # The keyword's own score stands in wherever the tagger found no span.
         keyword = {"start": row.keyword_start, "end": row.keyword_end, "kind": "topic"}
         spans = [*row.spans, keyword | {"oppose_advocate": row.oppose_advocate}]
-    is_web = row.url and row.url.lower().startswith(("http://", "https://"))
     return Quote(
         cut(row.passage, row.keyword_start, row.keyword_end, spans),
-        speaker=row.show or row.account or row.source,
+        speaker=speaker(row),
         time=row.time,
-        link=row.url if is_web else None,
+        link=web_link(row),
         has_regard=bool(spans),
     )
 

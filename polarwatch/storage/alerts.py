@@ -7,6 +7,7 @@ from typing import Any
 from psycopg import sql
 
 from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.leads import insert
 
 Row = Mapping[str, object]
 
@@ -16,11 +17,7 @@ LONGEST_RETRY = timedelta(minutes=15)
 
 
 def insert_alert(db: Connection, row: Row) -> int:
-    query = sql.SQL("INSERT INTO raised_alerts ({}) VALUES ({}) RETURNING id").format(
-        sql.SQL(", ").join(map(sql.Identifier, row)),
-        sql.SQL(", ").join(map(sql.Placeholder, row)),
-    )
-    return int(db.execute(query, row).fetchall()[0].id)
+    return int(insert(db, "raised_alerts", row).id)
 
 
 def update_alert(db: Connection, alert: int, row: Row) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polarwatch.records import REPEAT_WINDOW
-from polarwatch.storage.database import Connection, writing
+from polarwatch.storage.database import Connection, snapshot, writing
 from polarwatch.storage.regard import mark_regard_stale
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.settings import mark_stale
@@ -57,8 +57,7 @@ def audit(db: Connection) -> Iterator[Finding]:
     for series in db.execute(
         "SELECT id, keyword, medium, side, version FROM series ORDER BY 2, 3, 4, 1"
     ).fetchall():
-        with db.transaction():
-            db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        with snapshot(db):
             given = _parameters(db, series.id)
             mentions, flags, entries = (
                 db.execute(f"SELECT count(*) FROM ({rows}) rows", given).fetchall()[0][0]

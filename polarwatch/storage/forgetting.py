@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from polarwatch.records import Rejected
 from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.mentions import delete_records
-from polarwatch.storage.pseudonyms import PREFIX, RecordKey, pseudonyms
+from polarwatch.storage.pseudonyms import RecordKey, pseudonyms
 from polarwatch.storage.tombstones import bury, unforgotten
 from polarwatch.study import handle
+from polarwatch.wording import PSEUDONYM_PREFIX
 
 _REJECTS_AT_ONCE = 500
 
@@ -48,7 +49,7 @@ def _records_by(db: Connection, source: str, handles: set[str], hidden: set[str]
         return set()
     public = db.execute(
         "SELECT DISTINCT account FROM mentions WHERE source = %s AND NOT starts_with(account, %s)",
-        [source, PREFIX],
+        [source, PSEUDONYM_PREFIX],
     )
     stored = [*hidden, *(row.account for row in public if handle(row.account) in handles)]
     return set(

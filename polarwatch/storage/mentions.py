@@ -18,8 +18,6 @@ from polarwatch.storage.sums import VECTOR_TYPE, add_to_sums
 from polarwatch.storage.tombstones import bury, bury_deleted
 from polarwatch.study import Study, precedence
 
-__all__ = ["delete_records", "store", "unseen"]
-
 Embedded = Sequence[tuple[Mention, NDArray[np.float32]]]
 
 # A flag depends only on the nearest earlier copy, so a change at one place can alter only the

@@ -10,11 +10,11 @@ from polarwatch.records import Record
 from polarwatch.storage.database import Connection
 from polarwatch.storage.settings import setting
 from polarwatch.study import handle, is_personal
+from polarwatch.wording import PSEUDONYM_PREFIX
 
 KEY = "pseudonym key"  # in the settings, so that workers agree and a backup restores it
-PREFIX = "anon-"
 _DIGEST_BYTES = 12  # no two of a billion posts will share one
-_PSEUDONYM = re.compile(f"{PREFIX}[0-9a-f]{{{2 * _DIGEST_BYTES}}}")
+_PSEUDONYM = re.compile(f"{PSEUDONYM_PREFIX}[0-9a-f]{{{2 * _DIGEST_BYTES}}}")
 
 RecordKey = tuple[str, str, str]  # medium, source and id
 
@@ -43,7 +43,7 @@ class Pseudonyms:
         digest = hashlib.blake2b(
             json.dumps(parts).encode(), key=self.key, digest_size=_DIGEST_BYTES
         )
-        return PREFIX + digest.hexdigest()
+        return PSEUDONYM_PREFIX + digest.hexdigest()
 
 
 def pseudonyms(db: Connection) -> Pseudonyms:

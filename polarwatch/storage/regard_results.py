@@ -33,9 +33,9 @@ FROM {_COUNTED} AND keyword = %(keyword)s ORDER BY time, source, record_id, ordi
 """
 
 _RECORDS = f"""
-SELECT day, side, unit, keywords, parts.*
+SELECT side, unit, keywords, parts.*
 FROM (
-    SELECT medium, source, record_id, side, min(time)::date AS day,
+    SELECT medium, source, record_id, side,
            hashtextextended(min(unit), 0) AS unit, array_agg(DISTINCT keyword) AS keywords
     FROM {_COUNTED} GROUP BY medium, source, record_id, side
 ) counted

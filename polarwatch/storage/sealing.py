@@ -83,7 +83,7 @@ def seal(db: Connection, before: date, tests_before: date, reach: date) -> bool:
         bounds = {"before": before, "tests_before": tests_before}
         for results in _RESULTS:
             db.execute(
-                "INSERT INTO final_results SELECT %s, %s, name, value, "
+                "INSERT INTO final_results SELECT %s, %s, name, settings.value, "
                 f"ARRAY(SELECT id FROM series s WHERE {results.series}), to_jsonb(r) "
                 f"FROM {results.table} r, settings WHERE name = %s AND {results.rows} "
                 f"AND {results.day} < %s AND NOT {results.sealed}",

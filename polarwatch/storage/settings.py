@@ -7,6 +7,7 @@ from polarwatch.records import InputError, Series
 from polarwatch.storage.database import Connection, scalar, writing
 from polarwatch.storage.jobs import jobs_paused
 from polarwatch.storage.sealing import ENCODER, PERIOD_TABLES, review_sealed
+from polarwatch.storage.years import end_rests
 from polarwatch.study import Study
 
 log = logging.getLogger(__name__)
@@ -87,6 +88,7 @@ def adopt_study(db: Connection, study: Study) -> None:
                     medium,
                 )
         mark_stale(db, [row.id for row in rows if (row.keyword, row.medium) in changed])
+        end_rests(db)
         review_sealed(db)
 
 

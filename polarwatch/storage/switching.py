@@ -11,6 +11,7 @@ from polarwatch.storage.regard import NEXT, Regard, insert_regard
 from polarwatch.storage.sealing import ENCODER, REGARD_MODEL, discard_results, review_sealed
 from polarwatch.storage.settings import keep_setting, setting
 from polarwatch.storage.sums import VECTOR_TYPE, rebuild_sums
+from polarwatch.storage.years import end_rests
 
 _KEY = "series_id, time, source, record_id, ordinal"
 _PASSAGE = "passage, keyword_start, keyword_end"
@@ -104,4 +105,5 @@ def switch_regard(db: Connection, identity: str) -> None:
 def _adopt(db: Connection, role: str, identity: str) -> None:
     keep_setting(db, role, identity)
     discard_results(db, role)
+    end_rests(db)
     review_sealed(db)

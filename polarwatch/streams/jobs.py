@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from fnmatch import fnmatch
+from functools import partial
 
 from polarwatch.alerts.notify import has_notifications, send_notifications
 from polarwatch.storage.database import Connection, open_database
@@ -30,6 +31,7 @@ class Job:
     work: Callable[[Connection], None]
     views: tuple[str, ...] = ()  # patterns of those whose export runs it first
     may_start: Callable[[Connection], bool] = lambda _: True  # unasked, given that there is work
+    thrifty_work: Callable[[Connection], None] | None = None  # unasked, in place of `work`
 
     def is_due(self, db: Connection) -> bool:
         with job_lock(db, self.name, wait=False) as free:
@@ -41,11 +43,27 @@ class Job:
         with job_lock(db, self.name, wait=on_demand) as held:
             if held and (self.has_work(db) if on_demand else self.is_due(db)):
                 with recorded_run(db, self.name):
-                    self.work(db)
+                    (self.work if on_demand else self.thrifty_work or self.work)(db)
 
 
-SCORES = Job("scores", timedelta(seconds=10), has_stale_scores, refresh_scores, ("scores",))
-REGARD = Job("regard", timedelta(seconds=30), has_stale_regard, refresh_regard, ("regard_*",))
+SCORES = Job(
+    "scores",
+    timedelta(seconds=10),
+    has_stale_scores,
+    refresh_scores,
+    ("scores",),
+    may_start=partial(has_stale_scores, thrifty=True),
+    thrifty_work=partial(refresh_scores, thrifty=True),
+)
+REGARD = Job(
+    "regard",
+    timedelta(seconds=30),
+    has_stale_regard,
+    refresh_regard,
+    ("regard_*",),
+    may_start=partial(has_stale_regard, thrifty=True),
+    thrifty_work=partial(refresh_regard, thrifty=True),
+)
 SPIKES = Job("spikes", timedelta(seconds=10), has_spike_work, refresh_spikes, ("alert*", "spike*"))
 NOTIFY = Job("notify", timedelta(0), has_notifications, send_notifications, ("notifications",))
 LEADS = Job(

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from functools import cache
 from itertools import combinations, product
 from typing import TYPE_CHECKING
 
 from polarwatch.alerts.leads import alert_on_leads
-from polarwatch.periods import Grain, Period
-from polarwatch.storage.database import Connection
+from polarwatch.periods import Grain, Period, utc_today
+from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.leads import (
     Rivalry,
     Row,
@@ -52,7 +52,7 @@ def has_new_periods(db: Connection) -> bool:
     study, compared = stored_study(db), compared_inputs(db)
     if not study or not (compared or any(_comparisons(db, study))):
         return False
-    return compared != lead_inputs(db, study, _today())
+    return compared != lead_inputs(db, study, utc_today())
 
 
 def scores_have_settled(db: Connection) -> bool:
@@ -65,9 +65,8 @@ def refresh_leads(db: Connection) -> None:
     """All verdicts are made anew, from one snapshot, because each one's p depends on the rest."""
     from polarwatch.analysis.granger import adjust_over_keywords
 
-    today = _today()
-    with db.transaction():
-        db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    today = utc_today()
+    with snapshot(db):
         if not (study := stored_study(db)):
             return
         origin = {"model": setting(db, "encoder"), **provenance(study)}
@@ -78,10 +77,6 @@ def refresh_leads(db: Connection) -> None:
         ]
         replace_comparisons(db, lead_inputs(db, study, today), rows)
         alert_on_leads(db, significant_leads(db), today, origin)
-
-
-def _today() -> date:
-    return datetime.now(UTC).date()
 
 
 def _comparisons(db: Connection, study: Study) -> Iterator[_Comparison]:

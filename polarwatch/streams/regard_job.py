@@ -4,16 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from datetime import date
-from itertools import combinations
+from itertools import combinations, groupby
 from math import comb
-from typing import Any
+from typing import Any, Self
 
 from polarwatch.periods import Grain, Period, latest_day
-from polarwatch.storage.database import Connection
+from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.regard import MODEL
 from polarwatch.storage.regard_results import (
     ALL_KEYWORDS,
-    Scope,
     counted_records,
     counted_regard,
     mark_regard_tomorrow,
@@ -21,32 +20,36 @@ from polarwatch.storage.regard_results import (
     stale_years,
     take_stale_regard,
 )
-from polarwatch.storage.sealing import sealed_before, unsealed
+from polarwatch.storage.sealing import unsealed
 from polarwatch.storage.settings import setting, stored_study
+from polarwatch.storage.years import put_off_years, turn_of, waiting_years
 from polarwatch.study import Study
 
+JOB = "regard"
 ANALYSIS_GRAINS = (Grain.MONTH, Grain.YEAR)  # in less, few targets reach twenty occurrences
 ANALYSIS_VIEWS = ("regard_rates", "regard_patterns", "regard_targets", "regard_pairs")
 
 
-def has_stale_regard(db: Connection) -> bool:
-    return bool(stale_years(db))
+def has_stale_regard(db: Connection, *, thrifty: bool = False) -> bool:
+    return bool(stale_years(db) or waiting_years(db, JOB, rested=thrifty))
 
 
-def refresh_regard(db: Connection) -> None:
-    """Each year of a medium is read from one snapshot. What arrives meanwhile leaves new marks."""
+def refresh_regard(db: Connection, *, thrifty: bool = False) -> None:
+    """Each year of a medium is read from one snapshot. What arrives meanwhile leaves new marks.
+
+    If `thrifty`, the figures for a whole year that has not rested wait for a later call.
+    """
     for medium, number in stale_years(db):
-        with db.transaction():
-            db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            year = Period(Grain.YEAR, date(number, 1, 1))
-            stale = take_stale_regard(db, medium, year)
-            study, model = stored_study(db), setting(db, MODEL)
-            if not (study and model):
-                continue
-            refresh = _Refresh(db, study, medium, model)
-            for keyword, days in stale.items():
-                refresh.gaps(keyword, days)
-            refresh.analyses(year, stale)
+        with snapshot(db):
+            stale = take_stale_regard(db, medium, Period(Grain.YEAR, date(number, 1, 1)))
+            if refresh := _Refresh.of(db, medium):
+                refresh.days(stale)
+    for waiting in waiting_years(db, JOB, rested=thrifty):
+        with turn_of(db, waiting) as year:
+            if refresh := _Refresh.of(db, waiting.medium):
+                for keyword in waiting.keywords:
+                    refresh.gaps(keyword, [year])
+                refresh.analyses(year, waiting.keywords)
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,11 @@ class _Refresh:
     study: Study
     medium: str
     model: str
+
+    @classmethod
+    def of(cls, db: Connection, medium: str) -> Self | None:
+        study, model = stored_study(db), setting(db, MODEL)
+        return cls(db, study, medium, model) if study and model else None
 
     @property
     def sides(self) -> list[str]:
@@ -65,13 +73,25 @@ class _Refresh:
         keywords = 1 if keyword == ALL_KEYWORDS else len(self.study.watched)
         return keywords * comb(len(self.sides), 2)
 
-    def gaps(self, keyword: str, days: set[date]) -> None:
-        from polarwatch.analysis.regard import gap
-        from polarwatch.analysis.regard_difference import Sample
+    def days(self, stale: dict[str, set[date]]) -> None:
+        """All but the years that hold these days of each keyword. It reads a month at a time."""
         from polarwatch.analysis.series import periods_touching
 
-        if not (periods := unsealed(self.db, periods_touching(days, Grain))):
-            return
+        months = defaultdict(list)
+        for keyword, days in stale.items():
+            touched = unsealed(self.db, periods_touching(days, Grain))
+            periods = put_off_years(self.db, JOB, keyword, self.medium, touched)
+            for _, near in groupby(periods, lambda period: period.last.replace(day=1)):
+                self.gaps(keyword, list(near))
+            for month in (period for period in periods if period.grain is Grain.MONTH):
+                months[month].append(keyword)
+        for month, keywords in months.items():
+            self.analyses(month, keywords)
+
+    def gaps(self, keyword: str, periods: list[Period]) -> None:
+        from polarwatch.analysis.regard import gap
+        from polarwatch.analysis.regard_difference import Sample
+
         since, until = min(periods, key=lambda period: period.first).since, periods[-1].until
         mentions = counted_regard(self.db, keyword, self.medium, self.sides, since, until)
         ordinals, rows = mentions["day"].copy(), []
@@ -89,28 +109,25 @@ class _Refresh:
         if (ordinals >= Period.containing(Grain.ROLLING, latest_day()).first.toordinal()).any():
             mark_regard_tomorrow(self.db, keyword, self.medium)
 
-    def analyses(self, year: Period, stale: dict[str, set[date]]) -> None:
+    def analyses(self, period: Period, keywords: list[str]) -> None:
         from polarwatch.analysis.regard import pairs, patterns, rates, targets
         from polarwatch.analysis.regard_spans import Spans
 
-        sealed = sealed_before(self.db)
-        touched = {x for word, days in stale.items() for day in days for x in _scopes([word], day)}
-        if not (scopes := {scope for scope in touched if scope[1].first >= sealed}):
-            return
-        members: dict[tuple[Scope, str], list[int]] = defaultdict(list)
+        members: dict[tuple[str, str], list[int]] = defaultdict(list)
 
         def records() -> Iterator[tuple[int, Any]]:
-            for number, record in enumerate(counted_records(self.db, self.medium, year)):
-                day, side, unit, keywords, *columns = record
-                for scope in _scopes(keywords, day):
-                    members[scope, side].append(number)
+            for number, record in enumerate(counted_records(self.db, self.medium, period)):
+                side, unit, its_keywords, *columns = record
+                for keyword in (*its_keywords, ALL_KEYWORDS):
+                    members[keyword, side].append(number)
                 yield unit, zip(*columns, strict=True)
 
+        scopes = [(keyword, period) for keyword in (*keywords, ALL_KEYWORDS)]
         watched = self.study.watched.items()
         spans = Spans.gather(records(), {x: name for name, its in watched for x in its.spellings})
         rows: dict[str, list[Any]] = {"rates": [], "pairs": [], "patterns": [], "targets": []}
         for scope in scopes:
-            of = {side: spans.of_records(members[scope, side]) for side in self.sides}
+            of = {side: spans.of_records(members[scope[0], side]) for side in self.sides}
             for side in self.sides:
                 rows["rates"] += [(scope, (side, *astuple(x))) for x in rates(of[side])]
                 rows["pairs"] += [(scope, (side, *astuple(x))) for x in pairs(of[side])]
@@ -119,10 +136,4 @@ class _Refresh:
                 rows["patterns"] += [(scope, (a, b, *astuple(x))) for x in patterns(*both)]
                 rows["targets"] += [(scope, (a, b, *astuple(x))) for x in targets(*both)]
         for table, found in rows.items():
-            replace_results(self.db, table, self.medium, self.model, list(scopes), found)
-
-
-def _scopes(keywords: list[str], day: date) -> list[Scope]:
-    """The figures in which a record with these keywords counts, once in each."""
-    periods = [Period.containing(grain, day) for grain in ANALYSIS_GRAINS]
-    return [(keyword, period) for keyword in [*keywords, ALL_KEYWORDS] for period in periods]
+            replace_results(self.db, table, self.medium, self.model, scopes, found)

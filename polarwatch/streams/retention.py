@@ -1,8 +1,9 @@
 """The job that seals old periods and drops their text and vectors, if it has been asked to."""
 
 import logging
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 
+from polarwatch.periods import utc_today
 from polarwatch.records import InputError
 from polarwatch.storage.database import Connection
 from polarwatch.storage.jobs import jobs_paused
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def first_day_kept(months: int) -> date:
     """The month in progress is kept besides."""
-    today = datetime.now(UTC).date()
+    today = utc_today()
     year, month = divmod(today.year * 12 + today.month - 1 - months, 12)
     return date(year, month + 1, 1)
 

@@ -103,6 +103,16 @@ ALTER TABLE sums ALTER total SET STORAGE EXTERNAL;
 -- Days whose scores are out of date. It has no key, so marking never waits for the job.
 CREATE TABLE stale_days (keyword text NOT NULL, medium text NOT NULL, day date NOT NULL);
 
+-- A job moves the marks here for the one grain that is too costly to score at every change.
+CREATE TABLE waiting_years (
+    job text NOT NULL,
+    medium text NOT NULL,
+    first_day date NOT NULL,
+    keywords text[] NOT NULL,  -- those that are out of date
+    rests_until timestamptz NOT NULL DEFAULT 'epoch',
+    PRIMARY KEY (job, medium, first_day)
+);
+
 CREATE TABLE period_scores (
     grain text NOT NULL,
     keyword text NOT NULL,

@@ -52,8 +52,3 @@ SELECT feed, medium, source, last_message, last_contact,
        feed IN (SELECT feed FROM feeds_down)
            OR coalesce(last_message, first_followed) < now() - longest_quiet AS silent
 FROM feed_states;
-
-CREATE VIEW polarwatch.outages AS
-SELECT feed, medium, source, since, until FROM past_outages
-UNION ALL
-SELECT feed, medium, source, covered_until, NULL FROM feeds_down;

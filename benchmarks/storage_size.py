@@ -1,0 +1,84 @@
+"""Bytes in the database for each mention, before and after retention, and for each tombstone.
+
+    python benchmarks/storage_size.py EMPTY_DATABASE_URL RECORDS.jsonl.gz
+
+Vectors are random, as their size is fixed. The regard model reads a sample, whose spans are
+stored in turn for all the mentions. The records must be more than a year old.
+"""
+
+import gzip
+import sys
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from polarwatch.inference.backends import Backend
+from polarwatch.inference.encoder import DIMENSIONS
+from polarwatch.inference.regard.scorer import load_scorer
+from polarwatch.ingest.matching import Matcher
+from polarwatch.records import Record
+from polarwatch.storage.database import connect, migrate, scalar
+from polarwatch.storage.mentions import store
+from polarwatch.storage.regard import store_regard
+from polarwatch.storage.settings import adopt_study, keep_setting
+from polarwatch.streams.jobs import REGARD, RETENTION, SCORES, SPIKES
+from polarwatch.streams.regard import score
+from polarwatch.streams.retention import LEAST_MONTHS, MONTHS
+from polarwatch.study import load_study
+
+RECORDS, SAMPLE, TOMBSTONES = 3_000, 50, 20_000
+PARTS = {
+    "mentions": "mentions|texts",
+    "ledger": "ledger",
+    "regard": "(mention|record)_regard",
+    "sums": "sums",
+    "results": "period_.*|window_tests|final_results",
+}
+
+
+def size(db, tables):
+    """Packed tight, with indexes. A hypertable's chunks are its heirs."""
+    named = (
+        "SELECT oid FROM pg_class WHERE relnamespace = 'polarwatch_store'::regnamespace "
+        f"AND relkind = 'r' AND relname ~ '^({tables})$'"
+    )
+    for (table,) in db.execute(f"SELECT oid::regclass::text FROM ({named}) t").fetchall():
+        db.execute(f"VACUUM FULL {table}")
+    heirs = f"SELECT inhrelid FROM pg_inherits WHERE inhparent IN ({named})"
+    return scalar(db, f"SELECT sum(pg_total_relation_size(oid)) FROM ({named} UNION {heirs}) t")
+
+
+def main(url, path):
+    study = load_study()
+    with gzip.open(path) as lines:
+        records = sorted(map(Record.decode, lines), key=lambda record: record.time)[-RECORDS:]
+    matcher = Matcher(study)
+    mentions = [mention for record in records for mention in matcher.mentions(record)]
+    vectors = np.random.default_rng(0).normal(size=(len(mentions), DIMENSIONS)).astype(np.float32)
+    sample = score(load_scorer(Backend.TORCH), mentions[:: len(mentions) // SAMPLE])
+    with connect(url) as db:
+        migrate(db)
+        adopt_study(db, study)
+        store(db, study, "random", list(zip(mentions, vectors, strict=True)))
+        spans = zip(mentions, cycle(sample))
+        store_regard(db, "sample", [replace(one, mention=mention) for mention, one in spans])
+        for job in (SCORES, REGARD, SPIKES):
+            job.run(db, on_demand=True)
+        kept = {part: size(db, tables) for part, tables in PARTS.items()}
+        keep_setting(db, MONTHS, str(LEAST_MONTHS))
+        RETENTION.run(db, on_demand=True)
+        days = (records[-1].time - records[0].time).days
+        print(f"{len(mentions):,} mentions in {days} days. Bytes for each, kept and then sealed:")
+        for part, tables in PARTS.items():
+            print(
+                f"{part:10}{kept[part] / len(mentions):8.0f}{size(db, tables) / len(mentions):8.0f}"
+            )
+        post = {"medium": "social", "source": "bluesky", "deleted": True}
+        deletions = [Record.from_fields(post | {"id": number}) for number in range(TOMBSTONES)]
+        store(db, study, "random", [], deletions)
+        print(f"A tombstone: {size(db, 'tombstones') / TOMBSTONES:.0f}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

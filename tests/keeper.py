@@ -1,0 +1,148 @@
+"""A database that is filled with stand-in models, and looked after through the command line."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from zlib import crc32
+
+import numpy as np
+from harness import record
+from typer.testing import CliRunner
+
+from polarwatch.cli import app
+from polarwatch.inference.backends import Backend
+from polarwatch.ingest.cleaning import CLEANER_VERSION
+from polarwatch.ingest.matching import Matcher
+from polarwatch.periods import Grain
+from polarwatch.records import Span
+from polarwatch.storage.database import Connection
+from polarwatch.storage.mentions import store
+from polarwatch.storage.regard import Regard, store_regard
+from polarwatch.storage.settings import adopt_study
+from polarwatch.streams.alerting import refresh_spikes
+from polarwatch.streams.offline import counted_mentions, score_mentions
+from polarwatch.streams.regard_job import refresh_regard
+from polarwatch.streams.scoring import refresh_scores
+from polarwatch.study import Study, load_study
+
+OLD_ENCODER, OLD_SCORER = f"old cleaner-{CLEANER_VERSION}", "old scorer"
+
+
+def embed(passages, model="old"):
+    """Vectors that depend on the text and the model. "Heroes" moves one far."""
+    seeds = [crc32(f"{model} {one.start} {one.text}".encode()) for one in passages]
+    vectors = np.array([np.random.default_rng(seed).normal(0, 0.1, 8) for seed in seeds])
+    for vector, passage in zip(vectors, passages, strict=True):
+        vector[int("heroes" in passage.text)] += 1
+        vector /= np.linalg.norm(vector)
+    return vectors.astype(np.float32)
+
+
+def score(model, mentions):
+    """Regard that depends on the text and the model. "They" and "us" are the spans."""
+
+    def value(text):
+        return crc32(f"{model} {text}".encode()) % 64 / 32 - 1
+
+    def spans(text):
+        return [
+            (Span(*word.span(), word[0], "character", value(text), -0.5, -0.5), word[0])
+            for word in re.finditer(r"\b(they|us)\b", text)
+        ]
+
+    return [
+        Regard(
+            mention,
+            Span(passage.start, passage.end, "", "topic", value(passage.text), 0, 0),
+            spans(passage.text),
+            spans(mention.record.text),
+        )
+        for mention in mentions
+        for passage in [mention.passage]
+    ]
+
+
+def use_new_models(monkeypatch, before_each_batch=lambda: None):
+    """Have `reembed` and `rescore` load the stand-ins named "new"."""
+
+    def embed_anew(passages):
+        before_each_batch()
+        return embed(passages, "new")
+
+    def score_anew(scorer, mentions):
+        before_each_batch()
+        return score(scorer.identity, mentions)
+
+    encoder = SimpleNamespace(backend=Backend.TORCH, embed=embed_anew)
+    scorer = SimpleNamespace(identity="new")
+    monkeypatch.setattr("polarwatch.inference.encoder.load_encoder", lambda _: encoder)
+    monkeypatch.setattr("polarwatch.inference.regard.scorer.load_scorer", lambda _: scorer)
+    monkeypatch.setattr("polarwatch.streams.regard.score", score_anew)
+
+
+def post(number, account, text=None, to="CNN", **fields):
+    defaults = {"id": f"post{number}x", "medium": "social", "source": "twitter", "reply_to": to}
+    defaults["time"] = datetime(2019, 6, 3, 12, number % 60, tzinfo=UTC)
+    text = text or f"they told us of police {number}"
+    return record(text, account=account, **defaults | fields)
+
+
+def deleted(one):
+    return one.model_copy(update={"deleted": True})
+
+
+def analyzed(records, study, grain=Grain.MONTH, model="old"):
+    """The rows of `analyze`, which knows no database."""
+    matcher = Matcher(study)
+    mentions = counted_mentions((one, matcher.mentions(one)) for one in records)
+    scores = score_mentions(mentions, study, grain, lambda passages: embed(passages, model))
+    return list(map(asdict, scores))
+
+
+@dataclass
+class Keeper:
+    db: Connection
+    url: str
+    study: Study = field(default_factory=load_study)
+
+    def put(self, records, *, regard=True):
+        """Do as a worker with the old models does."""
+        adopt_study(self.db, self.study)
+        matcher = Matcher(self.study)
+        mentions = [mention for one in records for mention in matcher.mentions(one)]
+        store(
+            *(self.db, self.study, OLD_ENCODER),
+            list(zip(mentions, embed([mention.passage for mention in mentions]), strict=True)),
+            [one for one in records if one.deleted],
+            [one for one in records if len(self.study.sides_of(one)) > 1],
+        )
+        if regard:
+            store_regard(self.db, OLD_SCORER, score(OLD_SCORER, mentions))
+
+    def run_jobs(self):
+        refresh_scores(self.db)
+        refresh_regard(self.db)
+        refresh_spikes(self.db)
+
+    def run(self, *arguments, status=0, answer=None):
+        """Raises InputError where the real program would print it."""
+        command = [*map(str, arguments), "--database", self.url]
+        result = CliRunner().invoke(app, command, input=answer, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.stdout
+
+    def export(self, *arguments):
+        return json.loads(self.run("export", "--format", "json", *arguments))
+
+    def query(self, sql, *parameters):
+        return self.db.execute(sql, parameters or None).fetchall()
+
+    def everything(self):
+        """All that the database holds, as lower-case text."""
+        tables = self.query("SELECT tablename FROM pg_tables WHERE schemaname = 'polarwatch_store'")
+        with self.db.transaction():
+            self.db.execute("SET LOCAL bytea_output = 'escape'")
+            rows = [self.query(f"SELECT t::text FROM {table} t") for (table,) in tables]
+        return "\n".join(text for table in rows for (text,) in table).lower()

@@ -1,0 +1,231 @@
+"""A study or a model that changes, and a database that has been damaged."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from harness import record
+from keeper import OLD_ENCODER, OLD_SCORER, analyzed, deleted, post, score, use_new_models
+
+from polarwatch.inference.backends import Backend
+from polarwatch.inference.encoder import load_encoder
+from polarwatch.ingest.matching import Matcher
+from polarwatch.periods import Grain
+from polarwatch.records import InputError, Passage
+from polarwatch.storage.database import connect
+from polarwatch.storage.jobs import job_lock
+from polarwatch.storage.settings import adopt_study, keep_setting, setting
+from polarwatch.streams import switching
+from polarwatch.streams.embedding import identity
+from polarwatch.streams.jobs import REGARD, SCORES
+from polarwatch.study import Study
+
+START = datetime(2019, 6, 29, tzinfo=UTC)
+
+
+def study(keywords=("police",), sides=("cnn", "foxnews"), rule="sources", **more):
+    rules = {side: {rule: [side]} for side in sides}
+    return Study.model_validate({"topics": {"all": keywords}, "sides": {"*": rules}} | more)
+
+
+def talk(count=24):
+    """Over the turn of a month, with repeats."""
+    return [
+        record(
+            f"they told us of police and taxes and cops {n % 15}",
+            id=str(n),
+            source=("cnn", "foxnews", "msnbc")[n % 3],
+            show=f"show {n % 4}",
+            time=START + timedelta(hours=3 * n),
+        )
+        for n in range(count)
+    ]
+
+
+@pytest.mark.parametrize(
+    "grown", [study(["police", "taxes"]), study(sides=["cnn", "foxnews", "msnbc"])]
+)
+def test_added_keyword_or_side_is_filled_in_and_no_stored_row_is_touched(keeper, grown):
+    keeper.study = study()
+    keeper.put(talk())
+    before = keeper.export()
+    tables = "ledger", "mentions", "sums", "mention_regard"
+    versions = [set(keeper.query(f"SELECT xmin::text, t::text FROM {t} t")) for t in tables]
+    adopt_study(keeper.db, grown)
+    assert len(keeper.query("SELECT FROM polarwatch.scores WHERE grain = 'month'")) == len(before)
+
+    keeper.study = grown
+    keeper.put(talk())
+    assert keeper.export() == analyzed(talk(), grown)
+    assert all(row in keeper.export() for row in before)
+    for table, rows in zip(tables, versions, strict=True):
+        assert rows < set(keeper.query(f"SELECT xmin::text, t::text FROM {table} t"))
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        study(keywords=["police"]).model_dump() | {"keywords": {"police": {"spellings": ["cops"]}}},
+        study().model_dump()
+        | {"sides": {"*": {"cnn": {"sources": ["msnbc"]}, "foxnews": {"sources": ["foxnews"]}}}},
+    ],
+)
+def test_changed_spelling_or_rule_sets_history_aside_at_once(keeper, changed, caplog):
+    keeper.study = study()
+    keeper.put(talk())
+    before, regard = keeper.export(), keeper.export("--table", "regard_gaps")
+    keeper.study = Study.model_validate(changed)
+    adopt_study(keeper.db, keeper.study)
+    assert "no longer defines 'police' for cnn" in caplog.text
+    assert not keeper.query("SELECT FROM polarwatch.scores")
+    assert not keeper.query("SELECT FROM polarwatch.regard_gaps")
+    assert keeper.export("--table", "set_aside")[0]["mentions"] == sum(r["n_a"] for r in before)
+    keeper.put(talk())
+    assert keeper.export() == analyzed(talk(), keeper.study) != before
+    adopt_study(keeper.db, study())
+    assert (keeper.export(), keeper.export("--table", "regard_gaps")) == (before, regard)
+
+
+def test_post_that_also_addresses_an_added_side_is_taken_back(keeper, caplog):
+    posts = [post(1, "a"), post(2, "b", mentions=["MSNBC"]), post(3, "c", to="MSNBC")]
+    keeper.study = study(rule="audience_of")
+    keeper.put(posts)
+    assert keeper.export()[0]["n_a"] == 2
+    keeper.study = study(sides=["cnn", "foxnews", "msnbc"], rule="audience_of")
+    keeper.put(posts)
+    assert "sides in social have changed" in caplog.text
+    assert keeper.export() == analyzed(posts, keeper.study)
+    assert keeper.export()[0]["n_a"] == 1
+
+
+@pytest.mark.parametrize(
+    ("damage", "column"),
+    [
+        ("UPDATE sums SET total[2] = total[2] + 0.001 WHERE grain = 'month'", "wrong_sums"),
+        ("DELETE FROM sums WHERE first_day = '2019-06-30'", "wrong_sums"),
+        ("INSERT INTO sums SELECT id, 'day', '2019-01-01', 1, '{1}' FROM series", "wrong_sums"),
+        ("UPDATE mentions SET repeat = NOT repeat WHERE record_id IN ('0', '15')", "wrong_flags"),
+        ("DELETE FROM ledger WHERE record_id = '3'", "wrong_entries"),
+        ("DELETE FROM mentions WHERE record_id = '3'", "wrong_entries"),
+    ],
+)
+def test_check_finds_damage_and_rebuild_mends_it(keeper, damage, column):
+    keeper.study = study()
+    keeper.put(talk(), regard=False)
+    keeper.run("check")
+    keeper.db.execute(damage)
+    keeper.export()
+    assert any(row[column] for row in json.loads(keeper.run("check", "--format", "json", status=1)))
+    keeper.run("check", "--rebuild")
+    keeper.run("check")
+    keeper.put(talk(), regard=False)
+    assert keeper.export() == analyzed(talk(), keeper.study)
+
+
+class Interruption(Exception):
+    pass
+
+
+def change_model(keeper, monkeypatch, command, *view):
+    """Interrupt the command, and run it again while records come and go. Returns them all."""
+    records, batches = talk(), []
+    late = [record("they saw police go", id="late", time=START), *map(deleted, records[:13:12])]
+
+    def before_each_batch():
+        batches.append(None)
+        if len(batches) == 3:
+            raise Interruption
+        if len(batches) == 4:
+            keeper.put(late)
+
+    monkeypatch.setattr(switching, "BATCH", 4)
+    use_new_models(monkeypatch, before_each_batch)
+    keeper.study = study()
+    keeper.put(records)
+    before = keeper.export(*view)
+    with pytest.raises(Interruption):
+        keeper.run(command)
+    assert keeper.export(*view) == before
+    assert keeper.run(command).startswith("Mentions read: 9.")  # the other 8 of 16, and the late
+    return records + late
+
+
+def test_reembedding_resumes_follows_the_stream_and_switches_at_once(each_keeper, monkeypatch):
+    keeper = each_keeper
+    records = change_model(keeper, monkeypatch, "reembed")
+    assert not keeper.query("SELECT FROM polarwatch.scores")  # none by the old encoder
+    for grain in (Grain.MONTH, Grain.YEAR):
+        assert keeper.export("--period", grain) == analyzed(records, keeper.study, grain, "new")
+    keeper.run("check")
+    with pytest.raises(InputError, match=f"this worker has '{OLD_ENCODER}'"):
+        keeper.put([record(id="too late")])
+    assert "is still" in keeper.run("reembed")
+
+
+def test_rescoring_resumes_follows_the_stream_and_switches_at_once(each_keeper, monkeypatch):
+    keeper = each_keeper
+    records = change_model(keeper, monkeypatch, "rescore", "--table", "regard_gaps")
+    assert not keeper.query("SELECT FROM polarwatch.regard_gaps")
+    alive = [one for one in records if one.id not in ("0", "12")]
+    mentions = [mention for one in alive for mention in Matcher(keeper.study).mentions(one)]
+    assert set(keeper.query("SELECT record_id, oppose_advocate, model FROM mention_regard")) == {
+        (one.mention.record.id, one.keyword.oppose_advocate, "new")
+        for one in score("new", mentions)
+    }
+    assert len(keeper.query("SELECT FROM record_regard WHERE model = 'new'")) == len(mentions)
+    assert {row["model"] for row in keeper.export("--table", "regard_rates")} == {"new"}
+    with pytest.raises(InputError, match=f"this worker has '{OLD_SCORER}'"):
+        keeper.put([record(id="too late")])
+
+
+def test_rescoring_fills_in_missing_regard_from_the_whole_record(keeper, monkeypatch):
+    use_new_models(monkeypatch)
+    keeper.put([post(1, "a")], regard=False)
+    keeper.run("rescore")
+    keeper.put([post(2, "b", "they " + "la " * 400 + "police and us")], regard=False)
+    assert keeper.run("rescore").startswith("Mentions read: 1. The regard model is still")
+    rates = keeper.export("--table", "regard_rates")
+    assert {row["spans"] for row in rates if row["side"] == "cnn"} == {4}
+
+
+def test_reembedding_refuses_a_rival_and_another_cleaner(keeper, monkeypatch):
+    use_new_models(monkeypatch)
+    keeper.put([record()])
+    with connect(keeper.url) as rival, job_lock(rival, "next encoder", wait=False):  # noqa: SIM117
+        with pytest.raises(InputError, match="Another process"):
+            keeper.run("reembed")
+    keep_setting(keeper.db, "encoder", "old cleaner-0")
+    with pytest.raises(InputError, match="cannot be cleaned again"):
+        keeper.run("reembed")
+
+
+def test_real_encoder_takes_over_from_stored_text(keeper):
+    keeper.put([record("the police arrived")], regard=False)
+    keeper.run("reembed", "--backend", "torch")
+    assert setting(keeper.db, "encoder") == identity(Backend.TORCH)
+    (expected,) = load_encoder(Backend.TORCH).embed([Passage("the police arrived", 4, 10)])
+    for (total,) in keeper.query("SELECT total FROM sums"):
+        assert np.allclose(total, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("job", "view"), [(SCORES, "scores"), (REGARD, "regard_gaps")])
+def test_unasked_job_lets_a_year_rest_but_export_does_not(keeper, job, view):
+    def counts(number):
+        keeper.put([post(number, "a")])
+        keeper.db.execute("DELETE FROM job_runs")
+        job.run(keeper.db)
+        rows = f"SELECT n_a FROM polarwatch.{view} WHERE grain IN ('month', 'year') ORDER BY grain"
+        return [n for (n,) in keeper.query(rows)]
+
+    assert counts(1) == [1, 1]
+    keeper.db.execute("UPDATE waiting_years SET rests_until = now() + '1 hour'")
+    assert counts(2) == [2, 1]
+    keeper.db.execute("DELETE FROM job_runs")
+    assert not job.is_due(keeper.db)
+    assert keeper.export("--table", view, "--period", "year")[0]["n_a"] == 2
+    keeper.db.execute("UPDATE waiting_years SET rests_until = now() + '1 hour'")
+    assert counts(3) == [3, 2]
+    keeper.db.execute("UPDATE waiting_years SET rests_until = now(); DELETE FROM job_runs")
+    job.run(keeper.db)
+    assert keeper.query(f"SELECT n_a FROM polarwatch.{view} WHERE grain = 'year'") == [(3,)]
