@@ -13,8 +13,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
-from kafka import TopicPartition
-from kafka.admin import OffsetSpec
 
 from polarwatch.process import LOOPBACK, Child, free_port
 from polarwatch.records import InputError
@@ -138,33 +136,17 @@ class Cluster(ExitStack):
             if result := condition():
                 return result
             assert time.monotonic() < deadline, f"Waited {HANG_S} s in vain until {what}."
-            time.sleep(0.25)
+            time.sleep(0.3)
 
     def catch_up(self, lanes):
-        """Wait until workers have acked all that the lanes hold now."""
-        ends = {}
-
-        def is_acked(admin, lane):
-            if lane not in ends:
-                asked = {
-                    TopicPartition(topic["name"], partition["partition_index"]): OffsetSpec.LATEST
-                    for topic in admin.describe_topics(self.broker.topics(lane))
-                    for partition in topic["partitions"]
-                }
-                ends[lane] = admin.list_partition_offsets(asked)
-            [acked] = admin.list_group_offsets(self.broker.group(lane)).values()
-            return all(
-                end.offset <= (acked[partition].offset if partition in acked else 0)
-                for partition, end in ends[lane].items()
-                if end.offset
-            )
+        """Wait until workers have acked all that the lanes hold."""
+        what = f"workers have caught up on {' and '.join(lanes)}"
 
         def caught_up():
             with suppress(InputError), self.broker.admin() as admin:  # Kafka may still be loading
-                return self.until(what, lambda: all(is_acked(admin, lane) for lane in lanes))
+                return self.until(what, lambda: not any(self.broker.lag(admin, x) for x in lanes))
             return False
 
-        what = f"workers have caught up on {' and '.join(lanes)}"
         self.until(what, caught_up)
 
 

@@ -1,0 +1,10 @@
+from faults.kinds import KINDS
+from faults.suite import run_suite
+
+
+def test_each_record_counts_once_through_every_kind_of_fault(tmp_path):
+    figures = run_suite(tmp_path, seed=0, faults=len(KINDS), records=2_000)
+    print(f"The database was {figures.database}.")
+    assert len(figures.faults) == len(KINDS)
+    assert {"duplicate", "resent", "repeat", "deletion", "poison"} <= figures.messages.keys()
+    assert figures.repeats

@@ -1,0 +1,153 @@
+"""Seeded messages, and what a database must hold after them, worked out by brute force."""
+
+import hashlib
+import json
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from random import Random
+
+import numpy as np
+
+from polarwatch.records import MAX_RECORD_BYTES
+from polarwatch.streams.topics import Lane
+
+LANES = (Lane.LIVE, Lane.BACKFILL)
+KEYWORDS, SIDES = ("police", "immigration"), ("cnn", "foxnews")
+START, SPAN_S = datetime(2019, 5, 29, tzinfo=UTC), 6 * 86_400  # over the end of a month
+REPEAT_WINDOW = timedelta(hours=48)
+RECENT = 300  # copies and deletions are of recent records, so that they race with them
+SHARES = {"new": 75, "unmatched": 5, "duplicate": 7, "resent": 2, "repeat": 7, "deletion": 4}
+
+
+def vector_of(text):
+    """Sixty-four bits of a hash, as ±1/8. Its length is 1, and sums of such vectors are exact."""
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+    return (np.unpackbits(np.frombuffer(digest, np.uint8)).astype(np.float32) * 2 - 1) / 8
+
+
+@dataclass(frozen=True)
+class Message:
+    kind: str
+    lane: Lane
+    medium: str
+    key: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Said:
+    """A record, as the test planted it."""
+
+    id: str
+    lane: Lane
+    time: datetime
+    medium: str
+    side: str
+    keywords: tuple[str, ...]
+    text: str
+
+    def message(self, kind, **changes):
+        fields = {"id": self.id, "time": self.time.isoformat(), "text": self.text}
+        fields |= {"medium": self.medium, "source": self.side, "show": f"show {self.id[-1]}"}
+        if self.medium == "social":
+            fields |= {"source": "bluesky", "show": None, "reply_to": self.side}
+            fields |= {"account": f"viewer{self.id[-2:]}"}
+        content = json.dumps(fields | changes).encode()
+        return Message(kind, self.lane, self.medium, self.id, content)
+
+
+class Traffic:
+    """An endless stream of messages, which remembers what it has given out."""
+
+    def __init__(self, seed):
+        self._random, self._numbers = Random(seed), count()
+        self._said, self._deleted = [], set()
+        self.messages = []
+
+    def take(self, number):
+        """At least this many more messages."""
+        before = len(self.messages)
+        while len(self.messages) < before + number:
+            [kind] = self._random.choices(list(SHARES), list(SHARES.values()))
+            self.messages += self._make(kind if self._said else "new")
+        return self.messages[before:]
+
+    def poison(self):
+        """One message of each sort that no worker can use, no two of them ever alike."""
+        random, said = self._random, self._new()
+        broken = [
+            f"police {said.id} ".encode() + b"\xff\x00",
+            b"[" * 100_000 + said.id.encode(),
+            json.dumps([said.id]).encode(),
+            said.message("poison").content[:-9],
+            said.message("poison", time=None).content,
+            said.message("poison", time="2999-01-01").content,
+            said.message("poison", text="x" * MAX_RECORD_BYTES).content,
+            said.message("poison", text="police " * 251).content,
+        ]
+        messages = [
+            Message("poison", random.choice(LANES), said.medium, str(random.random()), content)
+            for content in broken
+        ]
+        self.messages += messages
+        return messages
+
+    def mentions(self):
+        """(keyword, medium, side, time, passage, is a repeat) for all that should be stored."""
+        copies = defaultdict(list)
+        for said in self._said:
+            if said.id not in self._deleted:
+                for keyword in said.keywords:
+                    copies[keyword, said.medium, said.side, said.text].append(said.time)
+        return [
+            (*series, time, text, any(time - REPEAT_WINDOW <= other < time for other in times))
+            for (*series, text), times in copies.items()
+            for time in times
+        ]
+
+    def sums(self):
+        """The count and the vector sum by (keyword, medium, side, grain, first day)."""
+        vectors = defaultdict(list)
+        for *series, time, text, repeat in self.mentions():
+            if not repeat:
+                vectors[*series, "day", time.date()].append(vector_of(text))
+                vectors[*series, "month", time.date().replace(day=1)].append(vector_of(text))
+        return {
+            key: (len(v), np.sum(v, axis=0, dtype=float).tolist()) for key, v in vectors.items()
+        }
+
+    def _make(self, kind):
+        random, new = self._random, self._new()
+        old = random.choice(self._said[-RECENT:] or [new])
+        match kind:
+            case "unmatched":
+                elsewhere = {"source": "msnbc", "reply_to": None}
+                return [new.message(kind, **random.choice([{"text": "rain"}, elsewhere]))]
+            case "duplicate":
+                return [replace(old, lane=new.lane).message(kind)]
+            case "resent":  # on the first copy's partition, so that which is first is certain
+                return [replace(old, time=new.time).message(kind)]
+            case "repeat":
+                new = replace(old, id=new.id, lane=new.lane, time=new.time)
+            case "deletion" if random.random() < 0.25:  # ahead of its record
+                return [new.message(kind, deleted=True), new.message("new")]
+            case "deletion":
+                self._deleted.add(old.id)
+                return [replace(old, lane=new.lane).message(kind, deleted=True)]
+        self._said.append(new)
+        return [new.message(kind)]
+
+    def _new(self):
+        random, number = self._random, next(self._numbers)
+        keywords = tuple(random.sample(KEYWORDS, 2 if random.random() < 0.1 else 1))
+        return Said(
+            id=f"record-{number}",
+            lane=random.choice(LANES),
+            time=START + timedelta(seconds=random.randrange(SPAN_S), microseconds=number),
+            medium=random.choice(["broadcast", "social"]),
+            side=random.choice(SIDES),
+            keywords=keywords,
+            text=f"{' and '.join(keywords)} story {number}",
+        )
