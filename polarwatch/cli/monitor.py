@@ -7,7 +7,10 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from datetime import datetime
 from pathlib import Path
+
+import psycopg
 
 from polarwatch.inference.backends import Backend
 from polarwatch.process import Child
@@ -16,14 +19,14 @@ from polarwatch.report.server import serve_page
 from polarwatch.services.kafka import private_kafka
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.services.running import announce, claim_home
-from polarwatch.storage.database import connect, migrate
+from polarwatch.storage.database import DatabaseUnreachable, connect, migrate
 from polarwatch.storage.health import last_heartbeat
 from polarwatch.storage.settings import adopt_study, stored_study
 from polarwatch.streams import security
 from polarwatch.streams.topics import Broker
 from polarwatch.study import Study, load_study
 
-RESTART_DELAY_S = 2
+RESTART_DELAY_S = 1
 
 log = logging.getLogger(__name__)
 
@@ -62,11 +65,12 @@ def run_monitor(
             for name in security.NAMES:  # they are for another broker
                 os.environ.pop(security.PREFIX + name, None)
         database_url = database_url or private(private_postgresql)
-        for child in children:
+        for child in (services := list(children)):
             child.wait_until_ready()
         with connect(database_url) as db:
             migrate(db)
             adopt_study(db, study or stored_study(db) or load_study())
+            earlier_beat = last_heartbeat(db)
         Broker(servers, namespace).create_topics()
         page = stack.enter_context(serve_page(database_url, port))
         announce(home, broker=servers, namespace=namespace, database=database_url, page=page)
@@ -82,26 +86,37 @@ def run_monitor(
         }
         command = [sys.executable, "-m", "polarwatch", "worker"]
         start(worker := Child("The worker", command, environment=environment))
-        _wait_for_worker(worker, database_url)
+        _wait_for_worker(worker, services, database_url, earlier_beat)
         if feed:
             start(Child("The feed", feed, environment=environment))
-        _keep_running(children)
+        while True:
+            _restart_stopped(children)
 
 
-def _wait_for_worker(worker: Child, database_url: str) -> None:
-    """A worker that cannot start would fail the same way again, so give up with it."""
-    with connect(database_url) as db:
-        before = last_heartbeat(db)
-        while last_heartbeat(db) == before:
-            if not worker.running:
-                raise InputError("The worker could not start, for the reason above.")
-            time.sleep(0.5)
-
-
-def _keep_running(children: list[Child]) -> None:
+def _wait_for_worker(
+    worker: Child, services: list[Child], database_url: str, earlier_beat: datetime | None
+) -> None:
+    """A worker that cannot start would fail the same way again, unless a service was at fault."""
+    excused = False
     while True:
-        time.sleep(RESTART_DELAY_S)
-        for child in children:
-            if not child.running:
-                log.warning("%s has stopped, and is being started again", child.name)
-                child.start()
+        excused |= _restart_stopped(services)
+        with suppress(DatabaseUnreachable, psycopg.OperationalError), connect(database_url) as db:
+            if last_heartbeat(db) != earlier_beat:
+                return
+        if not worker.running:
+            if not excused:
+                raise InputError("The worker could not start, for the reason above.")
+            excused = False
+            for service in services:
+                service.wait_until_ready()
+            worker.start()
+
+
+def _restart_stopped(children: list[Child]) -> bool:
+    """Wait a moment, and return whether any had stopped."""
+    time.sleep(RESTART_DELAY_S)
+    stopped = [child for child in children if not child.running]
+    for child in stopped:
+        log.warning("%s has stopped, and is being started again", child.name)
+        child.start()
+    return bool(stopped)

@@ -33,6 +33,11 @@ def sample_at(db: Connection, time: datetime) -> dict[str, Any]:
     return {row.lane: row for row in rows}
 
 
+def is_backfilling(db: Connection) -> bool:
+    backfill = sample_at(db, scalar(db, "SELECT now()")).get(BACKFILL)
+    return bool(backfill and backfill.waiting)
+
+
 def has_caught_up(db: Connection, since: datetime, ignoring: Collection[str] = ()) -> bool:
     """Whether no backfill is under way, and all that Kafka held at `since` is stored."""
     now = scalar(db, "SELECT now()")

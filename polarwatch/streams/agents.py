@@ -5,6 +5,7 @@ its handler returns, and a failure crashes the worker, so that Kafka delivers th
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -77,8 +78,12 @@ def lane_app(
 
     def work(runs: list[list[Any]]) -> None:
         messages = [_message(fetched) for run in runs for fetched in run]
-        with pace.timing(len(messages)), BATCH_SECONDS.labels(lane).time():
-            handle(database, messages)
+        started, waited_s = time.perf_counter(), database.spent_s
+        handle(database, messages)
+        took_s = time.perf_counter() - started
+        BATCH_SECONDS.labels(lane).observe(took_s)
+        # Not the database's time: smaller batches would only lengthen the queue for its lock.
+        pace.learn(len(messages), took_s - (database.spent_s - waited_s))
         stretches = _stretches(runs)
         if not database.run(note_read, stretches):
             # Kafka has dropped offsets, or else they never held messages, as in a transaction.

@@ -17,10 +17,26 @@ from polarwatch.streams.pacing import Pace
 
 RUNS_PER_BATCH = 64  # in the largest; so a batch can be as small as a sixty-fourth of that
 LINGER_S = 0.1  # for a batch to fill: each costs a commit, so a trickle should make few
+RETRY_MS = 500  # aiokafka's own 100, in five lanes, would starve a broker that is restarting
+FETCH_WAIT_MS = 500  # while a fetch waits on idle partitions, a busy one gets none
+
+_FAUSTS_LOG = logging.getLogger("faust")  # or its chatter would pass for ours
+
+
+class _Thread(aiokafka.AIOKafkaConsumerThread):
+    logger = _FAUSTS_LOG
+
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._retry_backoff_ms, consumer._fetch_max_wait_ms = RETRY_MS, FETCH_WAIT_MS
+        return consumer
 
 
 class _Consumer(aiokafka.Consumer):
-    logger = logging.getLogger("faust")  # or its chatter would pass for ours
+    logger = _FAUSTS_LOG
+
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
         """Make one event of each run of messages: Faust spends more on an event than we do on text.

@@ -1,5 +1,6 @@
 """What the keyword agent does with a batch of messages: decode, match, embed, store, forward."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -69,8 +70,10 @@ class Embedding:
     def _embed(self, mentions: list[Mention]) -> list[tuple[Mention, NDArray[np.float32]]]:
         vectors: list[NDArray[np.float32]] = []
         while part := mentions[len(vectors) : len(vectors) + self.pace.size]:
-            with self.turns.take(self.lane), self.pace.timing(len(part)):
+            with self.turns.take(self.lane):
+                started = time.perf_counter()
                 vectors.extend(self.encoder.embed([mention.passage for mention in part]))
+                self.pace.learn(len(part), time.perf_counter() - started)
             MENTIONS.labels(self.lane).inc(len(part))
         return list(zip(mentions, vectors, strict=True))
 

@@ -1,7 +1,6 @@
 """How much work to take at once, and whose turn it is to use the processor."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,12 +18,6 @@ class Pace:
 
     seconds: float
     size: int = 1
-
-    @contextmanager
-    def timing(self, count: int) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self.learn(count, time.perf_counter() - started)
 
     def learn(self, count: int, took_s: float) -> None:
         fits = max(1, int(count * self.seconds / took_s))

@@ -1,7 +1,7 @@
 """TLS and SASL for Kafka. They are set by variables only, as others can see a command line."""
 
+import asyncio
 import os
-import socket
 import ssl
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -11,7 +11,7 @@ from polarwatch.records import InputError
 PREFIX = "POLARWATCH_KAFKA_"
 NAMES = ("TLS", "CA", "CERTIFICATE", "KEY", "USER", "PASSWORD", "MECHANISM")
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
-HANDSHAKE_TIMEOUT_S = 3
+LOGIN_TIMEOUT_MS = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Security:
 
     @property
     def client_options(self) -> dict[str, Any]:
-        """For kafka-python's clients."""
+        """As kafka-python and aiokafka both take them."""
         transport = "SSL" if self.tls else "PLAINTEXT"
         if not self.user:
             return {"security_protocol": transport, "ssl_context": self.tls}
@@ -55,21 +55,29 @@ class Security:
             "sasl_plain_password": self.password,
         }
 
-    def check_certificate(self, server: str) -> None:
-        """Raise InputError for a bad one, which Kafka's clients would take for a dead server."""
-        if not self.tls:
-            return
+    def check(self, server: str) -> None:
+        """Raise InputError for a refusal, which the clients would take for a dead server."""
+        if self.tls or self.user:
+            asyncio.run(self._log_in(server))
+
+    async def _log_in(self, server: str) -> None:
+        from aiokafka import conn, errors
+
         host, _, port = server.rpartition(":")
-        host = host.strip("[]")
+        options = self.client_options | {"request_timeout_ms": LOGIN_TIMEOUT_MS}
         try:
-            with socket.create_connection((host, int(port)), HANDSHAKE_TIMEOUT_S) as plain:
-                self.tls.wrap_socket(plain, server_hostname=host).close()
+            (await conn.create_conn(host.strip("[]"), int(port), **options)).close()
         except ssl.SSLCertVerificationError as error:
             raise InputError(
                 f"Cannot trust Kafka at {server}: {error.verify_message}. {PREFIX}CA names the "
                 "file of the authority that signed its certificate."
             ) from None
-        except (OSError, ValueError):
+        except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError):
+            raise InputError(
+                f"Kafka at {server} refused the user {self.user!r} by {self.mechanism}. Check "
+                f"{PREFIX}USER, {PREFIX}PASSWORD and {PREFIX}MECHANISM."
+            ) from None
+        except (OSError, ValueError, errors.KafkaError):
             return  # it may be starting, or one of several; the client will wait, and say
 
 

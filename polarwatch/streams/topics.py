@@ -9,16 +9,11 @@ from typing import Any
 import tenacity
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import (
-    KafkaError,
-    RetriableError,
-    SaslAuthenticationFailedError,
-    TopicAlreadyExistsError,
-)
+from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError
 
 from polarwatch.records import InputError
 from polarwatch.storage.gaps import Partition
-from polarwatch.streams.security import PREFIX, Security
+from polarwatch.streams.security import Security
 
 PARTITIONS = 8  # of a new Kafka topic, and so the most workers that can share it
 CAPTION_MEDIA = {"broadcast", "chyron"}
@@ -66,16 +61,11 @@ class Broker:
     @contextmanager
     def admin(self, patience_s: float = 30) -> Iterator[Any]:
         """A client for the block, in which Kafka's errors become InputError."""
-        self.security.check_certificate(self.servers.partition(",")[0])
+        self.security.check(self.servers.partition(",")[0])
         try:
             client = KafkaAdminClient(**self.client_options, bootstrap_timeout_ms=patience_s * 1000)
             with closing(client):
                 yield client
-        except SaslAuthenticationFailedError:
-            raise InputError(
-                f"Kafka at {self.servers} refused the user {self.security.user!r}. Check "
-                f"{PREFIX}USER, {PREFIX}PASSWORD and {PREFIX}MECHANISM."
-            ) from None
         except KafkaError as error:
             raise InputError(f"Cannot use Kafka at {self.servers}: {error}") from None
 

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from datetime import timedelta
 
 import faust
 
@@ -16,24 +17,28 @@ from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
 from polarwatch.process import Child
 from polarwatch.records import InputError
-from polarwatch.storage.database import Session, connect, migrate
+from polarwatch.storage.database import Connection, Session, connect, migrate
 from polarwatch.storage.gaps import note_gaps
 from polarwatch.storage.health import beat, sign_off
+from polarwatch.storage.jobs import has_rested
+from polarwatch.storage.lag import is_backfilling
 from polarwatch.storage.settings import adopt_study, stored_study
 from polarwatch.streams.agents import Handler, lane_app
-from polarwatch.streams.alerting import WATCH_S, Watch
 from polarwatch.streams.embedding import Embedding, adopt_encoder
-from polarwatch.streams.jobs import JOBS
+from polarwatch.streams.jobs import JOBS, Job
 from polarwatch.streams.metrics import HEARTBEAT
 from polarwatch.streams.pacing import Turns
 from polarwatch.streams.producer import Producer
 from polarwatch.streams.regard import Regarding, adopt_scorer
+from polarwatch.streams.rewind import rewind_if_restored
 from polarwatch.streams.segments import Joining, PauseTimer
 from polarwatch.streams.topics import Broker, Lane
+from polarwatch.streams.watch import WATCH_S, Watch
 from polarwatch.study import Study, load_study
 
 TICK_S = 2
 STOP_TIMEOUT_S = 30
+BACKFILL_REST = timedelta(seconds=30)  # a job takes a second or two of a core just to start
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +57,7 @@ def run_worker(
         encoder = adopt_encoder(db, backend)  # before joining a group, as it can take a minute
         scorer = adopt_scorer(db, backend) if regard else None
         adopt_study(db, study)
+        rewind_if_restored(db, broker)
         note_gaps(db, broker.survey())
     matcher, turns = Matcher(study), Turns()
     handlers: dict[Lane, Handler] = {}
@@ -61,13 +67,20 @@ def run_worker(
             handlers[next_lane] = Regarding(next_lane, matcher, scorer, turns)
     handlers[Lane.SEGMENTS] = Joining(broker)
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
-        serving = _serve(broker, database_url, handlers, encoder.backend, scratch)
+        serving = _serve(
+            broker, database_url, handlers, encoder.backend, PauseTimer(broker), scratch
+        )
         # Not asyncio.run, which would wait for Faust's tasks, and some of those never end.
         return asyncio.new_event_loop().run_until_complete(serving)
 
 
 async def _serve(
-    broker: Broker, database_url: str, handlers: dict[Lane, Handler], backend: str, scratch: str
+    broker: Broker,
+    database_url: str,
+    handlers: dict[Lane, Handler],
+    backend: str,
+    pauses: PauseTimer,
+    scratch: str,
 ) -> int:
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -75,7 +88,7 @@ async def _serve(
     apps = [
         lane_app(broker, database_url, lane, handle, scratch) for lane, handle in handlers.items()
     ]
-    chores = _Chores(database_url, backend, apps, PauseTimer(broker))
+    chores = _Chores(database_url, backend, apps, pauses)
     apps[0].timer(TICK_S)(chores.tick)
     apps[0].timer(WATCH_S)(Watch(broker, database_url, JOBS.values()).tick)
     starting = asyncio.gather(*(app.start() for app in apps))
@@ -127,7 +140,7 @@ class _Chores:
         self._database.run(beat, self._name, self._backend)
         HEARTBEAT.set_to_current_time()
         for name, process in self._processes.items():
-            if not process.running and self._database.run(JOBS[name].is_due):
+            if not process.running and self._database.run(_should_start, JOBS[name]):
                 process.start()
         self._pauses(self._database)
 
@@ -135,3 +148,10 @@ class _Chores:
         self._closed = True
         with suppress(InputError), closing(connect(self._url)) as db:
             sign_off(db, self._name)
+
+
+def _should_start(db: Connection, job: Job) -> bool:
+    """Results that a backfill is about to outdate can wait. A job with no interval never does."""
+    if job.interval and is_backfilling(db) and not has_rested(db, job.name, BACKFILL_REST):
+        return False
+    return job.is_due(db)

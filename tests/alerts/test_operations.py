@@ -8,9 +8,9 @@ from polarwatch.storage.database import connect
 from polarwatch.storage.health import keep_rejects
 from polarwatch.storage.regard import MODEL
 from polarwatch.storage.settings import fix_identity
-from polarwatch.streams.alerting import Watch
 from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Lane
+from polarwatch.streams.watch import Watch
 
 
 def firing(room, **due_since):

@@ -1,0 +1,337 @@
+"""Real workers on real Kafka and PostgreSQL: their speed, delay and memory. It needs Linux.
+
+Prints `measure<TAB>result<TAB>target`, and exits with 1 if a target is missed. It starts private
+services, unless POLARWATCH_TEST_BROKER and POLARWATCH_TEST_DATABASE name running ones.
+"""
+
+import argparse
+import gzip
+import os
+import random
+import re
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from itertools import count, cycle, islice
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from polarwatch.inference.encoder import DIMENSIONS, load_encoder
+from polarwatch.ingest.matching import Matcher
+from polarwatch.process import Child
+from polarwatch.records import Record
+from polarwatch.services.kafka import private_kafka
+from polarwatch.services.postgresql import private_postgresql
+from polarwatch.storage.database import connect, migrate, scalar
+from polarwatch.storage.mentions import store
+from polarwatch.storage.settings import setting
+from polarwatch.streams.producer import Producer
+from polarwatch.streams.topics import Broker, Lane
+from polarwatch.study import load_study
+
+STUDY = load_study()
+MATCHER = Matcher(STUDY)
+POLL_S, PATIENCE_S = 0.05, 600
+FILLER = """the of and to a in that we they is was for it on this but not what about people
+president said going know think now just new right congress state country year plan vote"""
+
+misses = []
+
+
+def report(measure, result, target="", met=True):
+    print(measure, result, target, sep="\t", flush=True)
+    if not met:
+        misses.append(measure)
+
+
+def sized(amount):
+    return max(1, round(amount * options.scale))
+
+
+@cache
+def talk():
+    """Consecutive records that all have a mention: the corpus's latest, or made-up ones."""
+    if options.corpus:
+        with gzip.open(options.corpus) as lines:
+            records = sorted(
+                filter(STUDY.sides_of, map(Record.decode, lines)), key=lambda r: r.time
+            )
+        return list(filter(MATCHER.mentions, records[-sized(6000) :]))
+    chance, records = random.Random(0), []
+    for number in range(sized(6000)):
+        words = chance.choices(FILLER.split(), k=chance.randint(25, 65))
+        words.insert(len(words) // 2, chance.choice(["climate change", "global warming"]))
+        when = datetime(2019, 1, 1, tzinfo=UTC) + timedelta(hours=number)
+        source, show = chance.choice(["cnn", "foxnews"]), chance.choice("ABCDEF")
+        fields = {"medium": "broadcast", "source": source, "show": show, "text": " ".join(words)}
+        records.append(Record(id="0", time=when, **fields))
+    return records
+
+
+def feed(name):
+    """The talk without end, under ids of its own."""
+    for number, record in enumerate(cycle(talk())):
+        yield record.model_copy(update={"id": f"{name}-{number}"})
+
+
+encoder = cache(load_encoder)
+
+
+def embedding_rate(records):
+    """Records a second through the bare embedder, with nothing else running."""
+    passages = [mention.passage for record in records for mention in MATCHER.mentions(record)]
+    started = time.perf_counter()
+    encoder().embed(passages)
+    return len(records) / (time.perf_counter() - started)
+
+
+@cache
+def bare_rate():
+    sample = talk()[: sized(5000) : 12]
+    embedding_rate(sample[::2])
+    return embedding_rate(sample)
+
+
+class Monitor(ExitStack):
+    """Kafka topics and a database of its own, and the workers on them."""
+
+    def __init__(self):
+        super().__init__()
+        name = f"bench_{uuid.uuid4().hex[:12]}"
+        server = self.enter_context(connect(database_server))
+        server.execute(f"CREATE DATABASE {name}")
+        self.callback(server.execute, f"DROP DATABASE {name} WITH (FORCE)")
+        self.url = urlsplit(database_server)._replace(path=f"/{name}").geturl()
+        self.db = self.enter_context(connect(self.url))
+        migrate(self.db)
+        self.broker = Broker(kafka_servers, name)
+        self.admin = self.enter_context(self.broker.admin())
+        self.callback(self.admin.delete_topics, [t for x in Lane for t in self.broker.topics(x)])
+        self.workers = []
+
+    def start_worker(self, *arguments, core=None):
+        command = [sys.executable, "-m", "polarwatch", "worker", *arguments]
+        environment = {"POLARWATCH_BROKER": kafka_servers, "POLARWATCH_DATABASE": self.url}
+        environment |= {"POLARWATCH_NAMESPACE": self.broker.namespace, "POLARWATCH_STUDY": ""}
+        if core is not None:
+            command = ["taskset", "--cpu-list", str(core), *command]
+            environment["POLARWATCH_THREADS"] = "1"
+        self.workers.append(worker := Child("A worker", command, environment=environment))
+        self.callback(worker.stop)
+        worker.start()
+        return worker
+
+    def polls(self):
+        """Seconds since the start, every moment. It ends the run if a worker has died or hung."""
+        started = time.perf_counter()
+        while (elapsed := time.perf_counter() - started) < PATIENCE_S:
+            if not all(worker.running for worker in self.workers):
+                break
+            yield elapsed
+            time.sleep(POLL_S)
+        sys.exit("A worker has stopped, or is stuck.")
+
+    def wait_for_workers(self):
+        alive = "SELECT count(*) FROM polarwatch.workers WHERE alive"
+        next(at for at in self.polls() if scalar(self.db, alive) == len(self.workers))
+
+    def send(self, records, lane):
+        with Producer(self.broker, lane) as producer:
+            for record in records:
+                producer.send(record)
+
+    def stored(self, lane):
+        query = (
+            "SELECT coalesce(sum(position), 0)::bigint FROM read_positions WHERE topic = ANY(%s)"
+        )
+        return scalar(self.db, query, self.broker.topics(lane))
+
+    def backfill(self, records):
+        """Records a second, from the first sent to the last stored."""
+        total, started = self.stored(Lane.BACKFILL) + len(records), time.perf_counter()
+        self.send(records, Lane.BACKFILL)
+        next(at for at in self.polls() if self.stored(Lane.BACKFILL) == total)
+        return len(records) / (time.perf_counter() - started)
+
+    def steady_rate(self, lane, seconds, total):
+        """The slope of the count of stored messages, for so long or until the backlog is gone."""
+        before, steps = self.stored(lane), {}
+        for elapsed in self.polls():
+            if (stored := self.stored(lane)) > before:
+                steps.setdefault(stored, elapsed)
+            if stored == total or (len(steps) > 2 and elapsed - min(steps.values()) > seconds):
+                break
+        return np.polyfit(list(steps.values()), list(steps), 1)[0]
+
+    def delay(self, name, rate, seconds):
+        """The 95th percentile of the time until a live record counts in `live_sp`."""
+        records, total, due, delays = feed(name), max(20, round(rate * seconds)), {}, []
+        counted = (
+            "SELECT record_id FROM ledger WHERE medium = 'broadcast' "
+            "AND source = ANY (%s) AND record_id = ANY (%s)"
+        )
+        sp = "SELECT sp FROM polarwatch.live_sp WHERE grain = 'day' AND first_day = current_date"
+        sources = list({record.source for record in talk()})
+        with Producer(self.broker, Lane.LIVE) as producer:
+            started = time.perf_counter()
+            for elapsed in self.polls():
+                while (sent := len(due) + len(delays)) < min(total, elapsed * rate):
+                    record = next(records).model_copy(update={"time": datetime.now(UTC)})
+                    due[record.id] = started + sent / rate  # so a late send counts against us
+                    producer.send(record)
+                if seen := self.db.execute(counted, [sources, list(due)]).fetchall():
+                    self.db.execute(sp)  # the ledger and the sums change in one transaction
+                    delays += [time.perf_counter() - due.pop(row.record_id) for row in seen]
+                if len(delays) == total:
+                    break
+        return np.percentile(delays, 95)
+
+    def add_history(self, mentions):
+        """Store an earlier record for each hour, with stand-in vectors, and as already scored."""
+        chance, size = np.random.default_rng(0), "SELECT pg_database_size(current_database())"
+        hours = (talk()[0].time - timedelta(hours=hour) for hour in count(1))
+        records = (r.model_copy(update={"time": next(hours)}) for r in feed("history"))
+        bytes_before, seconds, added = scalar(self.db, size), 0, 0
+        while added < mentions:
+            batch = [mention for r in islice(records, 250) for mention in MATCHER.mentions(r)]
+            vectors = chance.normal(0, DIMENSIONS**-0.5, (len(batch), DIMENSIONS))
+            started = time.perf_counter()
+            with self.db.transaction():
+                store(
+                    self.db, STUDY, setting(self.db, "encoder"), [*zip(batch, vectors, strict=True)]
+                )
+                for marks in ("stale_days", "untested_days"):
+                    self.db.execute(f"DELETE FROM {marks} WHERE day < %s", [talk()[0].time.date()])
+            seconds, added = seconds + time.perf_counter() - started, added + len(batch)
+        report("storing alone, one writer", f"{added / seconds:,.0f} mentions a second")
+        grown = scalar(self.db, size) - bytes_before
+        report("database, with indexes and sums", f"{grown / added:,.0f} bytes a mention")
+
+
+def peak_mb(worker):
+    status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+
+
+def throughput(*, with_history):
+    records, few = feed("backfill"), sized(500)
+    rounds = [list(islice(records, size)) for size in (few, 9 * few // 2, 9 * few // 2)]
+    sample = rounds[1][::5]
+    bare_rate()
+    before = embedding_rate(sample)
+    with Monitor() as monitor:
+        worker = monitor.start_worker("--no-regard")
+        monitor.wait_for_workers()
+        monitor.backfill(rounds[0])
+        first_peak, rate = peak_mb(worker), monitor.backfill(rounds[1])
+        if with_history:
+            held = scalar(monitor.db, "SELECT count(*) FROM mentions")
+            monitor.add_history(9 * held)
+            slowing, peak = rate / monitor.backfill(rounds[2]), peak_mb(worker)
+            what = f"at {10 * held:,} mentions against {held:,}"
+            report(f"time per record {what}", f"{slowing:.2f} times", "1.2", slowing <= 1.2)
+            growth = peak / first_peak
+            what = f"then, after {10 * few:,} records against {few:,}"
+            report(f"memory {what}", f"{growth:.2f} times", "1.1", growth <= 1.1)
+            report("a worker without regard", f"{peak:,.0f} MB", "2,500 MB", peak <= 2500)
+    bare = 2 / (1 / before + 1 / embedding_rate(sample))
+    report("the bare embedder", f"{bare:,.1f} records a second")
+    report("Kafka to database", f"{rate:,.1f} records a second")
+    share = rate / bare
+    report("Kafka to database, against the bare embedder", f"{share:.0%}", "80%", share >= 0.8)
+
+
+def unmatched():
+    keywords = {text for name, one in STUDY.watched.items() for text in (name, *one.spellings)}
+    keyword = re.compile("|".join(text.replace(" ", r"\W*") for text in keywords), re.IGNORECASE)
+    idle = [one.model_copy(update={"text": keyword.sub("the game", one.text)}) for one in talk()]
+    idle = [one for one in idle if not MATCHER.mentions(one)]
+    total = max(20_000, sized(80_000))
+    records = [
+        one.model_copy(update={"id": str(n)}) for n, one in enumerate(islice(cycle(idle), total))
+    ]
+    with Monitor() as monitor:
+        started = time.perf_counter()
+        monitor.send(records, Lane.LIVE)
+        report("one producer", f"{total / (time.perf_counter() - started):,.0f} records a second")
+        size = sum(
+            partition["partition_size"]
+            for broker in monitor.admin.describe_log_dirs()
+            for folder in broker["log_dirs"]
+            for topic in folder["topics"]
+            if topic["name"] in monitor.broker.topics(Lane.LIVE)
+            for partition in topic["partitions"]
+        )
+        report("Kafka's log", f"{size / total:,.0f} bytes a record")
+        monitor.start_worker("--no-regard")
+        rate = monitor.steady_rate(Lane.LIVE, 30, total)
+    report("unmatched records, one worker", f"{rate:,.0f} a second", "5,000", rate >= 5000)
+
+
+def latency():
+    load, seconds = bare_rate() / 2, sized(20)
+    with Monitor() as monitor:
+        worker = monitor.start_worker("--regard")
+        monitor.wait_for_workers()
+        report("half load", f"{load:,.1f} records a second")
+        delay = monitor.delay("alone", load, seconds)
+        report("from produce to visible sp, p95, at half load", f"{delay:.2f} s", "2 s", delay <= 2)
+        total = round(4 * load * seconds)
+        monitor.send(islice(feed("backfill"), total), Lane.BACKFILL)
+        delay = monitor.delay("beside", load, seconds)
+        if monitor.stored(Lane.BACKFILL) == total:
+            sys.exit("The backfill ended too soon.")
+        report("the same during a backfill", f"{delay:.2f} s", "5 s", delay <= 5)
+        peak = peak_mb(worker)
+    report("a worker with both models", f"{peak:,.0f} MB", "4,000 MB", peak < 4000)
+
+
+def scaling():
+    seconds, rates = sized(20), []
+    total = round(bare_rate() * (3 * seconds + 60))
+    with Monitor() as monitor:
+        monitor.send(islice(feed("backfill"), total), Lane.BACKFILL)
+        for core in sorted(os.sched_getaffinity(0))[:2]:
+            monitor.start_worker("--no-regard", core=core)
+            monitor.wait_for_workers()
+            rates.append(monitor.steady_rate(Lane.BACKFILL, seconds, total))
+    one, two = rates
+    report("a one-core worker", f"{one:,.1f} records a second")
+    report("two one-core workers against one", f"{two / one:.2f} times", "1.6", two >= 1.6 * one)
+
+
+def server(variable, private):
+    if not (address := os.environ.get(variable)):
+        child, address = private(Path(services.enter_context(tempfile.TemporaryDirectory())))
+        services.callback(child.stop)
+        child.start()
+        child.wait_until_ready()
+    return address
+
+
+ROWS = ["throughput", "history", "unmatched", "latency", "memory", "scaling"]
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("corpus", nargs="?", help="records as .jsonl.gz; made-up text without")
+parser.add_argument("--row", action="append", choices=ROWS, help="only this; repeatable")
+parser.add_argument("--scale", type=float, default=1, help="of the amounts, for a trial run")
+options = parser.parse_args()
+rows = set(options.row or ROWS)
+
+with ExitStack() as services:
+    kafka_servers = server("POLARWATCH_TEST_BROKER", private_kafka)
+    database_server = server("POLARWATCH_TEST_DATABASE", private_postgresql)
+    if rows & {"throughput", "history"}:
+        throughput(with_history="history" in rows)
+    if "unmatched" in rows:
+        unmatched()
+    if rows & {"latency", "memory"}:
+        latency()
+    if "scaling" in rows:
+        scaling()
+sys.exit(f"Missed: {'; '.join(misses)}" if misses else 0)
