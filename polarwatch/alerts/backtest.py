@@ -8,7 +8,7 @@ from polarwatch.alerts.evidence import gather_evidence
 from polarwatch.alerts.history import stored_tests
 from polarwatch.analysis.spikes import MEASURES
 from polarwatch.records import InputError
-from polarwatch.storage.database import Connection
+from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.settings import stored_study
 from polarwatch.storage.spikes import Pair, pairs
 
@@ -26,8 +26,7 @@ def replay(
     """A row of `COLUMNS` for each alert, and the number of (keyword, medium, day)s with a test."""
     rows: list[tuple[Any, ...]] = []
     tested = set()
-    with db.transaction():
-        db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    with snapshot(db):
         if not (study := stored_study(db)):
             return [], 0
         chosen = {" ".join(keyword.lower().split()) for keyword in keywords} or set(study.watched)

@@ -1,7 +1,6 @@
 """The live page, which holds the reader's choice, and the report, which holds every choice."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -20,7 +19,7 @@ from polarwatch.report.provenance import read_provenance
 from polarwatch.report.quotes import latest_quotes
 from polarwatch.report.regard import Scope, read_analyses, read_coverage, read_scopes, shortlist
 from polarwatch.report.subjects import Subject, read_standings, verdict
-from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.database import Connection, scalar, snapshot
 from polarwatch.storage.settings import stored_study
 from polarwatch.study import load_study
 
@@ -59,7 +58,7 @@ class Part:
 
 def render_page(db: Connection, choice: Mapping[str, str]) -> str:
     """`choice` may name a `subject`, a `grain` and a `period`. An unknown one gives the default."""
-    with _snapshot(db):
+    with snapshot(db):
         page = _Page(db, live=True, quotes=True)
         subject = _chosen(page.subjects, choice.get("subject"))
         grain = _chosen(page.grains, choice.get("grain")) or Grain.MONTH
@@ -69,17 +68,10 @@ def render_page(db: Connection, choice: Mapping[str, str]) -> str:
 
 def render_report(db: Connection, *, quotes: bool = True) -> str:
     """One file that needs nothing else."""
-    with _snapshot(db):
+    with snapshot(db):
         page = _Page(db, live=False, quotes=quotes)
         parts = [part for subject in page.subjects for part in page.parts(subject, page.grains)]
         return page.render(_chosen(page.subjects, None), page.grains[0], parts)
-
-
-@contextmanager
-def _snapshot(db: Connection) -> Iterator[None]:
-    with db.transaction():
-        db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        yield
 
 
 def _chosen(options: list[T], name: str | None) -> T | None:

@@ -3,25 +3,15 @@
 from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Self
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field, model_validator
 
 from polarwatch.ingest.archive import content_id, source_of
 from polarwatch.ingest.commercials import LONG_QUIET, LONGEST_BREAK, BreakFilter
 from polarwatch.ingest.cues import MAX_CUE_LENGTH, Cue
 from polarwatch.ingest.turns import PAUSE, SILENCE, Joiner
-from polarwatch.records import (
-    MAX_NAME_LENGTH,
-    BadRecord,
-    Label,
-    Name,
-    Record,
-    Text,
-    Time,
-    decode_json,
-    explain,
-)
+from polarwatch.records import MAX_NAME_LENGTH, Label, Name, Record, Text, Time, Wire, decode_json
 
 SENTENCE_PATIENCE = timedelta(seconds=8)  # a pause, after a cue that took some seconds to say
 BREAK_PATIENCE = timedelta(seconds=LONGEST_BREAK)
@@ -31,24 +21,13 @@ Channel = Annotated[Label, AfterValidator(source_of), Field(max_length=MAX_NAME_
 _End = Annotated[datetime, AfterValidator(lambda end: end.replace(tzinfo=end.tzinfo or UTC))]
 
 
-class _Message(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class _Message(Wire):
     source: Channel
 
+    @model_validator(mode="before")
     @classmethod
-    def from_fields(cls, fields: object) -> Self:
-        """Validate a decoded object. Raises BadRecord."""
-        if not isinstance(fields, dict):
-            raise BadRecord("not a JSON object")
-        given = {name: value for name, value in fields.items() if value != "" or name == "text"}
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            raise BadRecord(explain(error)) from None
-
-    def encode(self) -> bytes:
-        return self.model_dump_json(exclude_defaults=True).encode()
+    def _drop_empty_fields(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if value != "" or name == "text"}
 
 
 class Segment(_Message):
