@@ -35,7 +35,7 @@ def read_coverage(db: Connection, subject: Subject) -> tuple[int, int]:
         scalar(
             db,
             f"SELECT coalesce(sum(n_a + n_b), 0)::bigint FROM polarwatch.{view} "
-            "WHERE (keyword, medium, side_a, side_b, grain) = (%s, %s, %s, %s, 'year')",
+            "WHERE (keyword, medium, side_a, side_b, grain) = (%s, %s, %s, %s, 'month')",
             *astuple(subject),
         )
         for view in ("regard_gaps", "scores")

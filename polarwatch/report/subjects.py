@@ -78,7 +78,7 @@ def read_standings(db: Connection, study: Study) -> list[Standing]:
     }
     rows = db.execute(
         "SELECT DISTINCT keyword, medium, side_a, side_b FROM polarwatch.scores "
-        "WHERE grain = 'year'"
+        "WHERE grain = 'month'"
     )
     standings = []
     for subject in sorted(map(Subject.of, rows)):

@@ -202,7 +202,7 @@ def test_a_private_account_is_not_named_even_by_its_pseudonym(studio):
 
 def test_sealed_periods_keep_their_scores_and_the_page_says_why_quotes_are_gone(studio):
     studio.watch()
-    studio.talk("police", [800], apart=True)
+    studio.talk("police", [800], apart=True, shows=6)
     keep_setting(studio.db, MONTHS, "12")
     apply_retention(studio.db)
     soup = page(studio, grain="day")

@@ -43,7 +43,7 @@ def series_variables(*names: str) -> list[builders.QueryVariable]:
     labels = {"keyword": "Keyword", "medium": "Medium", "side_a": "Side", "side_b": "against"}
     variables = []
     for at, name in enumerate(names):
-        where = " AND ".join(["grain = 'year'", *map(matching, names[:at])])
+        where = " AND ".join(["grain = 'month'", *map(matching, names[:at])])
         sql = f"SELECT DISTINCT {name} FROM polarwatch.scores WHERE {where} ORDER BY 1"
         variables.append(variable(name, labels[name], sql))
     return variables

@@ -7,7 +7,7 @@ from polarwatch.alerts.grafana.sql import IN_OUTAGE, divergences, matching
 
 _PAIR = matching("medium", "side_a", "side_b")
 _KEYWORDS = f"""(
-    SELECT DISTINCT keyword FROM polarwatch.scores WHERE grain = 'year' AND {_PAIR}
+    SELECT DISTINCT keyword FROM polarwatch.scores WHERE grain = 'month' AND {_PAIR}
 ) keywords"""
 
 _WORKERS = "SELECT count(*) FROM polarwatch.workers WHERE alive"
