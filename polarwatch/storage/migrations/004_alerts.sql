@@ -169,7 +169,7 @@ SELECT noticed, lane, topic, partition, lower(gap) AS first_offset,
 FROM missed_offsets, unnest(offsets) AS gap;
 
 -- Live records are sent as they happen, so a gap in them is an outage of the media that it carries.
-CREATE OR REPLACE VIEW polarwatch.outages AS
+CREATE VIEW polarwatch.outages AS
 SELECT feed, medium, source, since, until FROM past_outages
 UNION ALL
 SELECT feed, medium, source, covered_until, NULL FROM feeds_down
