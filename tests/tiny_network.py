@@ -1,6 +1,7 @@
-"""A network that compiles in moments, with a check that no int8 backend can pass."""
+"""Networks that compile in moments."""
 
 from collections import OrderedDict
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,26 +9,46 @@ from torch import nn
 
 from polarwatch.inference.backends.network import Network
 
+WIDTH, WORDS, LONGEST = 64, 100, 128
+
 
 class Layer(nn.Module):
+    """With one input a hundred times the rest, as real layers have."""
+
     def __init__(self):
         super().__init__()
-        torch.manual_seed(0)
-        self.intermediate = nn.Sequential(OrderedDict(dense=nn.Linear(8, 64), gelu=nn.GELU()))
-        self.output = nn.Sequential(OrderedDict(dense=nn.Linear(64, 8)))
+        rng = np.random.default_rng(0)
+        self.words = nn.Embedding(WORDS, WIDTH)
+        self.norm = nn.LayerNorm(WIDTH)
+        self.mix = nn.Linear(WIDTH, WIDTH)
+        self.intermediate = nn.Sequential(OrderedDict(dense=nn.Linear(WIDTH, 256), gelu=nn.GELU()))
+        self.output = nn.Sequential(OrderedDict(dense=nn.Linear(256, WIDTH)))
+        for weight in self.requires_grad_(False).parameters():
+            weight.copy_(torch.from_numpy(rng.uniform(-0.2, 0.2, weight.shape)))
+        self.norm.weight.fill_(1)
+        self.mix.weight[0] *= 100
+        self.intermediate.dense.weight[:, 0] /= 100
 
-    def forward(self, inputs):
-        return self.output(self.intermediate(inputs))
+    def forward(self, tokens):
+        return self.output(self.intermediate(self.mix(self.norm(self.words(tokens))))).float()
 
 
-def calibration():
-    return [(np.random.default_rng(0).normal(size=(1, 50, 8)).astype(np.float32),)]
+def texts(lengths=(50, 7, 128, 50, 1, 90)):
+    rng = np.random.default_rng(0)
+    return [(rng.integers(1, WORDS, length),) for length in lengths]
+
+
+def error(candidate, reference):
+    return abs(np.concatenate(candidate(texts())) - np.concatenate(reference(texts()))).max()
+
+
+def demand_closeness(candidate, reference):
+    return "it is far from fp32" if error(candidate, reference) > 0.1 else None
 
 
 def demand_exactness(candidate, reference):
-    error = abs(candidate(calibration())[0][0] - reference(calibration())[0][0]).max()
-    assert error < 0.05
-    return "it differs from fp32" if error else None
+    return "it differs from fp32" if error(candidate, reference) else None
 
 
-NETWORK = Network("tiny", Layer, calibration, demand_exactness)
+NETWORK = Network("tiny", ((LONGEST,),), Layer, texts, demand_closeness)
+FUSSY = replace(NETWORK, name="fussy", check=demand_exactness)

@@ -25,15 +25,18 @@ class KeywordBert(nn.Module):
         self.layers = nn.ModuleList(map(_Layer, bert.get_submodule("encoder.layer").children()))
 
     def forward(self, tokens: Tensor, picks: Tensor) -> Tensor:
-        """Token ids (texts, length) and positions (texts, picks) give (texts, picks, 768)."""
+        """Ids (texts, length) and positions (texts, mentions, pieces) give (texts, mentions, 768).
+
+        A mention's vector is the sum over its pieces. Position 0 is padding too.
+        """
         *body, last = self.layers
         hidden = self.embeddings(tokens)
-        mask = (tokens == 0)[:, None, None, :].float() * -10_000
+        mask = (tokens == 0)[:, None, None, :].to(hidden.dtype) * -10_000
         for layer in body:
             hidden = layer(hidden, hidden, mask)
-        picked = hidden.gather(1, picks.unsqueeze(-1).expand(-1, -1, hidden.shape[-1]))
-        vectors: Tensor = last(picked, hidden, mask)
-        return vectors
+        picked = hidden.gather(1, picks.flatten(1).unsqueeze(-1).expand(-1, -1, hidden.shape[-1]))
+        states: Tensor = last(picked, hidden, mask).unflatten(1, picks.shape[1:]).float()
+        return (states * (picks != 0).unsqueeze(-1).float()).sum(2)
 
 
 class _Layer(nn.Module):

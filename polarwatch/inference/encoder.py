@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from polarwatch.inference.backends import RECIPES, Backend, load_runner
+from polarwatch.inference.backends.batching import in_parts
 from polarwatch.inference.backends.network import Arrays, Network, Runner
 from polarwatch.inference.hub import BERT
 from polarwatch.records import Passage
@@ -22,18 +22,13 @@ if TYPE_CHECKING:
 
 DIMENSIONS = 768
 WINDOW = 128  # tokens around a mention: a whole post, or half a minute of speech
-
-# OpenVINO spends 50 ms and 5 MB on each input shape that it has not met lately, and gains only a
-# tenth from batches. So it gets one text at a time, padded to one of few lengths.
-LENGTH_STEP = 4
-BATCH_TEXTS = {Backend.OPENVINO: 1, Backend.TORCH: 16}
-PASSAGES_AT_ONCE = 512  # then other threads get their turn
+MENTIONS_A_RUN = 4  # of one window; a GPU engine has to know its largest input
 
 MIN_COSINE = 0.997
 MAX_SP_ERROR = 0.003
 MAX_DIVERGENCE_ERROR = 0.0002  # or 5% of the divergence, if that is more
 
-_PAD, _CLS, _SEP = 0, 101, 102
+_CLS, _SEP = 101, 102
 
 Tokens = tuple[int, ...]
 
@@ -54,38 +49,40 @@ class Encoder:
         In int8 a vector does not depend, to the last bit, on what else arrived with it.
         """
         vectors = np.empty((len(passages), DIMENSIONS), np.float32)
-        for start in range(0, len(passages), PASSAGES_AT_ONCE):
-            part = slice(start, start + PASSAGES_AT_ONCE)
-            vectors[part] = self._pool([window(passage) for passage in passages[part]])
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        done = 0
+        for part in in_parts(self._sums, passages):
+            vectors[done : done + len(part)] = part / np.linalg.norm(part, axis=1, keepdims=True)
+            done += len(part)
         if not np.isfinite(vectors).all():  # one NaN would spoil a sum for good
-            raise FloatingPointError(f"The {self.backend} backend gave a vector that is not finite")
+            raise FloatingPointError("The encoder gave a vector that is not finite")
         return vectors
 
-    def _pool(self, windows: Sequence[tuple[Tokens, list[int]]]) -> list[NDArray[np.float32]]:
-        picks: dict[Tokens, list[int]] = defaultdict(list)
-        for tokens, pieces in windows:
-            picks[tokens] = sorted({*picks[tokens], *pieces})
-        batches = _batches(list(picks), BATCH_TEXTS[self.backend])
-        outputs = self.run([_inputs(batch, picks) for batch in batches])
-        states = {
-            tokens: rows
-            for batch, (output,) in zip(batches, outputs, strict=True)
-            for tokens, rows in zip(batch, output, strict=True)
-        }
-        return [
-            states[tokens][np.searchsorted(picks[tokens], pieces)].mean(axis=0)
-            for tokens, pieces in windows
+    def _sums(self, passages: Sequence[Passage]) -> NDArray[np.float32]:
+        """Mentions in the same window share a run of the network."""
+        windows = [window(passage) for passage in passages]
+        sharing = defaultdict(list)
+        for index, (tokens, _) in enumerate(windows):
+            sharing[tokens].append(index)
+        runs = [
+            (tokens, indices[start : start + MENTIONS_A_RUN])
+            for tokens, indices in sharing.items()
+            for start in range(0, len(indices), MENTIONS_A_RUN)
         ]
+        texts = [_inputs(tokens, [windows[at][1] for at in indices]) for tokens, indices in runs]
+        sums = np.empty((len(passages), DIMENSIONS), np.float32)
+        for (_, indices), output in zip(runs, self.run(texts), strict=True):
+            sums[indices] = output
+        return sums
 
 
-def load_encoder(backend: Backend = Backend.AUTO) -> Encoder:
-    return Encoder(*load_runner(KEYWORD_NETWORK, backend))
+def load_encoder(backend: Backend = Backend.AUTO, stored: str | None = None) -> Encoder:
+    """`auto` keeps to the recipe in `stored`, the identity of the vectors already made."""
+    return Encoder(*load_runner(KEYWORD_NETWORK, backend, stored))
 
 
 def window(passage: Passage) -> tuple[Tokens, list[int]]:
     """The tokens centred on the mention, and the positions of the keyword's pieces among them."""
-    text = _tokenizer().encode(passage.text, add_special_tokens=False)
+    text = tokenizer().encode(passage.text, add_special_tokens=False)
     pieces = [
         position
         for position, (start, end) in enumerate(text.offsets)
@@ -95,27 +92,19 @@ def window(passage: Passage) -> tuple[Tokens, list[int]]:
     first = max(0, min((pieces[0] + pieces[-1] + 1 - room) // 2, len(text.ids) - room))
     kept = range(first, first + room)
     tokens = (_CLS, *text.ids[kept.start : kept.stop], _SEP)
-    padding = (_PAD,) * (-len(tokens) % LENGTH_STEP)
-    return tokens + padding, [position - first + 1 for position in pieces if position in kept]
+    return tokens, [position - first + 1 for position in pieces if position in kept]
 
 
 @cache
-def _tokenizer() -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(BERT.file("tokenizer.json")))
-    tokenizer.encode_special_tokens = True  # a "[SEP]" typed in a post is only text
-    return tokenizer
+def tokenizer() -> Tokenizer:
+    loaded = Tokenizer.from_file(str(BERT.file("tokenizer.json")))
+    loaded.encode_special_tokens = True  # a "[SEP]" typed in a post is only text
+    return loaded
 
 
-def _batches(texts: list[Tokens], size: int) -> list[list[Tokens]]:
-    """Batches of one length each. The longest come first, so that the cores finish together."""
-    groups = [list(group) for _, group in groupby(sorted(texts, key=len, reverse=True), len)]
-    return [group[start : start + size] for group in groups for start in range(0, len(group), size)]
-
-
-def _inputs(batch: list[Tokens], picks: dict[Tokens, list[int]]) -> Arrays:
-    most = max(len(picks[tokens]) for tokens in batch)
-    padded = [picks[tokens] + [0] * (most - len(picks[tokens])) for tokens in batch]
-    return np.array(batch, np.int64), np.array(padded, np.int64)
+def _inputs(tokens: Tokens, mentions: Sequence[Sequence[int]]) -> Arrays:
+    most = max(map(len, mentions))
+    return np.array(tokens), np.array([[*one, *[0] * (most - len(one))] for one in mentions])
 
 
 def sample_passages(name: str) -> list[Passage]:
@@ -156,17 +145,21 @@ def _load() -> "nn.Module":
 
 
 def _calibration() -> list[Arrays]:
-    windows = [np.trim_zeros(window(passage)[0]) for passage in sample_passages("calibration")]
-    return [(np.array([tokens]), np.arange(len(tokens))[None]) for tokens in windows]
+    """Every word piece stands in for a keyword."""
+    windows = [window(passage)[0] for passage in sample_passages("calibration")]
+    return [_inputs(tokens, [range(1, len(tokens) - 1)]) for tokens in windows]
 
 
 def _check(candidate: Runner, reference: Runner) -> str | None:
     passages = sample_passages("self_check")
-    return accuracy_fault(
-        Encoder(Backend.OPENVINO, candidate).embed(passages),
-        Encoder(Backend.TORCH, reference).embed(passages),
-        on_side_a=np.arange(len(passages)) < len(passages) / 2,
-    )
+    vectors, exact = (Encoder(Backend.AUTO, run).embed(passages) for run in (candidate, reference))
+    return accuracy_fault(vectors, exact, on_side_a=np.arange(len(passages)) < len(passages) / 2)
 
 
-KEYWORD_NETWORK = Network(f"keywords-{BERT.revision[:12]}", _load, _calibration, _check)
+KEYWORD_NETWORK = Network(
+    f"keywords-{BERT.revision[:12]}",
+    ((WINDOW,), (MENTIONS_A_RUN, WINDOW)),
+    _load,
+    _calibration,
+    _check,
+)

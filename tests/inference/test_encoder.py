@@ -1,27 +1,15 @@
 import csv
 import gzip
 import io
-import os
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
-import tiny_network
 import torch
 from harness import polarwatch
 from transformers import AutoModel, AutoTokenizer
 
-from polarwatch.inference import backends
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.backends.network import BackendUnfit
-from polarwatch.inference.encoder import (
-    WINDOW,
-    accuracy_fault,
-    load_encoder,
-    sample_passages,
-    window,
-)
+from polarwatch.inference.encoder import WINDOW, accuracy_fault, load_encoder, window
 from polarwatch.inference.hub import BERT
 from polarwatch.records import Passage
 
@@ -41,15 +29,6 @@ def test_fp32_vectors_are_those_of_plain_transformers():
         first, last = tokens.char_to_token(one.start), tokens.char_to_token(one.end - 1)
         mean = states[first : last + 1].mean(axis=0)
         np.testing.assert_allclose(vector, mean / np.linalg.norm(mean), atol=1e-5)
-
-
-def test_int8_vector_does_not_depend_on_its_batch():
-    encoder, passages = load_encoder(), sample_passages("self_check")
-    if encoder.backend is not Backend.OPENVINO:
-        pytest.skip("int8 is not accurate enough on this processor")
-    together = encoder.embed([*passages, *(replace(p, start=0, end=3) for p in passages)])
-    for one, vector in zip(passages, together, strict=False):
-        assert np.array_equal(encoder.embed([one])[0], vector)
 
 
 @pytest.mark.parametrize(
@@ -80,15 +59,6 @@ def test_gate_refuses_noise_and_a_shift_on_one_side():
     assert "sp" in accuracy_fault(unit(exact + random.normal(0, 0.0026, exact.shape)), exact, on_a)
     shifted = unit(exact + np.outer(on_a, random.normal(0, 0.0015, 768)))
     assert "divergence" in accuracy_fault(shifted, exact, on_a)
-
-
-def test_backend_that_fails_its_check_is_not_used(tmp_path, monkeypatch):
-    monkeypatch.setenv("POLARWATCH_CACHE", str(tmp_path))
-    monkeypatch.setenv("PYTHONPATH", str(Path(tiny_network.__file__).parent), prepend=os.pathsep)
-    network = tiny_network.NETWORK
-    with pytest.raises(BackendUnfit, match="differs from fp32"):
-        backends.load_runner(network, Backend.OPENVINO)
-    assert backends.load_runner(network, Backend.AUTO)[0] is Backend.TORCH
 
 
 def test_raw_scores_of_2011_pass_the_gate_against_the_reference(data, tmp_path):

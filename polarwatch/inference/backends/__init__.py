@@ -1,33 +1,75 @@
 """Ways to run a network, and the choice between them."""
 
 import logging
+import re
 from enum import StrEnum
 
-from polarwatch.inference.backends import int8
-from polarwatch.inference.backends.network import BackendUnfit, Network, Runner
-from polarwatch.inference.backends.pytorch import torch_runner
+from polarwatch.inference.backends.network import BackendAbsent, BackendUnfit, Network, Runner
 
 log = logging.getLogger(__name__)
 
 
 class Backend(StrEnum):
     AUTO = "auto"
+    TENSORRT = "tensorrt"
+    CUDA = "cuda"
     OPENVINO = "openvino"
+    OPENVINO_NARROW = "openvino-narrow"
     TORCH = "torch"
 
 
 # Part of a model's identity: rename a recipe whenever its numbers change. Fastest first.
-RECIPES = {Backend.OPENVINO: int8.RECIPE, Backend.TORCH: "fp32"}
+RECIPES = {
+    Backend.TENSORRT: "fp16-1",
+    Backend.CUDA: "fp16-1",
+    Backend.OPENVINO: "int8-2",
+    Backend.OPENVINO_NARROW: "int8-narrow-2",
+    Backend.TORCH: "fp32",
+}
 
 
-def load_runner(network: Network, backend: Backend) -> tuple[Backend, Runner]:
-    """Start a backend, building it first if need be. `auto` takes the fastest that is fit."""
+def load_runner(
+    network: Network, backend: Backend, stored: str | None = None
+) -> tuple[Backend, Runner]:
+    """Start a backend, building it first if need be.
+
+    `auto` takes the fastest that is fit, among those with the recipe in the identity `stored`.
+    """
+    named = set(re.split("[ /]", stored or "")) & set(RECIPES.values())
+    if backend is not Backend.AUTO:
+        options, why = [backend], "as asked"
+    elif named:
+        options = [option for option, recipe in RECIPES.items() if recipe in named]
+        why = f"as the database was filled in {named.pop()}"
+    else:
+        options, why = list(RECIPES), "as the fastest that works here"
+
+    reasons, faulty = "", False
+    for option in options:
+        try:
+            runner = _start(option, network)
+        except BackendUnfit as unfit:
+            reasons += f" Not {option}: {str(unfit).rstrip('.')}."
+            faulty |= not isinstance(unfit, BackendAbsent)
+            continue
+        level = logging.WARNING if faulty else logging.INFO
+        log.log(level, "%s runs on %s, %s.%s", network.name, option, why, reasons)
+        return option, runner
+    failure = BackendUnfit if faulty else BackendAbsent
+    raise failure(f"{network.name} must run on {' or '.join(options)}, {why}.{reasons}")
+
+
+def _start(backend: Backend, network: Network) -> Runner:
+    from polarwatch.inference.backends import cuda, engine, int8, pytorch
+
     if backend is Backend.TORCH:
-        return backend, torch_runner(network.load())
+        return pytorch.torch_runner(network)
+    if backend in (Backend.OPENVINO, Backend.OPENVINO_NARROW):
+        return int8.openvino_runner(network, RECIPES[backend], backend is Backend.OPENVINO_NARROW)
     try:
-        return Backend.OPENVINO, int8.openvino_runner(int8.compiled_model(network))
-    except BackendUnfit as unfit:
-        if backend is not Backend.AUTO:
-            raise
-        log.warning("%s Using PyTorch, which is slower.", unfit)
-        return load_runner(network, Backend.TORCH)
+        start = cuda.cuda_runner if backend is Backend.CUDA else engine.tensorrt_runner
+        return start(network, RECIPES[backend])
+    except BackendUnfit:
+        raise
+    except Exception as error:  # drivers and GPU libraries fail in many ways, and a CPU remains
+        raise BackendUnfit(str(error)) from error

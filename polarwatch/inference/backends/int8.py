@@ -1,55 +1,34 @@
 """OpenVINO on the CPU in int8."""
 
-import hashlib
-import logging
-import pickle
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from polarwatch.folders import cached
-from polarwatch.inference.backends.network import Arrays, BackendUnfit, Network, Runner, threads
-from polarwatch.records import InputError
+import numpy as np
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    pass
+from polarwatch.inference.backends.batching import Batching
+from polarwatch.inference.backends.building import built
+from polarwatch.inference.backends.network import Arrays, BackendAbsent, Network, Runner, threads
 
-RECIPE = "int8-1"
+# A product of 400 rows runs a third faster than one of 50. But OpenVINO generates and keeps code
+# for each shape that it meets, so it is given few.
+BATCHING = Batching(step=4, sizes=(1, 2, 4, 8), tokens=448)
 
 # They deadlock if two threads make the process's first conversion of an array at the same time.
 _OPENVINO_BINDINGS = threading.Lock()
 
-log = logging.getLogger(__name__)
 
-
-def openvino_runner(model: Path) -> Runner:
-    """One batch a core at a time, which is faster than all cores on one batch."""
-    cores = threads()
-    settings = {
-        "NUM_STREAMS": cores,
-        "INFERENCE_NUM_THREADS": cores,
-        "INFERENCE_PRECISION_HINT": "f32",  # else some processors take bf16, with other results
-        "ENABLE_CPU_PINNING": False,  # other workers share the machine
-    }
-    compiled = import_openvino().Core().compile_model(model, "CPU", settings)
-    idle = [compiled.create_infer_request() for _ in range(cores)]
-    pool = ThreadPoolExecutor(cores)
-
-    def run(inputs: Arrays) -> Arrays:
-        request = idle.pop()
-        try:
-            with _OPENVINO_BINDINGS:
-                request.start_async(inputs)
-            request.wait()
-            with _OPENVINO_BINDINGS:
-                return tuple(output.data.copy() for output in request.output_tensors)
-        finally:
-            idle.append(request)
-
-    return lambda batches: list(pool.map(run, batches))
+def openvino_runner(network: Network, recipe: str, narrow: bool) -> Runner:
+    """`narrow` weights are a little coarser, and run exactly on processors without VNNI too."""
+    if not narrow and _products_overflow():
+        raise BackendAbsent("this processor has no VNNI instructions")
+    openvino = import_openvino()
+    machine = openvino.__version__ + openvino.Core().get_property("CPU", "FULL_DEVICE_NAME")
+    return _runner(built(network, recipe, machine, partial(_build, narrow)))
 
 
 def import_openvino() -> Any:
@@ -60,18 +39,54 @@ def import_openvino() -> Any:
     return openvino
 
 
-def compiled_model(network: Network) -> Path:
-    def build(folder: Path) -> None:
-        log.info("Compiling %s for OpenVINO and checking it (first start only)", network.name)
-        # In a process of its own, so that a worker never holds torch or the fp32 weights.
-        command = [sys.executable, "-m", "polarwatch.inference.backends.int8_export", str(folder)]
-        if subprocess.run(command, input=pickle.dumps(network)).returncode:
-            raise InputError(f"Could not compile {network.name}, for the reason above.")
+def _products_overflow() -> bool:
+    """Whether the largest int8 products come out wrong when OpenVINO adds them up here."""
+    openvino, width = import_openvino(), 64
+    op, inputs = openvino.opset13, openvino.opset13.parameter([1, width, width], np.float32)
+    rounded = op.fake_quantize(inputs, *map(np.float32, (0, 255, 0, 255)), 256)
+    integers = op.convert(op.constant(np.full((width, width), 127, np.int8)), "f32")
+    weights = op.multiply(integers, np.full((width, 1), 0.5, np.float32))
+    model = openvino.Model([op.matmul(rounded, weights, False, True)], [inputs])
+    with _OPENVINO_BINDINGS:
+        sums = _compile(model, cores=1)(np.full((1, width, width), 255, np.float32))[0]
+    return not np.allclose(sums, width * 255 * 127 * 0.5)
+
+
+def _build(narrow: bool, network: Network, folder: Path) -> Runner:
+    from polarwatch.inference.backends.quantization import quantized
 
     openvino = import_openvino()
-    machine = openvino.__version__ + openvino.Core().get_property("CPU", "FULL_DEVICE_NAME")
-    checked_on = hashlib.sha256(machine.encode()).hexdigest()[:8]
-    folder = cached(f"{network.name}-{RECIPE}-{checked_on}", build)
-    if (verdict := folder / "unfit.txt").exists():
-        raise BackendUnfit(f"OpenVINO int8 is not accurate enough here: {verdict.read_text()}.")
-    return folder / "model.xml"
+    model = openvino.convert_model(network.exported(quantized(network, narrow)))
+    openvino.save_model(model, folder / "model.xml", compress_to_fp16=False)
+    return _runner(folder)
+
+
+def _compile(model: Any, cores: int) -> Any:
+    """For one batch a core at a time, which is faster than all cores on one batch."""
+    settings = {
+        "NUM_STREAMS": cores,
+        "INFERENCE_NUM_THREADS": cores,
+        "INFERENCE_PRECISION_HINT": "f32",  # else some processors take bf16, with other results
+        "ENABLE_CPU_PINNING": False,  # other workers share the machine
+    }
+    return import_openvino().Core().compile_model(model, "CPU", settings)
+
+
+def _runner(folder: Path) -> Runner:
+    cores = threads()
+    compiled = _compile(folder / "model.xml", cores)
+    idle = [compiled.create_infer_request() for _ in range(cores)]
+
+    def run(batch: Arrays) -> NDArray[Any]:
+        request = idle.pop()
+        try:
+            with _OPENVINO_BINDINGS:
+                request.start_async(batch)
+            request.wait()
+            with _OPENVINO_BINDINGS:
+                output: NDArray[Any] = request.get_output_tensor().data.copy()
+            return output
+        finally:
+            idle.append(request)
+
+    return BATCHING.runner(partial(ThreadPoolExecutor(cores).map, run), cores)

@@ -1,10 +1,8 @@
 """What every backend is given, and what it gives back."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from polarwatch.records import InputError
@@ -12,35 +10,53 @@ from polarwatch.records import InputError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from torch import nn
+    from torch.export import ExportedProgram
 
-Arrays = tuple["NDArray[Any]", ...]
-Runner = Callable[[Sequence[Arrays]], list[Arrays]]  # batches of inputs to batches of outputs
+Arrays = tuple["NDArray[Any]", ...]  # a text's token ids, then its other inputs: int64, 0 pads
+Runner = Callable[[Sequence[Arrays]], list["NDArray[Any]"]]  # for each text, its fp32 output
 
 
 class BackendUnfit(InputError):
-    """The backend failed its check against fp32 on this machine."""
+    """The backend does not work on this machine, or failed its check against fp32."""
+
+
+class BackendAbsent(BackendUnfit):
+    """The machine lacks what the backend needs, as most machines do."""
 
 
 @dataclass(frozen=True)
 class Network:
-    """A model as the backends see it. Its functions are module-level, and import torch late."""
+    """A model as the backends see it. Its functions are module-level, and import torch late.
+
+    The module takes batches of texts. A text's output has a row for each row of its last input.
+    """
 
     name: str  # of its folder in the cache, so it must change with the weights
+    largest: tuple[tuple[int, ...], ...]  # the largest shape of each input of one text
     load: Callable[[], "nn.Module"]
-    calibration: Callable[[], list[Arrays]]  # inputs; every axis of every input may vary in size
+    calibration: Callable[[], list[Arrays]]
     check: Callable[[Runner, Runner], str | None]  # how a candidate departs from fp32, if it does
+    delicate_layers: int = 0  # this many, from the first, get a finer and slower kind of int8
+
+    def exported(self, module: "nn.Module") -> "ExportedProgram":
+        """The module as a graph in which every axis of every input may vary in size."""
+        import torch
+
+        example = tuple(
+            torch.ones(2, *(size // 2 for size in shape), dtype=torch.int64)
+            for shape in self.largest
+        )
+        axes = [dict.fromkeys(range(one.dim()), torch.export.Dim.DYNAMIC) for one in example]
+        with torch.no_grad():
+            return torch.export.export(module, example, dynamic_shapes=axes)
 
 
 def threads() -> int:
-    """The cores that inference may use: as asked, or all that this process is allowed."""
+    """The cores that inference may use: as asked, or all that affinity and a container allow."""
     if asked := os.environ.get("POLARWATCH_THREADS"):
         if not asked.isdecimal() or not int(asked):
             raise InputError(f"POLARWATCH_THREADS is {asked!r}, and should be a number of cores.")
         return int(asked)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    container_limit = Path("/sys/fs/cgroup/cpu.max")
-    if container_limit.exists():
-        quota, period = container_limit.read_text().split()
-        if quota != "max":
-            return max(1, min(cores, round(int(quota) / int(period))))
-    return cores
+    from joblib import cpu_count
+
+    return int(cpu_count())

@@ -1,21 +1,25 @@
 """PyTorch on the CPU in fp32: the reference for every other backend."""
 
-from typing import TYPE_CHECKING
+import threading
+from collections.abc import Iterable
+from typing import Any
 
-from polarwatch.inference.backends.network import Arrays, Runner, threads
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from torch import nn
+from polarwatch.inference.backends.batching import Batching
+from polarwatch.inference.backends.network import Arrays, Network, Runner, threads
+
+BATCHING = Batching(step=4, sizes=range(1, 17), tokens=2048)
 
 
-def torch_runner(module: "nn.Module") -> Runner:
+def torch_runner(network: Network) -> Runner:
     import torch
 
     torch.set_num_threads(threads())
+    module, busy = network.load(), threading.Lock()  # each call takes every core
 
-    def run(inputs: Arrays) -> Arrays:
-        with torch.inference_mode():
-            outputs = module(*map(torch.from_numpy, inputs))
-        return tuple(one.numpy() for one in (outputs if isinstance(outputs, tuple) else [outputs]))
+    def run(batches: Iterable[Arrays]) -> list[NDArray[Any]]:
+        with busy, torch.inference_mode():
+            return [module(*map(torch.from_numpy, batch)).numpy() for batch in batches]
 
-    return lambda batches: [run(inputs) for inputs in batches]
+    return BATCHING.runner(run)

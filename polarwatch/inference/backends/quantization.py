@@ -1,21 +1,31 @@
 """Static int8 for BERT-like networks, close enough to fp32 to measure polarization with.
 
-Stock recipes move `sp` by 0.005 or more. Nearly all of that error comes from a few feed-forward
-neurons that fire a hundred times harder than the rest and so take up the whole int8 range. Here
-they stay in fp32. The other inputs are centred, and scaled as in SmoothQuant.
+Stock recipes move `sp` by 0.005 or more, because a few values are a hundred times the rest and
+take up the whole int8 range. Here the loudest feed-forward neurons stay in fp32, and the loudest
+inputs get several int8 columns each. The others are scaled as in SmoothQuant.
+
+The result is the same on every machine. Sums depend on the order of their terms, and so on threads
+and instruction sets; so they are made in float64, and then snapped to a far coarser grid.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import linear
+from torch.nn.functional import gelu, linear
+
+from polarwatch.inference.backends.network import Arrays, Network
 
 LOUD_NEURONS = 16  # of 3,072 in a layer; keeping 64 measured no better
-SMOOTHING = 0.7  # the share of an input's range that moves into the weights
-GELU_SMOOTHING = 0.5  # less, because a sparse neuron's range is known only roughly
+SPARE_COLUMNS = 32  # beside the 768 inputs of a feed-forward block
+SMOOTHING = 0.6  # the share of an input's range that moves into the weights
 GELU_FLOOR = -0.17
+# A neuron fires too rarely for calibration to see its peak. So each gets room above the peak seen,
+# and no less than this quantile of its layer's peaks.
+HEADROOM, LEAST_PEAK = 1.2, 0.95
+ZERO_LEVEL = 20  # where each token has its own step; the levels below it cover GELU's dip
+FEWEST_OUTPUTS = 64  # a smaller map costs next to nothing in fp32
+GRID = 2**-12  # billions of times what two float64 sums of the same terms differ by
 
 
 def _rounding_keeps_shape(inputs: Tensor, *_: object) -> tuple[Tensor, Tensor]:
@@ -28,115 +38,219 @@ torch.library.register_fake(
 )
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Seen:
-    """What calibration fed one linear layer, by input channel."""
+    """What calibration fed a linear map, by input channel."""
 
     low: Tensor
     high: Tensor
-    total: Tensor
-    rows: int
+    mean: Tensor
+    first: Tensor  # the mean of the texts' first tokens
 
-    @property
-    def mean(self) -> Tensor:
-        return self.total / self.rows
+
+@dataclass
+class _Input:
+    readers: list[nn.Linear]
+    texts: list[Tensor] = field(default_factory=list)  # low, high, mean and first of each
+
+    def seen(self) -> _Seen:
+        low, high, mean, first = torch.stack(self.texts, dim=1)
+        return _Seen(*map(_snap, (low.amin(0), high.amax(0), mean.mean(0), first.mean(0))))
 
 
 @torch.no_grad()
-def quantize(network: nn.Module, calibration: Iterable[tuple[Tensor, ...]]) -> None:
-    """Change the linear layers of every transformer layer, in place, to simulate int8.
+def quantized(network: Network, narrow: bool) -> nn.Module:
+    """The network, simulating int8. OpenVINO turns the simulated operations into real ones.
 
-    A transformer layer is a module with `intermediate` and `output` parts, as transformers names
-    them. OpenVINO turns the simulated operations into real ones.
+    `narrow` weights cannot overflow the 16 bits in which a processor without VNNI adds each two
+    products.
     """
-    seen = _observe(network, calibration)
-    for layer in list(network.modules()):
-        if not (hasattr(layer, "intermediate") and hasattr(layer, "output")):
-            continue
-        up, down = (layer.get_submodule(f"{part}.dense") for part in ("intermediate", "output"))
-        assert isinstance(up, nn.Linear)
-        assert isinstance(down, nn.Linear)
-        layer.set_submodule("intermediate", nn.Identity())
-        layer.set_submodule("output.dense", nn.Identity())
-        for name, part in list(layer.named_modules()):
-            if isinstance(part, nn.Linear):
-                layer.set_submodule(name, _centred(part.weight, part.bias, seen[part]))
-        layer.set_submodule("intermediate", _FeedForward(up, down, seen[up], seen[down]))
+    module = network.load()
+    words = {one: one.weight.dtype for one in module.modules() if isinstance(one, nn.Embedding)}
+    for table in module.double().buffers():
+        if table.is_floating_point():
+            table.copy_(_snap(table))
+    inputs = _observe(module, network.calibration())
 
-
-def _observe(
-    network: nn.Module, calibration: Iterable[tuple[Tensor, ...]]
-) -> dict[nn.Module, _Seen]:
-    seen: dict[nn.Module, _Seen] = {}
-
-    def note(part: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        rows = inputs[0].flatten(0, -2)
-        so_far = seen.get(part) or _Seen(rows[0], rows[0], torch.zeros_like(rows[0]), 0)
-        seen[part] = _Seen(
-            so_far.low.minimum(rows.amin(0)),
-            so_far.high.maximum(rows.amax(0)),
-            so_far.total + rows.sum(0),
-            so_far.rows + len(rows),
+    # As transformers names the parts of a layer.
+    layers = [one for one in module.modules() if hasattr(one, "intermediate")]
+    for depth, layer in enumerate(layers):
+        up, down = (
+            inputs.pop(layer.get_submodule(f"{p}.dense")) for p in ("intermediate", "output")
         )
+        by_token = depth < network.delicate_layers
+        layer.set_submodule("intermediate", _FeedForward(up, down, by_token, narrow))
+        layer.set_submodule("output.dense", nn.Identity())
 
-    parts = [part for part in network.modules() if isinstance(part, nn.Linear)]
+    names = {part: name for name, part in module.named_modules()}
+    for shared in inputs.values():
+        seen, weight = shared.seen(), torch.cat([part.weight for part in shared.readers])
+        if len(weight) >= FEWEST_OUTPUTS:
+            rounding = _smoothed(weight, seen)
+            for part in shared.readers:
+                int8 = _Int8Linear(part.weight, part.bias, seen.mean, rounding, narrow)
+                module.set_submodule(names[part], int8)
+    module.float()
+    for table, precision in words.items():
+        table.to(precision)
+    return module
+
+
+def _snap(values: Tensor) -> Tensor:
+    return (values / GRID).round() * GRID + 0.0  # which turns -0.0 into 0.0
+
+
+def _observe(module: nn.Module, calibration: list[Arrays]) -> dict[nn.Module, _Input]:
+    """Each input under the first map that reads it. Queries, keys and values share one."""
+    inputs: dict[nn.Module, _Input] = {}
+    latest: tuple[Tensor, _Input] | None = None
+
+    def note(part: nn.Linear, arguments: tuple[Tensor, ...]) -> None:
+        nonlocal latest
+        if latest is None or latest[0] is not arguments[0]:
+            latest = arguments[0], inputs.setdefault(part, _Input([part]))
+            rows = arguments[0].flatten(0, -2)
+            latest[1].texts.append(torch.stack([rows.amin(0), rows.amax(0), rows.mean(0), rows[0]]))
+        elif part not in latest[1].readers:
+            latest[1].readers.append(part)
+
+    parts = [part for part in module.modules() if isinstance(part, nn.Linear)]
     hooks = [part.register_forward_pre_hook(note) for part in parts]
-    for inputs in calibration:
-        network(*inputs)
+    for text in calibration:
+        module(*(torch.from_numpy(array)[None] for array in text))
     for hook in hooks:
         hook.remove()
-    return seen
+    return inputs
+
+
+class _Rounding(nn.Module):
+    """Inputs as whole numbers from 0 to 255: a column for each, and more for those `repeated`."""
+
+    def __init__(self, gain: Tensor, shift: Tensor, repeated: Tensor | None = None) -> None:
+        super().__init__()
+        self.gain, self.shift = nn.Buffer(gain), nn.Buffer(shift)
+        self.repeated = None if repeated is None else nn.Buffer(repeated)
+
+    def widened(self, values: Tensor) -> Tensor:
+        if self.repeated is None:
+            return values
+        return torch.cat([values, values.index_select(-1, self.repeated)], dim=-1)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _to_bytes(self.widened(inputs) * self.gain + self.shift)
+
+
+def _to_bytes(values: Tensor) -> Tensor:
+    return torch.fake_quantize_per_tensor_affine(values, 1.0, 0, 0, 255)
+
+
+class _Int8Weight(nn.Module):
+    def __init__(self, weight: Tensor, narrow: bool) -> None:
+        super().__init__()
+        largest = weight.abs().amax(1, keepdim=True)
+        if narrow:
+            largest = largest.maximum((weight[:, ::2] + weight[:, 1::2]).abs().amax(1, True))
+        self.steps = nn.Buffer(largest / 127)
+        self.integers = nn.Buffer((weight / self.steps).round().to(torch.int8))
+
+    def forward(self) -> Tensor:
+        return self.integers.to(self.steps.dtype) * self.steps
+
+
+def _smoothed(weight: Tensor, seen: _Seen, spare: int = 0) -> _Rounding:
+    """Centre and scale each input. One with several columns fills one after the other."""
+    spread = seen.high - seen.low
+    ceiling = spread.quantile(0.98) if spare else spread.max()
+    scale = spread.clamp(spread.median(), ceiling) ** SMOOTHING
+    scale /= weight.norm(dim=0) ** (1 - SMOOTHING)
+    # The spare columns go where they make the common step smallest.
+    steps = (spread / scale / 255)[:, None] / torch.arange(1, spare + 2)
+    largest = _snap(steps / GRID).flatten().argsort(descending=True, stable=True)[: spare + 1]
+    repeated, place = largest[:spare] // (spare + 1), largest[:spare] % (spare + 1) + 1
+    gain = _snap(1 / (scale * steps.flatten()[largest[spare]]))
+    columns = 1 + repeated.bincount(minlength=len(spread))
+    # Every token attends to the first, which hardly varies. So it gets a level of its own.
+    level = 127.5 * columns + (seen.first - (seen.low + seen.high) / 2) * gain
+    shift = _snap(level.round() - seen.first * gain)
+    if not spare:
+        return _Rounding(gain, shift)
+    return _Rounding(
+        torch.cat([gain, gain[repeated]]),
+        torch.cat([shift, shift[repeated] - 255 * place]),
+        repeated,
+    )
 
 
 class _Int8Linear(nn.Module):
     """`linear(x, weight, bias)`, with the inputs and the weights rounded to 8 bits."""
 
     def __init__(
-        self, weight: Tensor, bias: Tensor, seen: _Seen, centre: Tensor, smoothing: float
+        self, weight: Tensor, bias: Tensor, mean: Tensor, rounding: _Rounding, narrow: bool
     ) -> None:
         super().__init__()
-        reach = (seen.high - centre).maximum(centre - seen.low)
-        scale = reach.clamp(min=reach.median()) ** smoothing / weight.norm(dim=0) ** (1 - smoothing)
-        low, high = ((seen.low - centre) / scale).min(), ((seen.high - centre) / scale).max()
-        step = (high - low) / 255
-        self.gain = nn.Buffer(1 / (scale * step))
-        self.shift = nn.Buffer((-low / step).round() - centre * self.gain)
-        self.weight_steps = nn.Buffer((weight / self.gain).abs().amax(1, keepdim=True) / 127)
-        self.weight = nn.Buffer((weight / self.gain / self.weight_steps).round().to(torch.int8))
+        self.rounding = rounding
+        self.weight = _Int8Weight(rounding.widened(weight) / rounding.gain, narrow)
         # The bias undoes the shift, and makes the output exact for the mean input.
-        unbiased = linear(seen.mean * self.gain + self.shift, self.weight * self.weight_steps)
-        self.bias = nn.Buffer(linear(seen.mean, weight, bias) - unbiased)
+        levels = (rounding.widened(mean) * rounding.gain + rounding.shift).clamp(0, 255)
+        self.bias = nn.Buffer(_snap(linear(mean, weight, bias) - linear(levels, self.weight())))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        unsigned = inputs * self.gain + self.shift
-        rounded = torch.fake_quantize_per_tensor_affine(unsigned, 1.0, 0, 0, 255)
-        return linear(rounded, self.weight.float() * self.weight_steps, self.bias)
+        if inputs.dim() == 2:  # OpenVINO would round it with a kernel three times as slow
+            return self.forward(inputs.unsqueeze(0)).squeeze(0)
+        return linear(self.rounding(inputs), self.weight(), self.bias)
 
 
-def _centred(weight: Tensor, bias: Tensor, seen: _Seen) -> _Int8Linear:
-    return _Int8Linear(weight, bias, seen, (seen.low + seen.high) / 2, SMOOTHING)
+class _Int8ByToken(nn.Module):
+    """The same for what GELU gives, with a step for each token: slower, but nothing is clipped."""
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor, mean: Tensor, peaks: Tensor, narrow: bool
+    ) -> None:
+        super().__init__()
+        self.gain = nn.Buffer(_snap((peaks.median() / peaks.clamp(min=peaks.median())).sqrt()))
+        self.weight = _Int8Weight(weight / self.gain, narrow)
+        self.unshift = nn.Buffer(
+            -ZERO_LEVEL * self.weight.integers.sum(1) * self.weight.steps[:, 0]
+        )
+        unbiased = linear(mean * self.gain, self.weight())
+        self.bias = nn.Buffer(_snap(linear(mean, weight, bias) - unbiased))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        scaled = inputs * self.gain
+        step = (scaled.amax(-1, True) / (255 - ZERO_LEVEL)).clamp(min=-GELU_FLOOR / ZERO_LEVEL)
+        rounded = _to_bytes(scaled * (1 / step) + ZERO_LEVEL)
+        return linear(rounded, self.weight(), self.unshift) * step + self.bias
 
 
 class _FeedForward(nn.Module):
     """Up, GELU and down: in int8 for the quiet neurons, plus fp32 for the loud ones."""
 
-    def __init__(self, up: nn.Linear, down: nn.Linear, seen_up: _Seen, seen_down: _Seen) -> None:
+    def __init__(self, into_up: _Input, into_down: _Input, by_token: bool, narrow: bool) -> None:
         super().__init__()
-        by_loudness = (seen_down.high * down.weight.norm(dim=0)).argsort(descending=True)
-        loud, quiet = by_loudness[:LOUD_NEURONS], by_loudness[LOUD_NEURONS:].sort().values
+        [up], [down] = into_up.readers, into_down.readers
+        seen_up, seen_down = into_up.seen(), into_down.seen()
+        loudness = _snap(seen_down.high * down.weight.norm(dim=0))
+        order = loudness.argsort(descending=True, stable=True)
+        loud, quiet = order[:LOUD_NEURONS], order[LOUD_NEURONS:].sort().values
         self.loud_up = nn.Buffer(up.weight[loud])
         self.loud_bias = nn.Buffer(up.bias[loud])
         self.loud_down = nn.Buffer(down.weight[:, loud])
-        high = seen_down.high[quiet]
-        low = torch.full_like(high, GELU_FLOOR)
-        seen = _Seen(low, high, seen_down.total[quiet], seen_down.rows)
-        self.up = _centred(up.weight[quiet], up.bias[quiet], seen_up)
-        self.down = _Int8Linear(
-            down.weight[:, quiet], down.bias, seen, torch.zeros_like(high), GELU_SMOOTHING
-        )
+
+        rounding = _smoothed(up.weight[quiet], seen_up, SPARE_COLUMNS)
+        self.up = _Int8Linear(up.weight[quiet], up.bias[quiet], seen_up.mean, rounding, narrow)
+        peaks, mean = seen_down.high[quiet], seen_down.mean[quiet]
+        weight = down.weight[:, quiet]
+        if by_token:
+            self.down: nn.Module = _Int8ByToken(weight, down.bias, mean, peaks, narrow)
+        else:
+            top = (HEADROOM * peaks).clamp(min=peaks.quantile(LEAST_PEAK))
+            gain = _snap(255 / (top - GELU_FLOOR))
+            rounding = _Rounding(gain, (-GELU_FLOOR * gain).round())  # a silent neuron is exact
+            self.down = _Int8Linear(weight, down.bias, mean, rounding, narrow)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        gelu: Callable[[Tensor], Tensor] = nn.functional.gelu
+        if inputs.dim() == 2:
+            return self.forward(inputs.unsqueeze(0)).squeeze(0)
         loud = linear(gelu(linear(inputs, self.loud_up, self.loud_bias)), self.loud_down)
         result: Tensor = self.down(gelu(self.up(inputs))) + loud
         return result

@@ -53,7 +53,8 @@ class Adapted(nn.Module):
         return output.addmm_(self.down(x), self.up)
 
     def merged(self) -> nn.Module:
-        self.base.weight.data += (self.down.weight.T @ self.up).T
+        # Saved weights are fp16, whose products add up exactly in float64, in any order.
+        self.base.weight.data += (self.down.weight.double().T @ self.up.double()).T
         return self.base
 
 
@@ -79,10 +80,11 @@ class Layer(nn.Module):
         self.output_norm = _frozen_norm(base, f"{name}.output")
 
         zero, distances = len(positions) // 2, torch.arange(-WINDOW, WINDOW)
-        for buffer, table in (
-            ("position_queries", frozen_linear(base, parts[0])(positions[zero + distances])),
-            ("position_keys", frozen_linear(base, parts[1])(positions[zero - distances])),
+        for buffer, part, rows in (
+            ("position_queries", parts[0], zero + distances),
+            ("position_keys", parts[1], zero - distances),
         ):
+            table = frozen_linear(base, part).double()(positions[rows]).float()
             by_head = table.view(-1, HEADS, HEAD_SIZE).permute(1, 2, 0).contiguous()
             self.register_buffer(buffer, by_head)
 
@@ -115,16 +117,18 @@ class Encoder(nn.Module):
         super().__init__()
         self.embed = nn.Embedding.from_pretrained(base["deberta.embeddings.word_embeddings.weight"])
         self.norm = _frozen_norm(base, "deberta.embeddings")
-        positions = base["deberta.encoder.rel_embeddings.weight"].float()
-        positions = _frozen_norm(base, "deberta.encoder")(positions)
+        # In float64, so that every machine gets the same tables.
+        positions = base["deberta.encoder.rel_embeddings.weight"].double()
+        positions = _frozen_norm(base, "deberta.encoder").double()(positions)
         self.layers = nn.ModuleList(
             Layer(base, f"deberta.encoder.layer.{index}", positions) for index in range(LAYERS)
         )
 
     def forward(self, ids: Tensor) -> list[Tensor]:
         """The embeddings and each layer's output, all (batch * length, width)."""
-        padding = (ids == PAD)[:, None, None, :].float() * -1e4
-        states = [self.norm(self.embed(ids.flatten()).float())]
+        precision = self.layers[0].position_keys.dtype
+        padding = (ids == PAD)[:, None, None, :].to(precision) * -1e4
+        states = [self.norm(self.embed(ids.flatten()).to(precision))]
         for layer in self.layers:
             states.append(layer(states[-1], padding))
         return states
@@ -150,7 +154,7 @@ class Network(nn.Module):
         """(batch, length, OUTPUTS), laid out as `decoding` describes."""
         states = self.encoder(ids)
         outputs: Tensor = self.head(torch.cat([states[layer] for layer in READ_LAYERS], dim=1))
-        return outputs.view(-1, ids.shape[1], OUTPUTS)
+        return outputs.view(-1, ids.shape[1], OUTPUTS).float()
 
     def trained(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}

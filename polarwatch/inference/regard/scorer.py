@@ -1,7 +1,8 @@
 """Finding and scoring spans."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,18 +12,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from polarwatch.inference.backends import RECIPES, Backend, load_runner
+from polarwatch.inference.backends.batching import in_parts
 from polarwatch.inference.backends.network import Arrays, Network, Runner
+from polarwatch.inference.encoder import sample_passages
 from polarwatch.inference.regard.decoding import AXES, Kind, Outputs, find_spans, pool, tidy
-from polarwatch.inference.regard.examples import check_span, written_sentences
-from polarwatch.inference.regard.windows import (
-    BASE,
-    MARGIN,
-    WINDOW,
-    Pieces,
-    padded,
-    split,
-    windows,
-)
+from polarwatch.inference.regard.examples import check_span
+from polarwatch.inference.regard.windows import BASE, MARGIN, WINDOW, Pieces, split, windows
 from polarwatch.records import InputError, Span
 
 if TYPE_CHECKING:
@@ -31,10 +26,7 @@ if TYPE_CHECKING:
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 READING = f"window{WINDOW}.{MARGIN}-1"  # part of the identity: raise with `split` or decoding
 
-# OpenVINO keeps some megabytes for each input shape that it meets, so it is given few: a batch
-# has four windows or one, padded to a multiple of four pieces. Larger batches are no faster.
-BATCH, LENGTH_STEP = 4, 4
-LEAST_FILL = 0.7  # a window shorter than this share of the longest would waste what a batch gains
+DELICATE = 6  # layers; they make most of the error that int8 brings to the scores
 
 # The self-check against fp32. A sound int8 build stays well inside both; a broken one is far out.
 MOST_MEAN_ERROR = 0.02
@@ -53,6 +45,7 @@ class Scorer:
     ) -> list[list[Span]]:
         """The spans of each text, in its order. Where `spans` has bounds, just those, as given.
 
+        A text that comes twice is read once, so one call can both find spans and score given ones.
         Offsets index the Python string. Raises BadRecord for bounds outside their text.
         """
         if isinstance(texts, str):
@@ -62,33 +55,50 @@ class Scorer:
             for start, end in bounds or ():
                 check_span(text, start, end)
 
+        asking = defaultdict(list)
+        for index, text in enumerate(texts):
+            asking[text].append(index)
+
+        def score_part(part: Sequence[str]) -> dict[int, list[Span]]:
+            return {
+                index: _spans(text, pieces, outputs, given[index])
+                for text, (pieces, outputs) in zip(part, self._read(part), strict=True)
+                for index in asking[text]
+            }
+
+        scored: dict[int, list[Span]] = {}
+        for part in in_parts(score_part, list(asking)):
+            scored |= part
+        return [scored[index] for index in range(len(texts))]
+
+    def _read(self, texts: Sequence[str]) -> list[tuple[Pieces, list[Outputs]]]:
+        """Each text's pieces, and their outputs window by window."""
         pieces = [split(text) for text in texts]
         covers = [windows(one.ids) for one in pieces]
-        outputs = iter(self._outputs([window.ids for cover in covers for window in cover]))
-        joined = ([next(outputs)[window.kept] for window in cover] for cover in covers)
-        return list(map(_spans, texts, pieces, joined, given))
-
-    def _outputs(self, rows: list[list[int]]) -> list[Outputs]:
-        batches = list(_batches([len(row) for row in rows]))
-        inputs = [(padded([rows[index] for index in batch], LENGTH_STEP),) for batch in batches]
-        results = self.runner(inputs)
-        outputs = {
-            index: output
-            for batch, (result,) in zip(batches, results, strict=True)
-            for index, output in zip(batch, result, strict=True)
-        }
-        return [outputs[index] for index in range(len(rows))]
+        outputs = self.runner([(np.array(window.ids),) for cover in covers for window in cover])
+        if not all(np.isfinite(output).all() for output in outputs):  # fp16 can overflow
+            raise FloatingPointError("The regard model gave a score that is not finite")
+        ordered = iter(outputs)
+        joined = ([next(ordered)[window.kept] for window in cover] for cover in covers)
+        return list(zip(pieces, joined, strict=True))
 
 
-def load_scorer(backend: str = "auto", weights: Path | None = None) -> Scorer:
-    """The shipped model, or one from `polarwatch train`. Its first start downloads and compiles."""
-    weights = weights or WEIGHTS
+def load_scorer(
+    backend: str = "auto", weights: Path | None = None, stored: str | None = None
+) -> Scorer:
+    """The shipped model, or one from `polarwatch train`. Its first start downloads and compiles.
+
+    `auto` keeps to the recipe in `stored`, the identity of the scores already made.
+    """
+    network = regard_network(weights or WEIGHTS)
+    started, runner = load_runner(network, Backend(backend), stored)
+    return Scorer(f"{network.name}/{RECIPES[started]}/{READING}", runner)
+
+
+def regard_network(weights: Path) -> Network:
     check_weights(weights)
-    digest = hashlib.sha256(weights.read_bytes() + "".join(_calibration_texts()).encode())
-    name = f"regard-{digest.hexdigest()[:12]}"
-    network = Network(name, partial(_load, weights), _calibration, _departure)
-    started, runner = load_runner(network, Backend(backend))
-    return Scorer(f"{name}/{RECIPES[started]}/{READING}", runner)
+    name = f"regard-{hashlib.sha256(weights.read_bytes()).hexdigest()[:12]}"
+    return Network(name, ((WINDOW,),), partial(_load, weights), _calibration, _departure, DELICATE)
 
 
 def check_weights(path: Path) -> None:
@@ -99,17 +109,6 @@ def check_weights(path: Path) -> None:
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path} could not be read as regard weights: {error}") from None
     raise InputError(f"{path} was not saved by `polarwatch train` for {BASE.name}.")
-
-
-def _batches(lengths: list[int]) -> Iterator[list[int]]:
-    """Indices, longest first, so that the cores finish together."""
-    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
-    done = 0
-    while batch := order[done : done + BATCH]:
-        if len(batch) < BATCH or lengths[batch[-1]] < LEAST_FILL * lengths[batch[0]]:
-            batch = batch[:1]
-        yield batch
-        done += len(batch)
 
 
 def _spans(
@@ -137,19 +136,13 @@ def _load(weights: Path) -> "nn.Module":
     return load_network(weights).merged()
 
 
-def _calibration_texts() -> list[str]:
-    """Single sentences, and runs of three that stand in for longer text."""
-    texts = [example.text for example in written_sentences("train")]
-    return texts[::20] + [" ".join(texts[at : at + 3]) for at in range(1, len(texts), 30)]
-
-
 def _calibration() -> list[Arrays]:
-    rows = (window.ids for text in _calibration_texts() for window in windows(split(text).ids))
-    return [(padded([row]),) for row in rows]
+    texts = [passage.text for passage in sample_passages("calibration")]
+    return [(np.array(window.ids),) for text in texts for window in windows(split(text).ids)]
 
 
 def _departure(candidate: Runner, reference: Runner) -> str | None:
-    texts = [example.text for example in written_sentences("dev")][::4]
+    texts = [passage.text for passage in sample_passages("self_check")]
     found, expected = (
         {
             (index, span.start, span.end, span.kind): [getattr(span, axis) for axis in AXES]

@@ -1,6 +1,5 @@
 """Text as the network reads it: lower-cased word pieces, in windows, with character offsets."""
 
-import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -89,7 +88,6 @@ def windows(ids: list[int]) -> list[Window]:
     return found
 
 
-def padded(rows: Sequence[list[int]], step: int = 1) -> NDArray[np.int64]:
-    """The rows at one length, a multiple of `step`."""
-    longest = math.ceil(max(map(len, rows)) / step) * step
+def padded(rows: Sequence[list[int]]) -> NDArray[np.int64]:
+    longest = max(map(len, rows))
     return np.array([row + [PAD] * (longest - len(row)) for row in rows], np.int64)

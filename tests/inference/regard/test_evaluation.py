@@ -7,12 +7,12 @@ from polarwatch.inference.regard.scorer import Scorer
 
 
 def test_figures_match_a_count_by_hand():
-    def first_word_is_a_character(batches):
-        results = [np.zeros((*ids.shape, 9), np.float32) for (ids,) in batches]
+    def first_word_is_a_character(texts):
+        results = [np.zeros((len(ids), 9), np.float32) for (ids,) in texts]
         for outputs in results:
-            outputs[:, :, 0] = 1
-            outputs[:, 1, 1] = 9
-        return [(outputs,) for outputs in results]
+            outputs[:, 0] = 1
+            outputs[1, 1] = 9
+        return results
 
     lines = ["[They](-3 0 0) like [war](4)", "[Old men](0 0 0) like [us](0 0 0)"]
     figures = own_figures(Scorer("", first_word_is_a_character), list(map(parse_inline, lines)))

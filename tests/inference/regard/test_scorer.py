@@ -75,23 +75,18 @@ def test_long_text_is_scored_to_its_end_with_each_span_once(scorer):
     assert all(span.harmful_helpful < -LABEL for span in thugs)
 
 
-def test_scores_do_not_depend_on_the_rest_of_the_batch(scorer):
-    (alone,) = scorer.score([RESCUE])
-    together = scorer.score(["", f"{RESCUE} Yes.", RESCUE, *[RESCUE[:-7]] * 2, "No."])[2]
-    assert values(together) == pytest.approx(values(alone), abs=0.03)
+def test_a_text_is_read_once_to_find_spans_and_score_given_ones(scorer):
+    read = []
+    counting = module.Scorer("", lambda texts: read.extend(texts) or scorer.runner(texts))
+    found, _, given = counting.score([RESCUE, "No.", RESCUE], [None, None, [(38, 43)]])
+    assert len(read) == 2
+    assert given == [by_text(found)["thugs"]]
 
 
-def test_texts_of_many_lengths_reach_the_backend_in_few_shapes():
-    shapes = set()
-
-    def note(batches):
-        shapes.update(ids.shape for (ids,) in batches)
-        return [(np.zeros((*ids.shape, 9), np.float32),) for (ids,) in batches]
-
-    for count in (1, 3, 7, 20):
-        module.Scorer("", note).score(["no " * length for length in range(1, 200, 3)] * count)
-    assert len(shapes) <= 64
-    assert max(length for _, length in shapes) == 128
+def test_an_overflow_is_an_error_and_never_a_score():
+    overflowing = module.Scorer("", lambda texts: [np.full((3, 9), np.nan) for _ in texts])
+    with pytest.raises(FloatingPointError):
+        overflowing.score(["they"])
 
 
 def test_given_spans_are_scored_as_given(scorer):
@@ -123,9 +118,11 @@ def test_shipped_weights_fit_the_held_out_sentences(scorer):
 
 
 def test_a_warm_start_does_not_import_torch(scorer):
+    if "int8" not in scorer.identity:
+        pytest.skip("only OpenVINO runs without torch")
     code = (
         "import sys; from polarwatch.inference.regard.scorer import load_scorer;"
-        "scorer = load_scorer('openvino'); scorer.score(['Hello.']);"
+        "scorer = load_scorer(); scorer.score(['Hello.']);"
         "print(scorer.identity, 'torch' in sys.modules)"
     )
     assert (
@@ -135,9 +132,9 @@ def test_a_warm_start_does_not_import_torch(scorer):
 
 
 def test_the_self_check_catches_a_backend_with_shifted_scores(scorer):
-    def shifted(batches):
+    def shifted(texts):
         shift = np.array([0, 0, 0, 0, 0, 0.2, 0, 0, 0], np.float32)
-        return [(outputs + shift,) for (outputs,) in scorer.runner(batches)]
+        return [outputs + shift for outputs in scorer.runner(texts)]
 
     assert "scores are off" in module._departure(shifted, scorer.runner)
 

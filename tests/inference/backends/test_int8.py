@@ -1,0 +1,67 @@
+import os
+import platform
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from tiny_network import NETWORK, texts
+
+from polarwatch.inference.backends.quantization import quantized
+
+ONE_REAL_LAYER = """
+import hashlib
+from dataclasses import replace
+from polarwatch.inference.backends.quantization import quantized
+from polarwatch.inference.regard import network, scorer
+
+def load():
+    network.LAYERS, network.FROZEN_LAYERS, network.READ_LAYERS = 1, 0, (1, 1, 1)
+    module, saved = network.load_network(None), network.load_file(scorer.WEIGHTS)
+    for name, weight in module.trained().items():
+        weight.data.copy_(saved[name.replace("layers.0", "layers.11")])
+    return module.merged()
+
+whole = scorer.regard_network(scorer.WEIGHTS)
+module = quantized(replace(whole, load=load, calibration=lambda: whole.calibration()[:6]), False)
+print(hashlib.sha256(b"".join(buffer.numpy().tobytes() for buffer in module.buffers())).hexdigest())
+"""
+
+WITHOUT_VNNI = """
+import torch
+from tiny_network import NETWORK, texts
+from polarwatch.inference.backends import Backend, load_runner
+from polarwatch.inference.backends.quantization import quantized
+
+backend, runner = load_runner(NETWORK, Backend.AUTO)
+[text] = texts([128])
+simulated = quantized(NETWORK, narrow=True)(torch.from_numpy(text[0])[None])[0].detach().numpy()
+print(backend, (abs(runner([text])[0] - simulated).max(axis=1) < 1e-3).mean())
+"""
+
+
+def python(code, **settings):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env=os.environ | settings, text=True).split()
+
+
+def test_a_real_layer_is_quantized_alike_whatever_the_threads_and_instructions():
+    older = {"ATEN_CPU_CAPABILITY": "default", "MKL_ENABLE_INSTRUCTIONS": "SSE4_2"}
+    here = python(ONE_REAL_LAYER, OMP_NUM_THREADS="1")
+    assert python(ONE_REAL_LAYER, OMP_NUM_THREADS="2", **older) == here
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it imitates an older x86 processor")
+def test_a_processor_without_vnni_gets_weights_that_it_multiplies_exactly(own_cache):
+    backend, exact_rows = python(WITHOUT_VNNI, ONEDNN_MAX_CPU_ISA="AVX2", CUDA_VISIBLE_DEVICES="")
+    assert backend == "openvino-narrow"
+    assert float(exact_rows) > 0.9  # in the rest, an input fell on the edge between two levels
+
+
+@pytest.mark.parametrize("delicate_layers", [0, 1])
+def test_an_input_a_hundred_times_the_rest_costs_no_accuracy(delicate_layers):
+    tokens = torch.from_numpy(texts([128])[0][0])[None]
+    exact = NETWORK.load()(tokens)
+    found = quantized(replace(NETWORK, delicate_layers=delicate_layers), narrow=False)(tokens)
+    assert (found - exact).square().mean().sqrt() < 0.02 * exact.std()
