@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from polarwatch.cli.options import BackendOption
 from polarwatch.inference.backends import Backend
-from polarwatch.records import MAX_RECORD_BYTES, BadRecord, Span, decode_json
+from polarwatch.ingest.feeds.lines import Lines
+from polarwatch.records import BadRecord, Span, decode_json, printable
 
 if TYPE_CHECKING:
     from polarwatch.inference.regard.examples import Label
@@ -20,9 +22,6 @@ POLES = {
     "victimized_aided": ("victimized", "aided"),
 }
 
-BackendOption = Annotated[
-    Backend, typer.Option(help="`torch` is the fp32 reference.", envvar="POLARWATCH_BACKEND")
-]
 Weights = Annotated[
     Path | None,
     typer.Option(
@@ -67,13 +66,12 @@ def regard(
 
 def _arrived() -> Iterator[list[tuple[int, bytes]]]:
     """Numbered lines, as many as have come, so that a slow feed never waits for a full batch."""
-    rest, count = b"", 0
+    lines, count = Lines(), 0
     while chunk := sys.stdin.buffer.read1(CHUNK_BYTES):  # type: ignore[union-attr]
-        *lines, rest = (rest + chunk).split(b"\n")
-        rest = rest[: MAX_RECORD_BYTES + 1]  # enough for it to be refused
-        yield list(enumerate(lines, count + 1))
-        count += len(lines)
-    yield [(count + 1, rest)]
+        batch = list(enumerate(lines.add(chunk), count + 1))
+        count += len(batch)
+        yield batch
+    yield list(enumerate(lines.add(b"\n"), count + 1))
 
 
 def _parse(number: int, line: bytes) -> tuple[dict[str, Any], "tuple[Label, ...] | None"]:
@@ -91,7 +89,7 @@ def _parse(number: int, line: bytes) -> tuple[dict[str, Any], "tuple[Label, ...]
         return fields, parse_example(fields).labels
     except BadRecord as error:
         message = f"line {number}: {error}"
-        typer.echo(_printable(message), err=True)
+        typer.echo(printable(message), err=True)
         return {"error": message}, None
 
 
@@ -109,8 +107,8 @@ def coloured(fields: dict[str, Any], spans: list[Span]) -> str:
     for span in sorted(spans, key=lambda span: span.start):
         colour = _colour(span.oppose_advocate)
         start, end = max(span.start, done), max(span.end, done)  # given spans may overlap
-        marked.append(_printable(text[done:start]))
-        marked.append(typer.style(_printable(text[start:end]), fg=colour, underline=True))
+        marked.append(printable(text[done:start]))
+        marked.append(typer.style(printable(text[start:end]), fg=colour, underline=True))
         done = end
         labels = [
             typer.style(f"{poles[score > 0]} {score:+.2f}", fg=_colour(score))
@@ -118,18 +116,14 @@ def coloured(fields: dict[str, Any], spans: list[Span]) -> str:
             if _colour(score := getattr(span, axis))
         ]
         if labels:
-            notes.append(f"  {_printable(span.text)} ({span.kind}): {', '.join(labels)}")
-    return "\n".join(["".join(marked) + _printable(text[done:]), *notes])
+            notes.append(f"  {printable(span.text)} ({span.kind}): {', '.join(labels)}")
+    return "\n".join(["".join(marked) + printable(text[done:]), *notes])
 
 
 def _colour(score: float) -> str | None:
     """None for a score too weak to count as a label."""
     from polarwatch.analysis.regard_spans import THRESHOLD
 
-    if abs(score) <= THRESHOLD:
+    if abs(score) < THRESHOLD:
         return None
     return "bright_blue" if score > 0 else "red"
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

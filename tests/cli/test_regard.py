@@ -65,7 +65,10 @@ def test_a_terminal_gets_colours_and_labels_but_no_escape_from_the_text():
     )
     assert shown.startswith("\x1b[31m\x1b[4mThey")
     assert "\x1b[2J" not in shown
-    assert click.unstyle(shown) == "They [2J lie\n  They (character): opposed -0.50, harmful -0.20"
+    assert click.unstyle(shown).splitlines() == [
+        r"They\x1b[2J lie",
+        "  They (character): opposed -0.50, harmful -0.20",
+    ]
 
 
 def test_training_on_a_labs_labels_lowers_the_error_that_evaluate_reports(tmp_path):
