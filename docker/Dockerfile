@@ -6,6 +6,9 @@ COPY requirements.lock ./
 RUN python -m venv --without-pip /opt/polarwatch
 RUN /opt/uv/bin/uv pip install --python /opt/polarwatch --require-hashes -r requirements.lock
 COPY LICENSE README.md pyproject.toml ./
+# The lock leaves out `gpu`, whose libraries are fetched from NVIDIA as it installs.
+ARG EXTRA=""
+RUN [ -z "$EXTRA" ] || /opt/uv/bin/uv pip install --python /opt/polarwatch -r pyproject.toml --extra "$EXTRA"
 COPY polarwatch polarwatch
 RUN /opt/uv/bin/uv pip install --python /opt/polarwatch --no-deps .
 

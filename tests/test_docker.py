@@ -89,6 +89,17 @@ def test_the_demo_shares_no_data_feed_or_contact_with_the_real_monitor(checkout,
     assert load_study(Path(study["source"])) == synthetic.STUDY
 
 
+def test_the_gpu_override_gives_tensorrt_and_one_gpu_to_the_workers_alone(checkout, compose):
+    make_secrets(checkout, "GPU=1", "WORKERS=2")
+    plain, on_gpu = compose()["services"], compose("-f", "docker/compose.gpu.yaml")["services"]
+    assert [name for name in plain if plain[name] != on_gpu[name]] == ["worker"]
+    worker = on_gpu["worker"]
+    assert (worker["scale"], worker["build"]["args"]) == (2, {"EXTRA": "gpu"})
+    assert worker["deploy"]["resources"]["reservations"]["devices"] == [
+        {"driver": "nvidia", "device_ids": ["1"], "capabilities": ["gpu"]}
+    ]
+
+
 def test_a_container_is_healthy_only_by_its_own_worker(one_database_url):
     command = [sys.executable, ROOT / "docker/healthcheck.py"]
     environment = {"POLARWATCH_DATABASE": one_database_url}
