@@ -282,7 +282,7 @@ def latency():
         report("half load", f"{load:,.1f} records a second")
         delay = monitor.delay("alone", load, seconds)
         report("from produce to visible sp, p95, at half load", f"{delay:.2f} s", "2 s", delay <= 2)
-        total = round(4 * load * seconds)
+        total = max(100, round(4 * load * seconds))
         monitor.send(islice(feed("backfill"), total), Lane.BACKFILL)
         delay = monitor.delay("beside", load, seconds)
         if monitor.stored(Lane.BACKFILL) == total:

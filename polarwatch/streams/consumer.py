@@ -5,6 +5,7 @@ This reaches into Faust 0.15, so check it against any other release.
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -87,8 +88,9 @@ async def batches(stream: Any, pace: Pace) -> AsyncIterator[list[Any]]:
         except StopAsyncIteration:  # thrown into the queue when the app stops
             return
         room = min(pace.size, app.conf.broker_max_poll_records) - len(events[0].value)
-        if queue.qsize() < min(room, RUNS_PER_BATCH):
-            await asyncio.sleep(LINGER_S)
+        deadline = time.monotonic() + LINGER_S
+        while queue.qsize() < min(room, RUNS_PER_BATCH) and time.monotonic() < deadline:
+            await asyncio.sleep(LINGER_S / 10)
         while room > 0 and not queue.empty():
             events.append(queue.get_nowait())
             room -= len(events[-1].value)

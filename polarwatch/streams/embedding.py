@@ -22,7 +22,7 @@ from polarwatch.streams.pacing import Pace, Turns
 from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Lane
 
-TURN_S = 0.5  # at the encoder, and so the longest that a live record waits for a backfill
+TURN_S = 1  # at the encoder, and so the longest that a live record waits for a backfill
 
 
 def identity(backend: Backend) -> str:
@@ -31,10 +31,7 @@ def identity(backend: Backend) -> str:
 
 def adopt_encoder(db: Connection, backend: Backend) -> Encoder:
     """Load the encoder that filled the database, or for an empty one the best for this machine."""
-    if backend is Backend.AUTO:
-        known = {identity(option): option for option in Backend if option is not Backend.AUTO}
-        backend = known.get(setting(db, "encoder") or "", backend)
-    encoder = load_encoder(backend)
+    encoder = load_encoder(backend, setting(db, "encoder"))
     require_identity(db, "encoder", identity(encoder.backend))
     return encoder
 
@@ -68,6 +65,8 @@ class Embedding:
         self.to_regard.confirm()
 
     def _embed(self, mentions: list[Mention]) -> list[tuple[Mention, NDArray[np.float32]]]:
+        # So that each turn has texts of like length, which share a batch in the encoder.
+        mentions.sort(key=lambda mention: len(mention.passage.text))
         vectors: list[NDArray[np.float32]] = []
         while part := mentions[len(vectors) : len(vectors) + self.pace.size]:
             with self.turns.take(self.lane):

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from polarwatch.analysis.regard_spans import target_of
-from polarwatch.inference.backends import RECIPES, Backend
-from polarwatch.inference.backends.network import Arrays, Runner
+from polarwatch.inference.backends import Backend
 from polarwatch.inference.regard.scorer import Scorer, load_scorer
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import InputError, Mention
@@ -22,9 +21,7 @@ from polarwatch.streams.topics import Lane
 def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
     """Load the model as it filled the database, or for an empty one the best for this machine."""
     stored = setting(db, MODEL)
-    if stored and backend is Backend.AUTO:
-        backend = next((one for one, recipe in RECIPES.items() if f"/{recipe}/" in stored), backend)
-    scorer = load_scorer(backend)
+    scorer = load_scorer(backend, None, stored)
     if stored not in (None, scorer.identity):
         raise InputError(
             f"This database holds regard from the model '{stored}', and this worker has "
@@ -63,12 +60,13 @@ def score(scorer: Scorer, mentions: Sequence[Mention]) -> list[Regard]:
     for mention in mentions:
         keywords[mention.passage.text].append((mention.passage.start, mention.passage.end))
     texts = list(dict.fromkeys([*keywords, *(mention.record.text for mention in mentions)]))
-    scorer = replace(scorer, runner=_once(scorer.runner))
+    # First to find spans, and then for the given ones. The scorer reads each text only once.
+    scored = scorer.score(texts * 2, [None] * len(texts) + [keywords[text] for text in texts])
     found = {
         text: [(span, target_of(span, text)) for span in spans]
-        for text, spans in zip(texts, scorer.score(texts), strict=True)
+        for text, spans in zip(texts, scored[: len(texts)], strict=True)
     }
-    asked = zip(texts, scorer.score(texts, [keywords[text] for text in texts]), strict=True)
+    asked = zip(texts, scored[len(texts) :], strict=True)
     given = {(text, span.start): span for text, spans in asked for span in spans}
     return [
         Regard(
@@ -76,16 +74,3 @@ def score(scorer: Scorer, mentions: Sequence[Mention]) -> list[Regard]:
         )
         for m in mentions
     ]
-
-
-def _once(runner: Runner) -> Runner:
-    """Remember outputs: finding spans and scoring given ones put the same texts to the network."""
-    outputs: dict[tuple[bytes, ...], list[Arrays]] = {}
-
-    def run(batches: Sequence[Arrays]) -> list[Arrays]:
-        key = tuple(array.tobytes() for batch in batches for array in batch)
-        if key not in outputs:
-            outputs[key] = runner(batches)
-        return outputs[key]
-
-    return run

@@ -57,13 +57,13 @@ def test_short_record_is_read_once_however_many_mentions_it_has():
 
 def test_worker_with_another_model_is_refused(one_database_url, monkeypatch):
     asked = []
-    monkeypatch.setattr(regard, "load_scorer", lambda backend: asked.append(backend) or shipped())
+    monkeypatch.setattr(regard, "load_scorer", lambda *given: asked.append(given) or shipped())
     with connect(one_database_url) as db:
         migrate(db)
         fix_identity(db, MODEL, "regard-0123/fp32/window")
         with pytest.raises(InputError, match=r"regard-0123.*--no-regard"):
             regard.adopt_scorer(db, Backend.AUTO)
-    assert asked == [Backend.TORCH]
+    assert asked == [(Backend.AUTO, None, "regard-0123/fp32/window")]
 
 
 def test_matched_records_wait_for_a_worker_with_regard_which_holds_up_no_score(one_monitor):
