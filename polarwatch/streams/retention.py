@@ -64,7 +64,7 @@ def _seal(db: Connection, before: date) -> None:
             if setting(db, REGARD_MODEL) and (waiting := count_unscored(db, reach)):
                 raise InputError(
                     f"Nothing was sealed, as {waiting:,} old mentions have no regard yet. Let the "
-                    "workers catch up, or run `polarwatch rescore`."
+                    "workers catch up, or run `polarwatch rescore` with their backend."
                 )
             refresh_scores(db)
             refresh_regard(db)

@@ -1,5 +1,6 @@
 """Bringing a database to another encoder or regard model, from stored text, while workers go on."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ BATCH = 256  # mentions: seconds of work, which is all that an interruption lose
 
 Score = Callable[[Sequence[Mention]], Sequence[Regard]]
 Show = Callable[[int, int], None]  # how many are done, of how many
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ def _alone(db: Connection, role: str, identity: str) -> ExitStack:
     with ExitStack() as stack:
         if not stack.enter_context(job_lock(db, f"next {role}", wait=False)):
             raise InputError(f"Another process is changing the {role} already.")
+        if (old := setting(db, role)) not in (None, identity):
+            log.info("Moving from the %s '%s' to '%s'", role, old, identity)
         switching.aim_at(db, role, identity)
         return stack.pop_all()
 
