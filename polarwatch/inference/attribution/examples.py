@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from random import Random
 
-from tokenizers import Tokenizer
-
-from polarwatch.inference.encoder import Tokens, window
-from polarwatch.inference.hub import BERT
+from polarwatch.inference.encoder import Tokens, tokenizer, window
 from polarwatch.records import Passage
 
 BATCH = 16  # passages; the paper's
@@ -42,14 +39,13 @@ class Split:
 
 
 def example(on_side_a: bool, unit: str, passage: Passage) -> Example:
-    padded, _ = window(passage)
-    tokens = padded[: padded.index(_pieces().index("[SEP]")) + 1]
+    tokens, _ = window(passage)
     return Example(on_side_a, unit, tokens, _joined(tokens[1:-1], first=1))
 
 
 def words_of(phrases: Iterable[str]) -> set[str]:
     """The phrases' words as examples spell them, and their possessives."""
-    tokens = _tokenizer().encode(" ".join(phrases), add_special_tokens=False).ids
+    tokens = tokenizer().encode(" ".join(phrases), add_special_tokens=False).ids
     return {word + ending for word, _ in _joined(tokens, first=0) for ending in ("", "'s")}
 
 
@@ -105,10 +101,5 @@ def _joined(tokens: Sequence[int], first: int) -> tuple[tuple[str, range], ...]:
 @cache
 def _pieces() -> list[str]:
     """The vocabulary, by token id."""
-    ids: dict[str, int] = _tokenizer().get_vocab()
+    ids: dict[str, int] = tokenizer().get_vocab()
     return sorted(ids, key=ids.__getitem__)
-
-
-@cache
-def _tokenizer() -> Tokenizer:
-    return Tokenizer.from_file(str(BERT.file("tokenizer.json")))
