@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import time
 
 import httpx
 import psutil
@@ -22,15 +23,22 @@ def start(tmp_path, monkeypatch):
         monitor = subprocess.Popen([*POLARWATCH, *arguments], stdout=subprocess.PIPE, text=True)
         started.append(monitor)
         page = monitor.stdout.readline().split()[-1]
-        wait_for(
-            lambda: monitor.poll() is None and not polarwatch("status", status=None).returncode
-        )
+        wait_until_ready(monitor)
         return monitor, page
 
     yield start
     for monitor in started:
         monitor.terminate()
         monitor.communicate()
+
+
+def wait_until_ready(monitor):
+    def ready():
+        time.sleep(1)  # `status` would take the processor from the start that it waits for
+        assert monitor.poll() is None
+        return not polarwatch("status", status=None).returncode
+
+    wait_for(ready)
 
 
 def family(monitor):
@@ -61,11 +69,10 @@ def test_demo_shows_synthetic_scores_on_loopback_and_stops_on_ctrl_c(start, tmp_
         for connection in psutil.net_connections()
         if connection.status == "LISTEN" and connection.pid in {p.pid for p in [demo, *children]}
     ]
-    assert len(listening) == 4
+    assert len(listening) == 5  # Kafka's two, PostgreSQL, the page and the metrics
     assert {ip.removeprefix("::ffff:") for ip in listening} == {"127.0.0.1"}
     password = tmp_path / "my dätä/demo/postgresql.password"
     assert password.stat().st_mode & 0o777 == 0o600
-    assert "already running" in polarwatch("up", status=1).stderr
 
     demo.send_signal(signal.SIGINT)
     assert demo.wait() == 0
@@ -73,24 +80,47 @@ def test_demo_shows_synthetic_scores_on_loopback_and_stops_on_ctrl_c(start, tmp_
     assert "not running" in polarwatch("status", status=1).stderr
 
 
-def test_up_takes_its_services_with_it_when_killed_and_keeps_data_and_study(start, tmp_path):
+def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_path):
+    def ingest(text, source):
+        path = write_records(tmp_path / "one.jsonl", [record(text, id=text, source=source)])
+        assert "1 matched" in polarwatch("ingest", path, "--wait").stderr
+
+    def child(argument):
+        [found] = [one for one in psutil.Process(up.pid).children() if argument in one.cmdline()]
+        return found
+
     up, _ = start("up", "--no-regard", "--keyword", "taxes", "--sides", "a,b")
-    path = write_records(tmp_path / "a.jsonl", [record("taxes rose", source="a")])
-    assert "1 matched" in polarwatch("ingest", path, "--wait").stderr
+    ingest("taxes rose", "a")
+    assert "already running" in polarwatch("up", status=1).stderr
+
+    killed = [child("kafka.Kafka"), child("-D"), child("worker")]
+    for process in killed:
+        process.kill()
+    wait_for(lambda: not any(process.is_running() for process in killed))
+    wait_until_ready(up)
+    ingest("taxes doubled", "a")
+
     children = family(up)
     up.kill()
-    wait_for(lambda: all_gone(children))
+    up.wait()
     assert announced() == {}
-
-    start("up", "--no-regard")
-    path = write_records(tmp_path / "b.jsonl", [record("taxes fell", source="b")])
-    polarwatch("ingest", path, "--wait")
+    up, _ = start("up", "--no-regard")  # at once, while the old servers are still stopping
+    wait_for(lambda: all_gone(children))
+    ingest("taxes fell", "b")
     exported = polarwatch("export", "--format", "csv").stdout.splitlines()
     assert (
         exported[0] == "keyword,medium,period,side_a,side_b,n_a,n_b,sp,divergence,low,high,p_value"
     )
-    assert exported[1].startswith("taxes,broadcast,2019-06,a,b,1,1,0.")
+    assert exported[1].startswith("taxes,broadcast,2019-06,a,b,2,1,0.")
     assert exported[1].endswith(",,,,")
+
+    children = family(up)
+    up.send_signal(signal.SIGINT)
+    assert up.wait() == 0
+    wait_for(lambda: all_gone(children))
+    logs = tmp_path / "my dätä/services"
+    assert (logs / "postgresql.log").read_text().endswith("database system is shut down\n")
+    assert (logs / "kafka/.kafka_cleanshutdown").exists()
 
 
 def test_help_imports_nothing_heavy():
