@@ -14,7 +14,6 @@ class Backend(StrEnum):
     TENSORRT = "tensorrt"
     CUDA = "cuda"
     OPENVINO = "openvino"
-    OPENVINO_NARROW = "openvino-narrow"
     TORCH = "torch"
 
 
@@ -23,7 +22,6 @@ RECIPES = {
     Backend.TENSORRT: "fp16-1",
     Backend.CUDA: "fp16-1",
     Backend.OPENVINO: "int8-2",
-    Backend.OPENVINO_NARROW: "int8-narrow-2",
     Backend.TORCH: "fp32",
 }
 
@@ -36,6 +34,7 @@ def load_runner(
     `auto` takes the fastest that is fit, among those with the recipe in the identity `stored`.
     """
     named = set(re.split("[ /]", stored or "")) & set(RECIPES.values())
+    options: list[Backend]
     if backend is not Backend.AUTO:
         options, why = [backend], "as asked"
     elif named:
@@ -64,8 +63,8 @@ def _start(backend: Backend, network: Network) -> Runner:
 
     if backend is Backend.TORCH:
         return pytorch.torch_runner(network)
-    if backend in (Backend.OPENVINO, Backend.OPENVINO_NARROW):
-        return int8.openvino_runner(network, RECIPES[backend], backend is Backend.OPENVINO_NARROW)
+    if backend is Backend.OPENVINO:
+        return int8.openvino_runner(network, RECIPES[backend])
     try:
         start = cuda.cuda_runner if backend is Backend.CUDA else engine.tensorrt_runner
         return start(network, RECIPES[backend])

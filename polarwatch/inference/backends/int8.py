@@ -22,13 +22,12 @@ BATCHING = Batching(step=4, sizes=(1, 2, 4, 8), tokens=448)
 _OPENVINO_BINDINGS = threading.Lock()
 
 
-def openvino_runner(network: Network, recipe: str, narrow: bool) -> Runner:
-    """`narrow` weights are a little coarser, and run exactly on processors without VNNI too."""
-    if not narrow and _products_overflow():
+def openvino_runner(network: Network, recipe: str) -> Runner:
+    if products_overflow():
         raise BackendAbsent("this processor has no VNNI instructions")
     openvino = import_openvino()
     machine = openvino.__version__ + openvino.Core().get_property("CPU", "FULL_DEVICE_NAME")
-    return _runner(built(network, recipe, machine, partial(_build, narrow)))
+    return _runner(built(network, recipe, machine, _build))
 
 
 def import_openvino() -> Any:
@@ -39,8 +38,11 @@ def import_openvino() -> Any:
     return openvino
 
 
-def _products_overflow() -> bool:
-    """Whether the largest int8 products come out wrong when OpenVINO adds them up here."""
+def products_overflow() -> bool:
+    """Without VNNI, pairs of int8 products are added in 16 bits, and large ones come out wrong.
+
+    Smaller weights would avoid that, but with AVX2 OpenVINO's int8 is slower than fp32 anyway.
+    """
     openvino, width = import_openvino(), 64
     op, inputs = openvino.opset13, openvino.opset13.parameter([1, width, width], np.float32)
     rounded = op.fake_quantize(inputs, *map(np.float32, (0, 255, 0, 255)), 256)
@@ -52,11 +54,11 @@ def _products_overflow() -> bool:
     return not np.allclose(sums, width * 255 * 127 * 0.5)
 
 
-def _build(narrow: bool, network: Network, folder: Path) -> Runner:
+def _build(network: Network, folder: Path) -> Runner:
     from polarwatch.inference.backends.quantization import quantized
 
     openvino = import_openvino()
-    model = openvino.convert_model(network.exported(quantized(network, narrow)))
+    model = openvino.convert_model(network.exported(quantized(network)))
     openvino.save_model(model, folder / "model.xml", compress_to_fp16=False)
     return _runner(folder)
 

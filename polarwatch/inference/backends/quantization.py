@@ -59,12 +59,8 @@ class _Input:
 
 
 @torch.no_grad()
-def quantized(network: Network, narrow: bool) -> nn.Module:
-    """The network, simulating int8. OpenVINO turns the simulated operations into real ones.
-
-    `narrow` weights cannot overflow the 16 bits in which a processor without VNNI adds each two
-    products.
-    """
+def quantized(network: Network) -> nn.Module:
+    """The network, simulating int8. OpenVINO turns the simulated operations into real ones."""
     module = network.load()
     words = {one: one.weight.dtype for one in module.modules() if isinstance(one, nn.Embedding)}
     for table in module.double().buffers():
@@ -79,7 +75,7 @@ def quantized(network: Network, narrow: bool) -> nn.Module:
             inputs.pop(layer.get_submodule(f"{p}.dense")) for p in ("intermediate", "output")
         )
         by_token = depth < network.delicate_layers
-        layer.set_submodule("intermediate", _FeedForward(up, down, by_token, narrow))
+        layer.set_submodule("intermediate", _FeedForward(up, down, by_token))
         layer.set_submodule("output.dense", nn.Identity())
 
     names = {part: name for name, part in module.named_modules()}
@@ -88,11 +84,11 @@ def quantized(network: Network, narrow: bool) -> nn.Module:
         if len(weight) >= FEWEST_OUTPUTS:
             rounding = _smoothed(weight, seen)
             for part in shared.readers:
-                int8 = _Int8Linear(part.weight, part.bias, seen.mean, rounding, narrow)
+                int8 = _Int8Linear(part.weight, part.bias, seen.mean, rounding)
                 module.set_submodule(names[part], int8)
     module.float()
-    for table, precision in words.items():
-        table.to(precision)
+    for embedding, precision in words.items():
+        embedding.to(precision)
     return module
 
 
@@ -145,12 +141,9 @@ def _to_bytes(values: Tensor) -> Tensor:
 
 
 class _Int8Weight(nn.Module):
-    def __init__(self, weight: Tensor, narrow: bool) -> None:
+    def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        largest = weight.abs().amax(1, keepdim=True)
-        if narrow:
-            largest = largest.maximum((weight[:, ::2] + weight[:, 1::2]).abs().amax(1, True))
-        self.steps = nn.Buffer(largest / 127)
+        self.steps = nn.Buffer(weight.abs().amax(1, keepdim=True) / 127)
         self.integers = nn.Buffer((weight / self.steps).round().to(torch.int8))
 
     def forward(self) -> Tensor:
@@ -184,12 +177,10 @@ def _smoothed(weight: Tensor, seen: _Seen, spare: int = 0) -> _Rounding:
 class _Int8Linear(nn.Module):
     """`linear(x, weight, bias)`, with the inputs and the weights rounded to 8 bits."""
 
-    def __init__(
-        self, weight: Tensor, bias: Tensor, mean: Tensor, rounding: _Rounding, narrow: bool
-    ) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor, mean: Tensor, rounding: _Rounding) -> None:
         super().__init__()
         self.rounding = rounding
-        self.weight = _Int8Weight(rounding.widened(weight) / rounding.gain, narrow)
+        self.weight = _Int8Weight(rounding.widened(weight) / rounding.gain)
         # The bias undoes the shift, and makes the output exact for the mean input.
         levels = (rounding.widened(mean) * rounding.gain + rounding.shift).clamp(0, 255)
         self.bias = nn.Buffer(_snap(linear(mean, weight, bias) - linear(levels, self.weight())))
@@ -203,12 +194,10 @@ class _Int8Linear(nn.Module):
 class _Int8ByToken(nn.Module):
     """The same for what GELU gives, with a step for each token: slower, but nothing is clipped."""
 
-    def __init__(
-        self, weight: Tensor, bias: Tensor, mean: Tensor, peaks: Tensor, narrow: bool
-    ) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor, mean: Tensor, peaks: Tensor) -> None:
         super().__init__()
         self.gain = nn.Buffer(_snap((peaks.median() / peaks.clamp(min=peaks.median())).sqrt()))
-        self.weight = _Int8Weight(weight / self.gain, narrow)
+        self.weight = _Int8Weight(weight / self.gain)
         self.unshift = nn.Buffer(
             -ZERO_LEVEL * self.weight.integers.sum(1) * self.weight.steps[:, 0]
         )
@@ -225,7 +214,7 @@ class _Int8ByToken(nn.Module):
 class _FeedForward(nn.Module):
     """Up, GELU and down: in int8 for the quiet neurons, plus fp32 for the loud ones."""
 
-    def __init__(self, into_up: _Input, into_down: _Input, by_token: bool, narrow: bool) -> None:
+    def __init__(self, into_up: _Input, into_down: _Input, by_token: bool) -> None:
         super().__init__()
         [up], [down] = into_up.readers, into_down.readers
         seen_up, seen_down = into_up.seen(), into_down.seen()
@@ -237,16 +226,16 @@ class _FeedForward(nn.Module):
         self.loud_down = nn.Buffer(down.weight[:, loud])
 
         rounding = _smoothed(up.weight[quiet], seen_up, SPARE_COLUMNS)
-        self.up = _Int8Linear(up.weight[quiet], up.bias[quiet], seen_up.mean, rounding, narrow)
+        self.up = _Int8Linear(up.weight[quiet], up.bias[quiet], seen_up.mean, rounding)
         peaks, mean = seen_down.high[quiet], seen_down.mean[quiet]
         weight = down.weight[:, quiet]
         if by_token:
-            self.down: nn.Module = _Int8ByToken(weight, down.bias, mean, peaks, narrow)
+            self.down: nn.Module = _Int8ByToken(weight, down.bias, mean, peaks)
         else:
             top = (HEADROOM * peaks).clamp(min=peaks.quantile(LEAST_PEAK))
             gain = _snap(255 / (top - GELU_FLOOR))
             rounding = _Rounding(gain, (-GELU_FLOOR * gain).round())  # a silent neuron is exact
-            self.down = _Int8Linear(weight, down.bias, mean, rounding, narrow)
+            self.down = _Int8Linear(weight, down.bias, mean, rounding)
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.dim() == 2:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polarwatch.inference.backends import RECIPES, Backend, int8
+from polarwatch.inference.backends import RECIPES, Backend
 from polarwatch.inference.backends.network import BackendAbsent
 from polarwatch.inference.encoder import accuracy_fault, load_encoder, sample_passages
 from polarwatch.inference.regard.decoding import AXES
@@ -27,8 +27,6 @@ pytestmark = pytest.mark.timeout(1800)  # building an engine takes minutes
 
 @pytest.fixture(scope="module", params=[one for one in RECIPES if one is not Backend.TORCH])
 def backend(request):
-    if request.param is Backend.OPENVINO_NARROW and not int8._products_overflow():
-        pytest.skip("it is for processors without VNNI; ONEDNN_MAX_CPU_ISA=AVX2 imitates one")
     return request.param
 
 

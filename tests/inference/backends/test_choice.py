@@ -7,7 +7,7 @@ import pytest
 from tiny_network import FUSSY, NETWORK
 
 from polarwatch.inference import backends
-from polarwatch.inference.backends import RECIPES, Backend, cuda, load_runner
+from polarwatch.inference.backends import RECIPES, Backend, cuda, int8, load_runner
 from polarwatch.inference.backends.network import BackendAbsent, BackendUnfit
 from polarwatch.inference.encoder import encoder_identity
 
@@ -70,12 +70,13 @@ def test_a_faulty_backend_is_passed_over_with_a_warning(own_cache, monkeypatch, 
         raise RuntimeError("CUDA error: out of memory")
 
     monkeypatch.setattr(cuda, "find_gpu", broken)
+    monkeypatch.setattr(int8, "products_overflow", lambda: False)
     with pytest.raises(BackendUnfit, match="differs from fp32"):
-        load_runner(FUSSY, Backend.OPENVINO_NARROW)
+        load_runner(FUSSY, Backend.OPENVINO)
     assert load_runner(FUSSY, Backend.AUTO)[0] is Backend.TORCH
     assert caplog.records[-1].levelno == logging.WARNING
     assert "Not cuda: CUDA error: out of memory." in caplog.text
-    assert "Not openvino-narrow: it is not accurate enough here" in caplog.text
+    assert "Not openvino: it is not accurate enough here" in caplog.text
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it sets the affinity")

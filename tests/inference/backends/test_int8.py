@@ -24,20 +24,15 @@ def load():
     return module.merged()
 
 whole = scorer.regard_network(scorer.WEIGHTS)
-module = quantized(replace(whole, load=load, calibration=lambda: whole.calibration()[:6]), False)
+module = quantized(replace(whole, load=load, calibration=lambda: whole.calibration()[:6]))
 print(hashlib.sha256(b"".join(buffer.numpy().tobytes() for buffer in module.buffers())).hexdigest())
 """
 
-WITHOUT_VNNI = """
-import torch
-from tiny_network import NETWORK, texts
+CHOICE = """
+from tiny_network import NETWORK
 from polarwatch.inference.backends import Backend, load_runner
-from polarwatch.inference.backends.quantization import quantized
 
-backend, runner = load_runner(NETWORK, Backend.AUTO)
-[text] = texts([128])
-simulated = quantized(NETWORK, narrow=True)(torch.from_numpy(text[0])[None])[0].detach().numpy()
-print(backend, (abs(runner([text])[0] - simulated).max(axis=1) < 1e-3).mean())
+print(load_runner(NETWORK, Backend.AUTO)[0])
 """
 
 
@@ -53,15 +48,13 @@ def test_a_real_layer_is_quantized_alike_whatever_the_threads_and_instructions()
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it imitates an older x86 processor")
-def test_a_processor_without_vnni_gets_weights_that_it_multiplies_exactly(own_cache):
-    backend, exact_rows = python(WITHOUT_VNNI, ONEDNN_MAX_CPU_ISA="AVX2", CUDA_VISIBLE_DEVICES="")
-    assert backend == "openvino-narrow"
-    assert float(exact_rows) > 0.9  # in the rest, an input fell on the edge between two levels
+def test_a_processor_without_vnni_is_given_fp32(own_cache):
+    assert python(CHOICE, ONEDNN_MAX_CPU_ISA="AVX2", CUDA_VISIBLE_DEVICES="") == ["torch"]
 
 
 @pytest.mark.parametrize("delicate_layers", [0, 1])
 def test_an_input_a_hundred_times_the_rest_costs_no_accuracy(delicate_layers):
     tokens = torch.from_numpy(texts([128])[0][0])[None]
     exact = NETWORK.load()(tokens)
-    found = quantized(replace(NETWORK, delicate_layers=delicate_layers), narrow=False)(tokens)
+    found = quantized(replace(NETWORK, delicate_layers=delicate_layers))(tokens)
     assert (found - exact).square().mean().sqrt() < 0.02 * exact.std()
