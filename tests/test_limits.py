@@ -6,7 +6,6 @@ import resource
 import subprocess
 
 import psutil
-import pytest
 from harness import POLARWATCH, polarwatch, record
 
 from polarwatch.streams.producer import Producer

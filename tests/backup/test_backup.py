@@ -11,14 +11,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import Monitor, new_database, polarwatch, record, write_records
+from kafka import TopicPartition
 from two_sides import store_records
+from typer.testing import CliRunner
 
+from polarwatch.cli import app
 from polarwatch.ingest.synthetic import STUDY
+from polarwatch.records import InputError
 from polarwatch.storage.backup import MANIFEST, read_backup, write_backup
 from polarwatch.storage.database import connect, known_migrations, migrate, scalar
+from polarwatch.storage.gaps import missed_by_lane, note_gaps
 from polarwatch.storage.health import beat, sign_off
 from polarwatch.storage.settings import adopt_study
 from polarwatch.streams.jobs import SCORES
+from polarwatch.streams.producer import Producer
+from polarwatch.streams.rewind import rewind_if_restored
+from polarwatch.streams.topics import Lane
 from polarwatch.study import load_study
 
 DEMO = Path(__file__).with_name("demo.zip")
@@ -39,6 +47,17 @@ def new():
 
 def run(command, file, url, **options):
     return polarwatch(command, file, "--database", url, **options).stderr
+
+
+def invoke(*arguments):
+    """A command in this process, which saves a second."""
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def refusal(command, file, url):
+    with pytest.raises(InputError) as caught:
+        invoke(command, file, "--database", url)
+    return str(caught.value)
 
 
 def load_demo(db):
@@ -92,7 +111,7 @@ def test_demo_backup_opens_with_all_that_it_held(database_url):
 
         for name, rows in HELD["exports"].items():
             options = ["--format=json", "--database", database_url, "--table", *name.split()]
-            assert json.loads(polarwatch("export", *options).stdout) == rows != []
+            assert json.loads(invoke("export", *options)) == rows != []
 
         saved = stored_scores(db)
         db.execute("DELETE FROM period_scores")
@@ -149,7 +168,7 @@ def test_backup_is_one_snapshot_and_holds_up_no_writer(database_url, postgresql,
 def test_older_backup_is_loaded_at_its_own_migration_and_upgraded(
     one_database_url, postgresql, new, tmp_path
 ):
-    (demo_url, demo), (old_url, old) = new(postgresql), new(postgresql)
+    (_, demo), (old_url, old) = new(postgresql), new(postgresql)
     load_demo(demo)
     migrate(old, through=known_migrations()[0])
     for name in "settings", "series", "ledger", "mentions", "sums", "period_scores":
@@ -192,9 +211,9 @@ def test_damaged_or_newer_backup_is_refused_and_leaves_nothing(one_database_url,
     newer = [with_manifest(format=2), with_manifest(migrations=[*known_migrations(), "999.sql"])]
     for content in damaged + newer:
         (file := tmp_path / "bad.zip").write_bytes(content)
-        message = run("restore", file, one_database_url, status=1)
+        message = refusal("restore", file, one_database_url)
         assert ("newer polarwatch" if content in newer else "is damaged") in message
-        assert message.endswith("Nothing was restored.\n")
+        assert message.endswith("Nothing was restored.")
         assert "\x1b" not in message
     with connect(one_database_url) as db:
         assert tables(db) == []
@@ -202,12 +221,12 @@ def test_damaged_or_newer_backup_is_refused_and_leaves_nothing(one_database_url,
 
 def test_database_in_use_is_not_restored_into(db, database_url):
     beat(db, "elsewhere", "torch")
-    assert "A worker is using" in run("restore", DEMO, database_url, status=1)
+    assert "A worker is using" in refusal("restore", DEMO, database_url)
     sign_off(db, "elsewhere")
     adopt_study(db, study := load_study())
     store_records(db, study, [record()])
     before = contents(db)
-    assert "has data" in run("restore", DEMO, database_url, status=1)
+    assert "has data" in refusal("restore", DEMO, database_url)
     assert contents(db) == before
 
 
@@ -216,12 +235,12 @@ def test_backup_that_fails_leaves_no_file_and_replaces_none(postgresql, new, tmp
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     (url, db), file = new(postgresql), tmp_path / "saved.zip"
-    assert "not set up" in run("backup", file, url, status=1)
+    assert "not set up" in refusal("backup", file, url)
     load_demo(db)
     assert "Cannot write" in run("backup", file, url, status=1, preexec_fn=fill_the_disk)
     assert list(tmp_path.iterdir()) == []
     file.write_text("last year's")
-    assert "never replaces" in run("backup", file, url, status=1)
+    assert "never replaces" in refusal("backup", file, url)
     assert file.read_text() == "last year's"
 
 
@@ -257,3 +276,24 @@ def test_records_stored_after_the_backup_come_back_from_kafka(
         assert found.query("SELECT n FROM sums WHERE grain = 'day'") == [(12,), (12,)]
         assert found.query("SELECT * FROM polarwatch.gaps") == []
         assert found.query("SELECT * FROM settings WHERE name = 'restored'") == []
+
+
+def test_what_kafka_has_deleted_since_the_backup_shows_as_a_gap(broker, postgresql, new):
+    (_, lost), (_, found) = new(postgresql), new(postgresql)
+    migrate(lost)
+    note_gaps(lost, broker.survey())
+    write_backup(lost, file := io.BytesIO())
+    with Producer(broker, Lane.LIVE) as producer:
+        for _ in range(5):
+            producer.send(record())
+    with broker.admin() as admin:
+        [used] = [one for one in broker.partitions(admin, Lane.LIVE) if one.end]
+        partition = TopicPartition(used.topic, used.number)
+        admin.reset_group_offsets(broker.group(Lane.LIVE), {partition: 5})
+        admin.delete_records({partition: 2})
+
+        read_backup(found, file)
+        rewind_if_restored(found, broker)
+        note_gaps(found, broker.survey())
+        assert missed_by_lane(found) == {"live": 2}
+        assert broker.lag(admin, Lane.LIVE) == 3
