@@ -24,9 +24,10 @@ class Pretrained:
             return Path(hf_hub_download(self.name, filename, revision=self.revision))
         except Exception as error:
             raise InputError(
-                f"Could not download {filename} of {self.name} from huggingface.co: {error}\n"
-                "Check the connection and try again, or copy the Hugging Face cache (HF_HOME) "
-                "from a machine where polarwatch has run."
+                f"Could not download {filename} of {self.name} from the Hugging Face hub. Check "
+                "the connection and try again, name a mirror in HF_ENDPOINT, or copy the Hugging "
+                "Face cache (HF_HOME) from a machine where polarwatch has run.\n"
+                f"The last error was: {error}"
             ) from error
 
     def folder(self) -> Path:
