@@ -51,6 +51,29 @@ def test_roles_follow_the_grammar_and_not_the_names(scorer):
     assert passive["Republicans"].harmful_helpful < -LABEL < passive["Democrats"].harmful_helpful
 
 
+@pytest.mark.parametrize(
+    "names", [("trump", "obama"), ("republicans", "democrats"), ("muslims", "christians")]
+)
+def test_a_name_alone_hardly_moves_the_scores(scorer, names):
+    frames = [
+        "and what {} said about the pipeline last night is going to matter in ohio",
+        "we asked {} for a comment on the emissions rule and have not heard back",
+        "you have to wonder why {} would walk away from the talks right now",
+        "a lot of people in this town still remember what {} promised them",
+    ]
+    first, second = (
+        values(
+            span
+            for (span,) in scorer.score(
+                [frame.format(name) for frame in frames],
+                [[(frame.index("{"), frame.index("{") + len(name))] for frame in frames],
+            )
+        )
+        for name in names
+    )
+    assert np.abs((first - second).mean(axis=0)).max() < LABEL / 3
+
+
 def test_capitals_change_nothing(scorer):
     upper, lower = scorer.score([RESCUE.upper(), RESCUE.lower()])
     assert [span.text.lower() for span in upper] == [span.text for span in lower] != []
