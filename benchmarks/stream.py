@@ -280,6 +280,7 @@ def latency():
         worker = monitor.start_worker("--regard")
         monitor.wait_for_workers()
         report("half load", f"{load:,.1f} records a second")
+        monitor.delay("warming", load, sized(3))  # the models meet their first inputs
         delay = monitor.delay("alone", load, seconds)
         report("from produce to visible sp, p95, at half load", f"{delay:.2f} s", "2 s", delay <= 2)
         total = max(100, round(4 * load * seconds))

@@ -45,9 +45,9 @@ def test_keyword_is_scored_at_its_place_in_the_respelled_passage():
 def test_short_record_is_read_once_however_many_mentions_it_has():
     read = []
 
-    def counting(batches):
-        read.extend(row for (rows,) in batches for row in rows)
-        return shipped().runner(batches)
+    def counting(texts):
+        read.extend(texts)
+        return shipped().runner(texts)
 
     mentions = mentions_in("police say racism is not what police stand for")
     scored = regard.score(replace(shipped(), runner=counting), mentions)
