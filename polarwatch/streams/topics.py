@@ -104,8 +104,8 @@ class Broker:
             starts[partition] = max(starts.get(partition, 0), answer.offset)
         ends = offsets(OffsetSpec.LATEST)
         return [
-            Partition(*partition, topic_id, starts[partition], ends[partition])
-            for partition, topic_id in topic_ids.items()
+            Partition(at.topic, at.partition, topic_id, starts[at], ends[at])
+            for at, topic_id in topic_ids.items()
         ]
 
     def lag(self, admin: Any, lane: Lane, ends: Mapping[tuple[str, int], int] | None = None) -> int:

@@ -126,7 +126,7 @@ class Encoder(nn.Module):
 
     def forward(self, ids: Tensor) -> list[Tensor]:
         """The embeddings and each layer's output, all (batch * length, width)."""
-        precision = self.layers[0].position_keys.dtype
+        precision = self.get_buffer("layers.0.position_keys").dtype
         padding = (ids == PAD)[:, None, None, :].to(precision) * -1e4
         states = [self.norm(self.embed(ids.flatten()).to(precision))]
         for layer in self.layers:

@@ -60,10 +60,10 @@ def swap_names(example: Example, random: Random, share: float) -> Example:
     renames = {}
     for name, choices in names.items():
         if random.random() < share:
-            renames[name] = new = random.choice(choices)
+            renames[name] = chosen = random.choice(choices)
             if choices is PEOPLE:  # a first name left behind would give the person away
-                renames[_FULL_NAMES.get(name, name)] = new
-                renames[name] = new.split()[1]
+                renames[_FULL_NAMES.get(name, name)] = chosen
+                renames[name] = chosen.split()[1]
     if not renames:
         return example
 
