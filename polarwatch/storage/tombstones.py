@@ -1,5 +1,6 @@
 """What keeps deleted and forgotten posts from coming back, without naming them."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
@@ -12,8 +13,9 @@ from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
 LEAST_LIFE = timedelta(days=30)  # four times as long as Kafka keeps a post
 MOST_KEPT = 1_000_000  # a source with no more than these keeps them for good
 
-# A field's value in JSON, whole or cut off. A rejected message need not parse.
-_VALUE = re.compile(r'"\s*:\s*(?:"([^"]{1,256})|(\d{1,256}))')
+# A field's value in JSON, whole or cut off. A rejected message need not parse. These three
+# fields name no person, though an account may be called the same.
+_VALUE = re.compile(r'(?<!"source)(?<!"medium)(?<!"show)"\s*:\s*(?:"([^"]{1,256})|(\d{1,256}))')
 
 
 def bury(db: Connection, medium: str, source: str, names: Iterable[str]) -> None:
@@ -92,7 +94,14 @@ def prune_tombstones(db: Connection) -> None:
 
 def _traces(names: Pseudonyms, content: bytes) -> set[str]:
     values = {text or number for text, number in _VALUE.findall(content.decode(errors="replace"))}
-    return {names.trace(value.strip()) for value in values}
+    return {names.trace(_unescaped(value).strip()) for value in values}
+
+
+def _unescaped(value: str) -> str:
+    try:
+        return str(json.loads(f'"{value}"'))
+    except ValueError:
+        return value
 
 
 def _standing(db: Connection, names: Iterable[str]) -> set[str]:

@@ -15,7 +15,7 @@ from polarwatch.records import BadRecord, Mention, Record, Rejected
 from polarwatch.storage.database import Connection, Session
 from polarwatch.storage.ledger import unseen
 from polarwatch.storage.mentions import store
-from polarwatch.storage.settings import require_identity, setting
+from polarwatch.storage.settings import require_identity, require_study, setting
 from polarwatch.streams.agents import Message, set_aside
 from polarwatch.streams.metrics import MENTIONS
 from polarwatch.streams.pacing import Pace, Turns
@@ -56,6 +56,8 @@ class Embedding:
         if embedded or deletions or contested:
             encoder = identity(self.encoder.backend)
             database.run(store, study, encoder, embedded, deletions, contested)
+        else:  # a newer study may find something in it, so an ack would lose that
+            database.run(require_study, study)
         set_aside(database, rejects)
         # After the commit, as the regard agent looks for the stored mentions. And new or not, as
         # the last try may have died between the two.

@@ -1,14 +1,16 @@
 """The job that seals old periods and drops their text and vectors, if it has been asked to."""
 
 import logging
+from contextlib import ExitStack
 from datetime import date, timedelta
 
 from polarwatch.periods import utc_today
 from polarwatch.records import InputError
 from polarwatch.storage.database import Connection
-from polarwatch.storage.jobs import jobs_paused
+from polarwatch.storage.jobs import job_lock, jobs_paused
 from polarwatch.storage.regard_results import count_unscored
 from polarwatch.storage.sealing import (
+    ENCODER,
     REGARD_MODEL,
     drop_sealed,
     has_mentions_before,
@@ -59,16 +61,21 @@ def _seal(db: Connection, before: date) -> None:
 
     tests_before = before + timedelta(REACH - 1)
     reach = max(tests_before, date((before - timedelta(1)).year + 1, 1, 1))  # of what is sealed
-    with jobs_paused(db):
+    with ExitStack() as locks:
+        for role in (ENCODER, REGARD_MODEL):  # or the switch would set aside what is sealed now
+            if not locks.enter_context(job_lock(db, f"next {role}", wait=False)):
+                raise InputError(f"Nothing was sealed, as the {role} is being changed.")
+        locks.enter_context(jobs_paused(db))
         for _ in range(ATTEMPTS):
+            refresh_scores(db)
+            refresh_regard(db)
+            refresh_spikes(db)
+            # Last, as only a mention or regard that comes after this leaves a mark for `seal`.
             if setting(db, REGARD_MODEL) and (waiting := count_unscored(db, reach)):
                 raise InputError(
                     f"Nothing was sealed, as {waiting:,} old mentions have no regard yet. Let the "
                     "workers catch up, or run `polarwatch rescore` with their backend."
                 )
-            refresh_scores(db)
-            refresh_regard(db)
-            refresh_spikes(db)
             if seal(db, before, tests_before, reach):
                 return
     raise InputError("Nothing was sealed, as old records are still arriving.")

@@ -1,7 +1,9 @@
 """A study or a model that changes, and a database that has been damaged."""
 
 import json
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,12 +15,14 @@ from polarwatch.inference.encoder import load_encoder
 from polarwatch.ingest.matching import Matcher
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Passage
-from polarwatch.storage.database import connect
+from polarwatch.storage.database import Session, connect
 from polarwatch.storage.jobs import job_lock
 from polarwatch.storage.settings import adopt_study, keep_setting, setting
 from polarwatch.streams import switching
-from polarwatch.streams.embedding import identity
+from polarwatch.streams.agents import Message
+from polarwatch.streams.embedding import Embedding, identity
 from polarwatch.streams.jobs import REGARD, SCORES
+from polarwatch.streams.topics import Lane
 from polarwatch.study import Study
 
 START = datetime(2019, 6, 29, tzinfo=UTC)
@@ -85,6 +89,16 @@ def test_changed_spelling_or_rule_sets_history_aside_at_once(keeper, changed, ca
     assert keeper.export() == analyzed(talk(), keeper.study) != before
     adopt_study(keeper.db, study())
     assert (keeper.export(), keeper.export("--table", "regard_gaps")) == (before, regard)
+
+
+@pytest.mark.parametrize("text", ["police and taxes", "taxes alone"])
+def test_worker_with_the_old_study_stops_though_it_has_nothing_to_store(keeper, text):
+    keeper.study = study()
+    keeper.put([record(text)])
+    adopt_study(keeper.db, study(["police", "taxes"]))
+    handle = Embedding(Lane.BACKFILL, Matcher(study()), Mock(), Mock(), Mock())
+    with closing(Session(keeper.url)) as session, pytest.raises(InputError, match="changed the"):
+        handle(session, [Message("here", record(text).encode())])
 
 
 def test_post_that_also_addresses_an_added_side_is_taken_back(keeper, caplog):

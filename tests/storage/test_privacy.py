@@ -108,6 +108,23 @@ def test_forgotten_account_leaves_no_text_and_no_replay_brings_it_back(each_keep
     keeper.run("check")
 
 
+def test_forgetting_an_account_spares_the_rejects_of_a_source_with_its_name(keeper):
+    captions = [Rejected(f"offset {n}", "no time", b'{"source": "cnn"}') for n in range(2)]
+    keep_rejects(keeper.db, [captions[0], Rejected("theirs", "no time", b'{"account":"CNN"}')])
+    keeper.run("forget", "--source", "twitter", "--account", "CNN")
+    keep_rejects(keeper.db, captions[1:])
+    assert [row["origin"] for row in keeper.export("--table", "rejects")] == [
+        one.origin for one in captions
+    ]
+
+
+def test_forgotten_name_is_found_in_a_reject_that_escapes_it(keeper):
+    contents = rb'{"account": "Jos\u00e9"}', rb'{"id": "did:plc:a\/3k"}'
+    keep_rejects(keeper.db, [Rejected("offset 1", "no time", content) for content in contents])
+    keeper.run("forget", "--source", "bluesky", "--account", "José", "--post", "did:plc:a/3k")
+    assert not keeper.export("--table", "rejects")
+
+
 def test_post_is_forgotten_by_its_id_or_its_pseudonym_even_before_it_comes(keeper):
     records = [post(n, f"user{n}") for n in range(4)] + [post(4, "FoxNews"), record(id="turn")]
     keeper.put(records[1:])

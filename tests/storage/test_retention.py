@@ -8,7 +8,9 @@ from keeper import OLD_ENCODER, analyzed, deleted, use_new_models
 
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
-from polarwatch.storage.sealing import seal
+from polarwatch.storage.database import connect
+from polarwatch.storage.jobs import job_lock
+from polarwatch.storage.sealing import ENCODER, REGARD_MODEL, seal
 from polarwatch.storage.settings import adopt_study
 from polarwatch.storage.words import sample_passages
 from polarwatch.streams import retention
@@ -163,6 +165,29 @@ def test_nothing_is_sealed_before_its_results_are_complete(keeper):
     with pytest.raises(InputError, match="1 old mentions have no regard yet"):
         retain(keeper)
     assert not keeper.export("--table", "seals")
+
+
+def test_nothing_is_sealed_without_the_regard_of_a_record_that_comes_meanwhile(keeper, monkeypatch):
+    refresh_scores = retention.refresh_scores
+
+    def after_a_late_record(db):
+        keeper.put([said(-9, show=1)], regard=False)
+        refresh_scores(db)
+
+    keeper.put([said(-9)])
+    monkeypatch.setattr(retention, "refresh_scores", after_a_late_record)
+    with pytest.raises(InputError, match="1 old mentions have no regard yet"):
+        retain(keeper)
+    assert not keeper.export("--table", "seals")
+
+
+@pytest.mark.parametrize("role", [ENCODER, REGARD_MODEL])
+def test_nothing_is_sealed_while_a_model_is_being_changed(keeper, role):
+    keeper.put([said(-9)])
+    with connect(keeper.url) as other, job_lock(other, f"next {role}", wait=False):  # noqa: SIM117
+        with pytest.raises(InputError, match="is being changed"):
+            retain(keeper)
+    assert keeper.query("SELECT FROM mentions")
 
 
 def test_dropping_goes_on_after_an_interruption(keeper, monkeypatch):
