@@ -118,7 +118,9 @@ class _Finder:
         """Write each occurrence as the keyword itself: other word pieces read as other meaning."""
         pieces, moved, copied, length = [], [], 0, 0
         for start, end in spans:
-            before = text[copied:start].removesuffix("#")
+            before = text[copied:start]
+            if before.endswith("#"):  # in "#BLM#police" it is all that parts two words
+                before = before[:-1] + (" " if text[start - 2 : start - 1].isalnum() else "")
             word = text[start:end] if text[start:end].lower() == self.name else self.name
             pieces += [before, word]
             length += len(before) + len(word)

@@ -1,6 +1,7 @@
 """Connections, locks and migrations."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +27,9 @@ FROZEN_S = 20  # a server that is only busy lets a new connection in sooner than
 KEEPALIVE: dict[str, Any] = {"keepalives_idle": 30, "keepalives_interval": 5, "keepalives_count": 6}
 HYPERTABLES = ["mentions"]
 CHUNK_DAYS = 90  # a decade makes 40 chunks, few enough to plan a query quickly
+
+# libpq ends the password at the first / or @, and its errors quote the rest as a host or a port.
+_CUT_PASSWORD = re.compile(r"\w+://[^:/@]*:[^@?]*[/@][^?]*@")
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +71,8 @@ class _Watchful(Connection):
 
 def connect(url: str) -> Connection:
     """An autocommitting connection. Tables are in `polarwatch_store`, views in `polarwatch`."""
+    if _CUT_PASSWORD.match(url):
+        raise InputError("In the database URL, write a password's / as %2F and its @ as %40.")
     try:
         db = _Watchful.connect(
             url,

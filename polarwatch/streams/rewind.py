@@ -9,6 +9,7 @@ from kafka.errors import NoError
 from polarwatch.records import InputError
 from polarwatch.storage.backup import RESTORED
 from polarwatch.storage.database import Connection
+from polarwatch.storage.gaps import Stretch, note_read
 from polarwatch.storage.jobs import job_lock
 from polarwatch.storage.settings import setting
 from polarwatch.streams.topics import Broker, Lane
@@ -31,8 +32,21 @@ def rewind_if_restored(db: Connection, broker: Broker) -> None:
         if setting(db, RESTORED):
             for lane in _LANES:
                 _rewind(broker, broker.group(lane))
+            _pass_joined_segments(db, broker)
             db.execute("DELETE FROM settings WHERE name = %s", [RESTORED])
             log.info("The database was restored, so all that Kafka still holds is read again")
+
+
+def _pass_joined_segments(db: Connection, broker: Broker) -> None:
+    """They are no gap, as their turns are read again."""
+    group = broker.group(Lane.SEGMENTS)
+    with broker.admin() as admin:
+        read = admin.list_group_offsets(group)[group]
+    places = [
+        Stretch(at.topic, at.partition, answer.offset, answer.offset, None, None)
+        for at, answer in read.items()
+    ]
+    note_read(db, places, skip=True)
 
 
 @tenacity.retry(

@@ -7,11 +7,12 @@ import signal
 import socket
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import closing, suppress
 from datetime import timedelta
 
 import faust
+import psycopg
 
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
@@ -70,8 +71,21 @@ def run_worker(
         serving = _serve(
             broker, database_url, handlers, encoder.backend, PauseTimer(broker), scratch
         )
+        return _exit_status(serving)
+
+
+def _exit_status(serving: Coroutine[None, None, int]) -> int:
+    """An error must not go further: Python would wait for Faust's threads before it exited."""
+    try:
         # Not asyncio.run, which would wait for Faust's tasks, and some of those never end.
         return asyncio.new_event_loop().run_until_complete(serving)
+    except Exception as error:
+        return _failed(error)
+
+
+def _failed(reason: BaseException | None) -> int:
+    log.error("The worker failed: %s", reason if isinstance(reason, InputError) else repr(reason))
+    return 1
 
 
 async def _serve(
@@ -96,11 +110,7 @@ async def _serve(
         if starting.done():
             starting.result()
         if failed := next((app for app in apps if app.crashed), None):
-            reason = failed.crash_reason
-            log.error(
-                "The worker failed: %s", reason if isinstance(reason, InputError) else repr(reason)
-            )
-            return 1
+            return _failed(failed.crash_reason)
         await asyncio.sleep(0.2)
     chores.close()
     # Faust waits for unacked events without a deadline, and cannot be cancelled.
@@ -146,7 +156,7 @@ class _Chores:
 
     def close(self) -> None:
         self._closed = True
-        with suppress(InputError), closing(connect(self._url)) as db:
+        with suppress(InputError, psycopg.OperationalError), closing(connect(self._url)) as db:
             sign_off(db, self._name)
 
 

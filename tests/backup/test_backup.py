@@ -297,3 +297,21 @@ def test_what_kafka_has_deleted_since_the_backup_shows_as_a_gap(broker, postgres
         note_gaps(found, broker.survey())
         assert missed_by_lane(found) == {"live": 2}
         assert broker.lag(admin, Lane.LIVE) == 3
+
+
+def test_segments_joined_since_the_backup_are_no_gap(broker, postgresql, new):
+    (_, lost), (_, found) = new(postgresql), new(postgresql)
+    migrate(lost)
+    note_gaps(lost, broker.survey())
+    write_backup(lost, file := io.BytesIO())
+    with Producer(broker, Lane.SEGMENTS) as producer:
+        producer.send_bytes(broker.topics(Lane.SEGMENTS)[0], "cnn", b"{}")
+    with broker.admin() as admin:
+        [used] = [one for one in broker.partitions(admin, Lane.SEGMENTS) if one.end]
+        partition = TopicPartition(used.topic, used.number)
+        admin.reset_group_offsets(broker.group(Lane.SEGMENTS), {partition: 1})
+
+    read_backup(found, file)
+    rewind_if_restored(found, broker)
+    note_gaps(found, broker.survey())
+    assert missed_by_lane(found) == {}

@@ -22,6 +22,7 @@ def marked(text, matcher=MATCHER, **fields):
         ("ANTI-POLICE rally", ["ANTI-<POLICE> rally"]),
         ("policemen and policies", []),
         ("fix #Healthcare now", ["fix <health care> now"]),
+        ("#ACA#Healthcare now", ["#ACA <health care> now"]),
         ("#ClimateChange is climate-change", [
             "<climate change> is climate change", "climate change is <climate change>"
         ]),

@@ -40,6 +40,18 @@ def test_bad_address_is_reported_without_its_password(url):
     assert "hunter2" not in str(caught.value)
 
 
+@pytest.mark.parametrize("password", ["hunter2/x", "x@hunter2"])
+def test_password_that_lacks_its_escapes_is_not_quoted(password, monkeypatch):
+    def unknown(*_, **__):
+        raise OSError("no such host")
+
+    monkeypatch.setattr("socket.getaddrinfo", unknown)
+    with pytest.raises(InputError) as caught:
+        connect(f"postgresql://me:{password}@127.0.0.1/db")
+    assert "hunter2" not in str(caught.value)
+    assert "%2F" in str(caught.value)
+
+
 def test_job_runs_on_one_worker_and_then_rests(db, database_url):
     runs = []
 
