@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from polarwatch.analysis.polarization import Score
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import load_encoder
-from polarwatch.inference.regard.scorer import load_scorer
+from polarwatch.inference.regard.scorer import Scorer, load_scorer
 from polarwatch.ingest.files import ReadOptions, find_files, read_files
 from polarwatch.ingest.files.objects import records_in
 from polarwatch.ingest.matching import Matcher
@@ -28,7 +28,13 @@ Input: TypeAlias = Record | Mapping[Any, Any] | str | PathLike[str]
 Matched: TypeAlias = Iterable[tuple[Record, Sequence[Mention]]]
 
 # A notebook calls again and again, and a model takes seconds to load.
-_encoder, _scorer = lru_cache(1)(load_encoder), lru_cache(1)(load_scorer)
+_encoder = lru_cache(1)(load_encoder)
+
+
+@lru_cache(1)
+def _scorer(backend: Backend, weights: Path | None, _saved: float | None) -> Scorer:
+    """`_saved` tells apart weights that were trained again under one name."""
+    return load_scorer(backend, weights)
 
 
 def analyze(
@@ -73,7 +79,9 @@ def regard(
     if isinstance(texts, str | Record | Mapping) or hasattr(texts, "columns"):
         raise TypeError('regard() takes a list of texts or records, or a column: frame["text"]')
     plain = [_text(number, item) for number, item in enumerate(texts)]
-    return _scorer(Backend(backend), Path(weights) if weights else None).score(plain, spans)
+    path = Path(weights) if weights else None
+    saved = path.stat().st_mtime if path and path.exists() else None
+    return _scorer(Backend(backend), path, saved).score(plain, spans)
 
 
 def score_matched(

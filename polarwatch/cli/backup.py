@@ -26,8 +26,7 @@ def backup(
     """Save the whole database to a file. The monitor may be running or stopped."""
     from polarwatch.storage.backup import write_backup
 
-    if os.path.lexists(file):
-        raise InputError(f"{file} exists, and a backup never replaces a file. Choose another name.")
+    _require_new(file)
     if not (database or announced() or (home_folder() / "services").exists()):
         raise InputError(
             f"polarwatch has stored nothing in {home_folder()}. Set POLARWATCH_HOME, or pass "
@@ -42,10 +41,16 @@ def backup(
                     manifest = write_backup(db, output)
                     output.flush()
                     os.fsync(output.fileno())
+                _require_new(file)  # another backup may have finished meanwhile
                 unfinished.rename(file)
         except OSError as error:
             raise InputError(f"Cannot write {file}: {error.strerror}.") from None
     log.info("Saved %s mentions", f"{manifest.tables['mentions'].rows:,}")
+
+
+def _require_new(file: Path) -> None:
+    if os.path.lexists(file):
+        raise InputError(f"{file} exists, and a backup never replaces a file. Choose another name.")
 
 
 @contextmanager

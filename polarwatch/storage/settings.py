@@ -63,8 +63,10 @@ def adopt_study(db: Connection, study: Study) -> None:
         stored = stored_study(db) or study
         if stored.synthetic != study.synthetic:
             raise InputError("Synthetic and real records cannot share a database.")
-        keep_setting(db, "study", study.model_dump_json())
         rows, changed = db.execute("SELECT * FROM series").fetchall(), set()
+        for medium in {row.medium for row in rows}:
+            _require_order(medium, list(stored.sides_in(medium)), list(study.sides_in(medium)))
+        keep_setting(db, "study", study.model_dump_json())
         for row in rows:
             current = study.defines(Series(row.keyword, row.medium, row.side, row.version))
             sides, before = study.sides_in(row.medium), stored.sides_in(row.medium)
@@ -90,6 +92,16 @@ def adopt_study(db: Connection, study: Study) -> None:
         mark_stale(db, [row.id for row in rows if (row.keyword, row.medium) in changed])
         end_rests(db)
         review_sealed(db)
+
+
+def _require_order(medium: str, before: list[str], sides: list[str]) -> None:
+    """Alerts and sealed results name a pair in the study's order, and would be doubled or lost."""
+    kept = [side for side in before if side in sides]
+    if kept != [side for side in sides if side in before]:
+        raise InputError(
+            f"This database has the sides of {medium} in the order {', '.join(kept)}, on which its "
+            "alerts and results rest. List them in that order; a new side may go anywhere."
+        )
 
 
 def mark_stale(db: Connection, series_ids: Sequence[int]) -> None:

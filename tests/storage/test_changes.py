@@ -17,7 +17,7 @@ from polarwatch.periods import Grain
 from polarwatch.records import InputError, Passage
 from polarwatch.storage.database import Session, connect
 from polarwatch.storage.jobs import job_lock
-from polarwatch.storage.settings import adopt_study, keep_setting, setting
+from polarwatch.storage.settings import adopt_study, keep_setting, setting, stored_study
 from polarwatch.streams import switching
 from polarwatch.streams.agents import Message
 from polarwatch.streams.embedding import Embedding, identity
@@ -99,6 +99,14 @@ def test_worker_with_the_old_study_stops_though_it_has_nothing_to_store(keeper, 
     handle = Embedding(Lane.BACKFILL, Matcher(study()), Mock(), Mock(), Mock())
     with closing(Session(keeper.url)) as session, pytest.raises(InputError, match="changed the"):
         handle(session, [Message("here", record(text).encode())])
+
+
+def test_sides_cannot_change_their_order_under_stored_results(keeper):
+    keeper.study = study()
+    keeper.put([record("police")])
+    with pytest.raises(InputError, match="in the order cnn, foxnews"):
+        adopt_study(keeper.db, study(["police", "taxes"], sides=("foxnews", "cnn")))
+    assert stored_study(keeper.db) == study()
 
 
 def test_post_that_also_addresses_an_added_side_is_taken_back(keeper, caplog):
