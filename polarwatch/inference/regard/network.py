@@ -1,6 +1,7 @@
 """The network: DeBERTa with low-rank adapters, and one head that tags and scores every piece."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -71,7 +72,7 @@ class Layer(nn.Module):
     def __init__(self, base: Weights, name: str, positions: Tensor) -> None:
         super().__init__()
         parts = [f"{name}.attention.self.{part}_proj" for part in ("query", "key", "value")]
-        self.project = frozen_linear(base, *parts)
+        self.project: nn.Module = frozen_linear(base, *parts)
         self.mix = frozen_linear(base, f"{name}.attention.output.dense")
         widen = frozen_linear(base, f"{name}.intermediate.dense")
         self.intermediate = nn.Sequential(OrderedDict(dense=widen, gelu=nn.GELU()))
@@ -87,17 +88,20 @@ class Layer(nn.Module):
             table = frozen_linear(base, part).double()(positions[rows]).float()
             by_head = table.view(-1, HEADS, HEAD_SIZE).permute(1, 2, 0).contiguous()
             self.register_buffer(buffer, by_head)
+        self.places = nn.Buffer(torch.arange(WINDOW), persistent=False)
 
     def forward(self, x: Tensor, padding: Tensor) -> Tensor:
         """`x` is (batch * length, width); `padding`, (batch, 1, 1, length), is added to scores."""
         length = padding.shape[-1]
-        projected = self.project(x).view(-1, length, 3, HEADS, HEAD_SIZE)
-        query, key, value = projected.permute(2, 0, 3, 1, 4).contiguous().unbind()
+        query, key, value = (
+            part.view(-1, length, HEADS, HEAD_SIZE).transpose(1, 2).contiguous()
+            for part in self._projected(x)
+        )
         near = slice(WINDOW - length, WINDOW + length)
         scores = (
             query @ key.transpose(2, 3)
             + self._by_position(query @ self.position_keys[:, :, near])
-            + self._by_position(key @ self.position_queries[:, :, near]).transpose(2, 3)
+            + self._by_position(key @ self.position_queries[:, :, near], transposed=True)
         )
         attended = (scores * (3 * HEAD_SIZE) ** -0.5 + padding).softmax(-1) @ value
         attended = attended.transpose(1, 2).reshape(-1, WIDTH)
@@ -105,11 +109,30 @@ class Layer(nn.Module):
         output: Tensor = self.output_norm(x + self.output(self.intermediate(x)))
         return output
 
-    def _by_position(self, by_distance: Tensor) -> Tensor:
+    def separate_projections(self) -> None:
+        """Queries, keys and values from a map each, whose output stays in the processor's cache."""
+        joint, self.project = self.project.state_dict(), nn.ModuleList()
+        for weight, bias in zip(joint["weight"].chunk(3), joint["bias"].chunk(3), strict=True):
+            self.project.append(frozen_linear({"part.weight": weight, "part.bias": bias}, "part"))
+
+    def _projected(self, x: Tensor) -> Sequence[Tensor]:
+        if isinstance(self.project, nn.ModuleList):
+            return [part(x) for part in self.project]
+        joint: Tensor = self.project(x)
+        return joint.chunk(3, dim=-1)
+
+    def _by_position(self, by_distance: Tensor, transposed: bool = False) -> Tensor:
         """Move entry [i, length + j - i] to [i, j], by reading the rows one entry shorter."""
         length = by_distance.shape[2]
+        if torch.compiler.is_exporting():  # in a graph, each view below would be a copy
+            places = self.places[:length]
+            i, j = (places, places[:, None]) if transposed else (places[:, None], places)
+            entries = (length + i * (2 * length - 1) + j).flatten()
+            picked = by_distance.flatten(2).index_select(2, entries)
+            return torch.unflatten(picked, 2, (length, length))
         shifted = by_distance.flatten(2)[:, :, length:]
-        return shifted.reshape(-1, HEADS, length, 2 * length - 1)[:, :, :, :length]
+        moved = shifted.reshape(-1, HEADS, length, 2 * length - 1)[:, :, :, :length]
+        return moved.transpose(2, 3) if transposed else moved
 
 
 class Encoder(nn.Module):
@@ -170,6 +193,9 @@ class Network(nn.Module):
         for name, part in list(self.named_modules()):
             if isinstance(part, Adapted):
                 self.set_submodule(name, part.merged())
+        for layer in self.modules():
+            if isinstance(layer, Layer):
+                layer.separate_projections()
         return self.requires_grad_(False).eval()
 
 
