@@ -74,4 +74,7 @@ def find_database(url: str | None) -> str:
 def _of_running_monitor(name: str) -> str:
     if address := announced().get(name):
         return address
-    raise InputError(f"polarwatch is not running here. Start `polarwatch up`, or pass --{name}.")
+    raise InputError(
+        "polarwatch is not running here. Start `polarwatch up` and wait until it prints its "
+        f"address, or pass --{name}."
+    )

@@ -85,6 +85,8 @@ class Tally:
             commonest = [f"{name} {n:,}" for name, n in self.sources.most_common(SHOWN_SOURCES)]
             more = ", and more" if len(self.sources) > SHOWN_SOURCES else ""
             lines.append(f"  From {', '.join(commonest)}{more}.")
+        if 0 < self.read == self.on_no_side:
+            lines.append("  None is on a side. Give `analyze` or `up` your --sides or --study.")
         if self.without_text:
             lines.append(f"  {self.without_text:,} had no text.")
         lines += [f"  {n:,} rejected: {why}" for why, n in self.rejected.most_common(SHOWN_REASONS)]

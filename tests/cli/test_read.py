@@ -52,6 +52,10 @@ def test_read_prints_cleaned_records_then_a_summary(posts):
     ]
 
 
+def test_file_with_no_record_on_a_side_gets_a_hint(posts):
+    assert "None is on a side" in run(posts, "--sides", "left,right").stderr
+
+
 def test_ambiguous_file_fails_the_run_but_not_the_other_files(posts):
     posts.with_name("a.csv").write_text("time,source,text\n03/04/2020,cnn,a")
     result = run(posts.parent)
