@@ -173,7 +173,7 @@ class Monitor(ExitStack):
         """The 95th percentile of the time until a live record counts in `live_sp`."""
         records, total, due, delays = feed(name), max(20, round(rate * seconds)), {}, []
         counted = (
-            "SELECT record_id FROM ledger WHERE medium = 'broadcast' "
+            "SELECT DISTINCT record_id FROM ledger WHERE medium = 'broadcast' "
             "AND source = ANY (%s) AND record_id = ANY (%s)"
         )
         sp = "SELECT sp FROM polarwatch.live_sp WHERE grain = 'day' AND first_day = current_date"

@@ -156,8 +156,8 @@ def push(grafana, site):
 
 
 def test_a_push_writes_only_what_differs_and_leaves_the_users_own_alone(grafana, push, site):
-    assert push().stdout.count("created") == 1 + 1 + 6 + 1 + 8
-    assert push().stdout.count("unchanged") == 17
+    assert push().stdout.count("created") == 1 + 1 + 6 + 1 + 9
+    assert push().stdout.count("unchanged") == 18
     assert grafana.writes == []
 
     board = grafana.held["dashboards"]["polarwatch-health"]
