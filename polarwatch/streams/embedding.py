@@ -1,8 +1,7 @@
 """What the keyword agent does with a batch of messages: decode, match, embed, store, forward."""
 
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +17,9 @@ from polarwatch.storage.mentions import store
 from polarwatch.storage.settings import require_identity, require_study, setting
 from polarwatch.streams.agents import Message, set_aside
 from polarwatch.streams.metrics import MENTIONS
-from polarwatch.streams.pacing import Pace, Turns
+from polarwatch.streams.pacing import Turns
 from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Lane
-
-TURN_S = 1  # at the encoder, and so the longest that a live record waits for a backfill
 
 
 def identity(backend: Backend) -> str:
@@ -43,7 +40,6 @@ class Embedding:
     encoder: Encoder
     turns: Turns
     to_regard: Producer
-    pace: Pace = field(default_factory=lambda: Pace(TURN_S))
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
         """Return once the batch is stored and forwarded. Text that matches nothing goes nowhere."""
@@ -69,13 +65,8 @@ class Embedding:
     def _embed(self, mentions: list[Mention]) -> list[tuple[Mention, NDArray[np.float32]]]:
         # So that each turn has texts of like length, which share a batch in the encoder.
         mentions.sort(key=lambda mention: len(mention.passage.text))
-        vectors: list[NDArray[np.float32]] = []
-        while part := mentions[len(vectors) : len(vectors) + self.pace.size]:
-            with self.turns.take(self.lane):
-                started = time.perf_counter()
-                vectors.extend(self.encoder.embed([mention.passage for mention in part]))
-                self.pace.learn(len(part), time.perf_counter() - started)
-            MENTIONS.labels(self.lane).inc(len(part))
+        vectors = self.turns.map(self.lane, self.encoder.embed, [one.passage for one in mentions])
+        MENTIONS.labels(self.lane).inc(len(mentions))
         return list(zip(mentions, vectors, strict=True))
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from polarwatch.analysis.regard_spans import target_of
 from polarwatch.inference.backends import Backend
@@ -44,8 +45,8 @@ class Regarding:
         matched, rejects = match(self.matcher, messages)
         mentions = [mention for one in matched for mention in one.mentions]
         if mentions := database.run(unscored, self.matcher.study, mentions):
-            with self.turns.take(self.lane):
-                scored = score(self.scorer, mentions)
+            mentions.sort(key=lambda mention: len(mention.record.text))  # to share batches
+            scored = self.turns.map(self.lane, partial(score, self.scorer), mentions)
             database.run(store_regard, self.scorer.identity, scored)
         set_aside(database, rejects)
 
