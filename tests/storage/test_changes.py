@@ -22,6 +22,7 @@ from polarwatch.streams import switching
 from polarwatch.streams.agents import Message
 from polarwatch.streams.embedding import Embedding, identity
 from polarwatch.streams.jobs import REGARD, SCORES
+from polarwatch.streams.pacing import Turns
 from polarwatch.streams.topics import Lane
 from polarwatch.study import Study
 
@@ -96,7 +97,7 @@ def test_worker_with_the_old_study_stops_though_it_has_nothing_to_store(keeper, 
     keeper.study = study()
     keeper.put([record(text)])
     adopt_study(keeper.db, study(["police", "taxes"]))
-    handle = Embedding(Lane.BACKFILL, Matcher(study()), Mock(), Mock(), Mock())
+    handle = Embedding(Lane.BACKFILL, Matcher(study()), Mock(), Turns(), Mock())
     with closing(Session(keeper.url)) as session, pytest.raises(InputError, match="changed the"):
         handle(session, [Message("here", record(text).encode())])
 
