@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from polarwatch.storage.alerts import Row, announce, keep_open
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.lag import BACKFILL, LIVE, REGARD_LANES, sample_at
-from polarwatch.storage.regard import MODEL as REGARD_MODEL
+from polarwatch.storage.sealing import REGARD_MODEL
 from polarwatch.storage.settings import setting
 
 CALM = timedelta(hours=1)  # a fault that is back within this time is the same fault

@@ -20,6 +20,7 @@ def status(
     from polarwatch.storage.database import open_database, scalar, timescale_version
     from polarwatch.storage.feeds import feed_statuses
     from polarwatch.storage.health import read_health
+    from polarwatch.storage.sealing import ENCODER
     from polarwatch.storage.settings import setting, stored_study
     from polarwatch.streams.topics import Lane
 
@@ -31,7 +32,7 @@ def status(
         with open_database(database_url) as db:
             health, study, timescale = read_health(db), stored_study(db), timescale_version(db)
             _say("database", f"TimescaleDB {timescale}" if timescale else "PostgreSQL")
-            _say("encoder", setting(db, "encoder") or "not fixed until the first mention")
+            _say("encoder", setting(db, ENCODER) or "not fixed until the first mention")
             for feed in feed_statuses(db):
                 _say("feed", str(feed))
             for late in db.execute("SELECT * FROM polarwatch.refused ORDER BY 1, 2, 3"):

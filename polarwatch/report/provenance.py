@@ -8,7 +8,7 @@ from typing import Any
 
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import provenance
-from polarwatch.storage.regard import MODEL as REGARD_MODEL
+from polarwatch.storage.sealing import ENCODER, REGARD_MODEL
 from polarwatch.storage.settings import setting, stored_study
 
 
@@ -30,7 +30,7 @@ def read_provenance(db: Connection) -> Provenance:
         written=datetime.now(UTC).replace(microsecond=0),
         software=version("polarwatch"),
         synthetic=bool(study and study.synthetic),
-        encoder=setting(db, "encoder"),
+        encoder=setting(db, ENCODER),
         regard_model=setting(db, REGARD_MODEL),
         study=provenance(study)["study"] if study else None,
         study_definition=json.loads(json.dumps(definition, default=sorted)),

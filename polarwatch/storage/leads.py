@@ -13,6 +13,7 @@ from psycopg import sql
 
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.sealing import ENCODER
 from polarwatch.storage.settings import keep_setting, setting
 from polarwatch.study import Side, Study
 
@@ -75,7 +76,7 @@ def history_quiet_for(db: Connection) -> timedelta:
     study = scalar(
         db,
         "SELECT md5(concat(%s::text, value)) FROM settings WHERE name = 'study'",
-        setting(db, "encoder"),
+        setting(db, ENCODER),
     )
     seen = json.loads(setting(db, "history") or "{}")
     disturbed = not seen or mentions > seen["mentions"] or study != seen["study"]

@@ -14,7 +14,6 @@ from polarwatch.storage.sealing import REGARD_MODEL
 from polarwatch.storage.settings import fix_identity, require_study, setting
 from polarwatch.study import Study
 
-MODEL = REGARD_MODEL
 NEXT = "next_"  # the start of the tables of a model that is to take over
 
 Targeted = Sequence[tuple[Span, str]]  # spans, each with its target
@@ -43,7 +42,7 @@ def store_regard(db: Connection, model: str, scored: Sequence[Regard]) -> None:
     with writing(db):  # so that no deletion comes between the look and the write
         new = _unscored(db, [regard.mention for regard in scored])
         if new:
-            fix_identity(db, MODEL, model)
+            fix_identity(db, REGARD_MODEL, model)
         insert_regard(db, "", model, [(key, regard_for[id(mention)]) for key, mention in new])
 
 
@@ -73,7 +72,7 @@ def insert_regard(
 def mark_regard_stale(db: Connection, changes: Iterable[tuple[int, datetime]]) -> None:
     """Mark the days of (series id, time) changes, unless the database has never held regard."""
     days = {(series_id, time.date()) for series_id, time in changes}
-    if days and setting(db, MODEL):
+    if days and setting(db, REGARD_MODEL):
         db.execute(
             "INSERT INTO stale_regard SELECT DISTINCT keyword, medium, day "
             "FROM unnest(%s::int[], %s::date[]) AS changed (id, day) NATURAL JOIN series",

@@ -20,6 +20,11 @@ _AT_KEY = f"({_KEY}) = (%s, %s, %s, %s, %s)"
 WITHOUT_NEXT_VECTOR = f"SELECT {_KEY}, {_PASSAGE} FROM mentions WHERE next_vector IS NULL"
 
 
+def successor(role: str) -> str:
+    """The name of the setting, and of the lock, that a change of this model holds."""
+    return f"next {role}"
+
+
 def without_regard(stage: str) -> str:
     """A query. Its order keeps a record's mentions together, so that its text is read once."""
     return (
@@ -47,13 +52,13 @@ def batches(db: Connection, query: str, size: int) -> Iterator[list[Any]]:
 def aim_at(db: Connection, role: str, identity: str) -> None:
     """Keep what an earlier run has gathered only if it had the same model."""
     with writing(db):
-        if setting(db, f"next {role}") == identity:
+        if setting(db, successor(role)) == identity:
             return
         if role == ENCODER:
             db.execute("UPDATE mentions SET next_vector = NULL WHERE next_vector IS NOT NULL")
         else:
             db.execute("DELETE FROM next_mention_regard; DELETE FROM next_record_regard")
-        keep_setting(db, f"next {role}", identity)
+        keep_setting(db, successor(role), identity)
 
 
 def keep_next_vectors(db: Connection, rows: Sequence[Any], vectors: NDArray[np.float32]) -> None:

@@ -7,11 +7,11 @@ from polarwatch.storage.alerts import announce, unannounced_spikes
 from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.lag import REGARD_LANES, has_caught_up
 from polarwatch.storage.leads import provenance
-from polarwatch.storage.regard import MODEL as REGARD_MODEL
+from polarwatch.storage.sealing import ENCODER, REGARD_MODEL
 from polarwatch.storage.settings import setting, stored_study
 from polarwatch.storage.spikes import pairs, take_untested_days, untested
 
-MODELS = {"divergence": "encoder", "regard": REGARD_MODEL}  # by measure, the names of settings
+MODELS = {"divergence": ENCODER, "regard": REGARD_MODEL}  # by measure, the names of settings
 
 
 def has_spike_work(db: Connection) -> bool:

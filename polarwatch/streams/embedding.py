@@ -14,6 +14,7 @@ from polarwatch.records import BadRecord, Mention, Record, Rejected
 from polarwatch.storage.database import Connection, Session
 from polarwatch.storage.ledger import unseen
 from polarwatch.storage.mentions import store
+from polarwatch.storage.sealing import ENCODER
 from polarwatch.storage.settings import require_identity, require_study, setting
 from polarwatch.streams.agents import Message, set_aside
 from polarwatch.streams.metrics import MENTIONS
@@ -28,8 +29,8 @@ def identity(backend: Backend) -> str:
 
 def adopt_encoder(db: Connection, backend: Backend) -> Encoder:
     """Load the encoder that filled the database, or for an empty one the best for this machine."""
-    encoder = load_encoder(backend, setting(db, "encoder"))
-    require_identity(db, "encoder", identity(encoder.backend))
+    encoder = load_encoder(backend, setting(db, ENCODER))
+    require_identity(db, ENCODER, identity(encoder.backend))
     return encoder
 
 

@@ -24,6 +24,7 @@ from polarwatch.storage.leads import (
     seconds_lost,
     significant_leads,
 )
+from polarwatch.storage.sealing import ENCODER
 from polarwatch.storage.settings import setting, stored_study
 from polarwatch.study import Study
 
@@ -69,7 +70,7 @@ def refresh_leads(db: Connection) -> None:
     with snapshot(db):
         if not (study := stored_study(db)):
             return
-        origin = {"model": setting(db, "encoder"), **provenance(study)}
+        origin = {"model": setting(db, ENCODER), **provenance(study)}
         rows = [
             ({"measure": measure, **_row(comparison, result), **origin}, _lags(result))
             for measure in MEASURES

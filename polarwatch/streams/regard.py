@@ -11,7 +11,8 @@ from polarwatch.inference.regard.scorer import Scorer, load_scorer
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import InputError, Mention
 from polarwatch.storage.database import Connection, Session
-from polarwatch.storage.regard import MODEL, Regard, store_regard, unscored
+from polarwatch.storage.regard import Regard, store_regard, unscored
+from polarwatch.storage.sealing import REGARD_MODEL
 from polarwatch.storage.settings import setting
 from polarwatch.streams.agents import Message, set_aside
 from polarwatch.streams.embedding import match
@@ -21,7 +22,7 @@ from polarwatch.streams.topics import Lane
 
 def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
     """Load the model as it filled the database, or for an empty one the best for this machine."""
-    stored = setting(db, MODEL)
+    stored = setting(db, REGARD_MODEL)
     scorer = load_scorer(backend, None, stored)
     if stored not in (None, scorer.identity):
         raise InputError(

@@ -10,7 +10,6 @@ from typing import Any, Self
 
 from polarwatch.periods import Grain, Period, latest_day
 from polarwatch.storage.database import Connection, snapshot
-from polarwatch.storage.regard import MODEL
 from polarwatch.storage.regard_results import (
     ALL_KEYWORDS,
     counted_records,
@@ -20,7 +19,7 @@ from polarwatch.storage.regard_results import (
     stale_years,
     take_stale_regard,
 )
-from polarwatch.storage.sealing import unsealed
+from polarwatch.storage.sealing import REGARD_MODEL, unsealed
 from polarwatch.storage.settings import setting, stored_study
 from polarwatch.storage.years import put_off_years, turn_of, waiting_years
 from polarwatch.study import Study
@@ -61,7 +60,7 @@ class _Refresh:
 
     @classmethod
     def of(cls, db: Connection, medium: str) -> Self | None:
-        study, model = stored_study(db), setting(db, MODEL)
+        study, model = stored_study(db), setting(db, REGARD_MODEL)
         return cls(db, study, medium, model) if study and model else None
 
     @property

@@ -19,6 +19,7 @@ from polarwatch.storage.sealing import (
     sealed_before,
 )
 from polarwatch.storage.settings import setting
+from polarwatch.storage.switching import successor
 from polarwatch.streams.alerting import refresh_spikes
 from polarwatch.streams.regard_job import refresh_regard
 from polarwatch.streams.scoring import refresh_scores
@@ -63,7 +64,7 @@ def _seal(db: Connection, before: date) -> None:
     reach = max(tests_before, date((before - timedelta(1)).year + 1, 1, 1))  # of what is sealed
     with ExitStack() as locks:
         for role in (ENCODER, REGARD_MODEL):  # or the switch would set aside what is sealed now
-            if not locks.enter_context(job_lock(db, f"next {role}", wait=False)):
+            if not locks.enter_context(job_lock(db, successor(role), wait=False)):
                 raise InputError(f"Nothing was sealed, as the {role} is being changed.")
         locks.enter_context(jobs_paused(db))
         for _ in range(ATTEMPTS):

@@ -81,7 +81,7 @@ def rescore(db: Connection, identity: str, score: Score, show: Show) -> int:
 
 def _alone(db: Connection, role: str, identity: str) -> ExitStack:
     with ExitStack() as stack:
-        if not stack.enter_context(job_lock(db, f"next {role}", wait=False)):
+        if not stack.enter_context(job_lock(db, switching.successor(role), wait=False)):
             raise InputError(f"Another process is changing the {role} already.")
         if (old := setting(db, role)) not in (None, identity):
             log.info("Moving from the %s '%s' to '%s'", role, old, identity)

@@ -12,6 +12,7 @@ from polarwatch.storage.database import Connection, Session, scalar
 from polarwatch.storage.gaps import missed_by_lane, note_gaps
 from polarwatch.storage.lag import keep_sample
 from polarwatch.storage.leads import provenance
+from polarwatch.storage.sealing import ENCODER
 from polarwatch.storage.settings import setting, stored_study
 from polarwatch.streams.jobs import Job
 from polarwatch.streams.metrics import MISSED, WAITING
@@ -53,7 +54,7 @@ class Watch:
         due = [job.name for job in self._jobs if job.is_due(db)]
         self._due_since = {name: self._due_since.get(name, now) for name in due}
         if study := stored_study(db):
-            origin = {"model": setting(db, "encoder"), **provenance(study)}
+            origin = {"model": setting(db, ENCODER), **provenance(study)}
             check_operations(db, self._due_since, origin)
 
     def _sample(self, db: Connection, now: datetime) -> None:

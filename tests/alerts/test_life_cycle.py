@@ -13,7 +13,8 @@ from polarwatch.alerts.episodes import episodes
 from polarwatch.alerts.leads import alert_on_leads
 from polarwatch.periods import Grain
 from polarwatch.storage.leads import Lead, Rivalry
-from polarwatch.storage.regard import MODEL, mark_regard_stale
+from polarwatch.storage.regard import mark_regard_stale
+from polarwatch.storage.sealing import REGARD_MODEL
 from polarwatch.storage.settings import adopt_study, fix_identity
 from polarwatch.streams.alerting import has_spike_work
 from polarwatch.study import load_study
@@ -122,7 +123,7 @@ def test_widening_regard_gap_opens_its_own_alert_once_regard_has_caught_up(newsr
     room = newsroom
     room.talk(range(40))
     assert room.run() == []
-    fix_identity(room.db, MODEL, "a scorer")
+    fix_identity(room.db, REGARD_MODEL, "a scorer")
     room.db.execute(
         "INSERT INTO mention_regard SELECT series_id, time, source, record_id, ordinal, "
         "sin(hashtext(source || record_id)) / 5 - 0.6 * (source = 'cnn' AND time::date > %s)::int, "

@@ -6,7 +6,7 @@ from polarwatch.alerts.operations import check_operations
 from polarwatch.records import Rejected
 from polarwatch.storage.database import connect
 from polarwatch.storage.health import keep_rejects
-from polarwatch.storage.regard import MODEL
+from polarwatch.storage.sealing import REGARD_MODEL
 from polarwatch.storage.settings import fix_identity
 from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Lane
@@ -42,7 +42,7 @@ def test_lag_alerts_when_it_grows_or_stalls_but_not_for_a_backfill_at_work(newsr
     assert lagging(live=[(5000, 4000), (9000, 3000), (13000, 2000)]) == set()
     assert lagging(live=[(5000, 20), (9000, 30), (13000, 40)]) == set()
     assert lagging(regard=growing) == set()  # no worker scores regard
-    fix_identity(newsroom.db, MODEL, "a scorer")
+    fix_identity(newsroom.db, REGARD_MODEL, "a scorer")
     assert lagging(regard=growing) == {"regard"}
     assert lagging(regard=growing, backfill=growing) == set()
     assert lagging(backfill=[(900, 5)] * 3) == {"backfill"}

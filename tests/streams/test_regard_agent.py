@@ -12,7 +12,7 @@ from polarwatch.inference.regard.scorer import load_scorer
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import InputError
 from polarwatch.storage.database import connect, migrate
-from polarwatch.storage.regard import MODEL
+from polarwatch.storage.sealing import REGARD_MODEL
 from polarwatch.storage.settings import fix_identity
 from polarwatch.streams import regard
 from polarwatch.streams.topics import Lane
@@ -60,7 +60,7 @@ def test_worker_with_another_model_is_refused(one_database_url, monkeypatch):
     monkeypatch.setattr(regard, "load_scorer", lambda *given: asked.append(given) or shipped())
     with connect(one_database_url) as db:
         migrate(db)
-        fix_identity(db, MODEL, "regard-0123/fp32/window")
+        fix_identity(db, REGARD_MODEL, "regard-0123/fp32/window")
         with pytest.raises(InputError, match=r"regard-0123.*--no-regard"):
             regard.adopt_scorer(db, Backend.AUTO)
     assert asked == [(Backend.AUTO, None, "regard-0123/fp32/window")]
