@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any, Self
 
@@ -12,12 +13,24 @@ from scipy.special import stdtrit
 from polarwatch.periods import Period
 
 Floats = NDArray[np.float64]
+Part = tuple[str, float, NDArray[Any]]  # a unit, and the count and vector sum of mentions in it
 
 CONFIDENCE = 0.95
 LEAST_UNITS = 3  # a side, for an interval: the jackknife leaves one out, and a spread needs two
 PERMUTATIONS = 999  # so the smallest p-value is 0.001
 _SEED = 20230120  # the same units always give the same p-value
 _CELLS_AT_ONCE = 8_000_000  # permutations times units: 64 MB
+
+
+def added_up(parts: Iterable[Part]) -> list[Part]:
+    """One part for each unit, in the order in which they first speak."""
+    units: dict[str, Part] = {}
+    for unit, count, total in parts:
+        if so_far := units.get(unit):
+            units[unit] = unit, so_far[1] + count, np.add(so_far[2], total, dtype=float)
+        else:
+            units[unit] = unit, count, total
+    return list(units.values())
 
 
 @dataclass(frozen=True)
@@ -28,18 +41,20 @@ class Units:
     sums: Floats
 
     @classmethod
-    def gather(cls, parts: Iterable[tuple[str, float, NDArray[Any]]]) -> Self:
-        """Add up (unit, count, vector sum) parts. Units are sorted, so order does not matter."""
-        counts: dict[str, float] = {}
-        sums: dict[str, Floats] = {}
-        for unit, count, total in parts:
-            counts[unit] = counts.get(unit, 0) + count
-            sums[unit] = np.add(sums.get(unit, 0), total, dtype=float)
-        units = sorted(counts)
-        return cls(np.array([counts[u] for u in units], float), np.array([sums[u] for u in units]))
+    def gather(cls, parts: Iterable[Part]) -> Self:
+        units = added_up(parts)
+        return cls(*(np.array([unit[column] for unit in units], float) for column in (1, 2)))
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    @cached_property
+    def total(self) -> Floats:
+        return np.asarray(self.sums.sum(0))
+
+    @cached_property
+    def squares(self) -> Floats:
+        return _squares(self.sums)
 
 
 @dataclass(frozen=True)
@@ -83,27 +98,26 @@ def scores(
 
 def sp(a: Units, b: Units) -> float:
     """The mean cosine distance over all pairs of mentions across the sides."""
-    return float(1 - a.sums.sum(0) @ b.sums.sum(0) / (a.counts.sum() * b.counts.sum()))
+    return float(1 - a.total @ b.total / (a.counts.sum() * b.counts.sum()))
 
 
 def divergence(a: Units, b: Units) -> float:
     """`sp`, less the mean distance between mentions of different units within a side."""
-    return float(_divergence(_Totals.of(a), _Totals.of(b), a.sums.sum(0) @ b.sums.sum(0)))
+    return float(_divergence(_Totals.of(a), _Totals.of(b), a.total @ b.total))
 
 
 def variance(a: Units, b: Units) -> float:
     """The jackknife variance of the divergence, leaving out one unit at a time."""
     total = 0.0
     for own, other in ((a, b), (b, a)):
-        whole, other_sum = _Totals.of(own), other.sums.sum(0)
-        squares = _squares(own.sums)
+        whole = _Totals.of(own)
         without_each = _Totals(
             whole.n - own.counts,
-            whole.square - 2 * own.sums @ own.sums.sum(0) + squares,
+            whole.square - 2 * (own.sums @ own.total) + own.squares,
             whole.unit_pairs - own.counts**2,
-            whole.unit_squares - squares,
+            whole.unit_squares - own.squares,
         )
-        across = own.sums.sum(0) @ other_sum - own.sums @ other_sum
+        across = own.total @ other.total - own.sums @ other.total
         total += (len(own) - 1) * _divergence(without_each, _Totals.of(other), across).var()
     return float(total)
 
@@ -120,25 +134,31 @@ def half_width(variance: float, freedom: float) -> float:
 
 def p_value(a: Units, b: Units) -> float:
     """How often dealing the units out at random gives at least the divergence that was seen."""
-    counts, sums = np.concatenate([a.counts, b.counts]), np.concatenate([a.sums, b.sums])
-    if len(sums) < sums.shape[1]:  # the same inner products, in fewer dimensions
-        sums = np.transpose(np.linalg.qr(sums.T, mode="r"))
-    by_unit = np.column_stack([counts, counts**2, _squares(sums), sums])
-    everything = by_unit.sum(0)
+    both = Units(np.concatenate([a.counts, b.counts]), np.concatenate([a.sums, b.sums]))
+    counts, sums, whole = both.counts, both.sums, _Totals.of(both)
+    products = sums @ sums.T if len(sums) < sums.shape[1] else None  # if they are the smaller
+    by_unit = np.column_stack([counts, counts**2, both.squares, sums @ both.total])
 
-    def totals(rows: Floats) -> _Totals:
-        return _Totals(rows[:, 0], _squares(rows[:, 3:]), rows[:, 1], rows[:, 2])
-
+    # A tie must not be lost to rounding. A side's sums over pairs are found by subtraction from
+    # the whole's, so the fewer pairs it has, the fewer digits are left.
+    rounding = 1e-14 * whole.n**2 / min(_Totals.of(side).pairs for side in (a, b))
+    seen, as_large = divergence(a, b) - rounding, 0
     random = np.random.default_rng(_SEED)
     on_a = (np.arange(len(counts)) < len(a)).astype(float)
-    seen, as_large = divergence(a, b) - 1e-12, 0  # a tie must not be lost to rounding
     at_once = max(1, _CELLS_AT_ONCE // len(counts))
     for done in range(0, PERMUTATIONS, at_once):
         deals = np.tile(on_a, (min(at_once, PERMUTATIONS - done), 1))
-        left = random.permuted(deals, axis=1, out=deals) @ by_unit
-        right = everything - left
-        across = (left[:, 3:] * right[:, 3:]).sum(1)
-        as_large += int((_divergence(totals(left), totals(right), across) >= seen).sum())
+        random.permuted(deals, axis=1, out=deals)
+        n, unit_pairs, unit_squares, with_whole = (deals @ by_unit).T
+        square = _squares(deals @ sums) if products is None else np.vecdot(deals @ products, deals)
+        rest = _Totals(
+            whole.n - n,
+            whole.square - 2 * with_whole + square,
+            whole.unit_pairs - unit_pairs,
+            whole.unit_squares - unit_squares,
+        )
+        dealt = _divergence(_Totals(n, square, unit_pairs, unit_squares), rest, with_whole - square)
+        as_large += int((dealt >= seen).sum())
     return (as_large + 1) / (PERMUTATIONS + 1)
 
 
@@ -153,13 +173,18 @@ class _Totals:
 
     @classmethod
     def of(cls, side: Units) -> Self:
-        counts, sums = side.counts, side.sums
-        return cls(counts.sum(), _squares(sums.sum(0)), counts @ counts, _squares(sums).sum())
+        counts = side.counts
+        return cls(counts.sum(), _squares(side.total), counts @ counts, side.squares.sum())
+
+    @property
+    def pairs(self) -> Floats:
+        """Ordered pairs of mentions from different units."""
+        return self.n**2 - self.unit_pairs
 
     @property
     def cosine(self) -> Floats:
-        """The mean over pairs from different units: one minus the spread."""
-        return (self.square - self.unit_squares) / (self.n**2 - self.unit_pairs)
+        """The mean over those pairs: one minus the spread."""
+        return (self.square - self.unit_squares) / self.pairs
 
 
 def _divergence(a: _Totals, b: _Totals, across: Floats) -> Floats:
@@ -167,5 +192,5 @@ def _divergence(a: _Totals, b: _Totals, across: Floats) -> Floats:
 
 
 def _squares(vectors: Floats) -> Floats:
-    squares: Floats = np.einsum("...d,...d", vectors, vectors)
+    squares: Floats = np.vecdot(vectors, vectors)
     return squares

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from polarwatch.analysis.polarization import Score, Units, scores
+from polarwatch.analysis.polarization import Part, Score, Units, added_up, scores
 from polarwatch.periods import Grain, Period
 
 Vectors = Iterable[tuple[str, str, NDArray[np.float32]]]  # (side, unit, vector) of each mention
@@ -35,22 +35,17 @@ def score_periods(
     """
 
     @lru_cache(maxsize=32)
-    def by_side(day: date) -> dict[str, list[tuple[str, float, NDArray[np.float32]]]]:
-        parts = defaultdict(list)
+    def by_side(day: date) -> dict[str, list[Part]]:
+        mentions = defaultdict(list)
         for side, unit, vector in vectors_on(day):
-            parts[side].append((unit, 1.0, vector))
-        return parts
+            mentions[side].append((unit, 1.0, vector))
+        return {side: added_up(own) for side, own in mentions.items()}
 
     for period in periods:
         held = [day for day in period.days if day in days]
         units = [
-            (side, _in_turn(part for day in held for part in by_side(day).get(side, ())))
+            (side, Units.gather(part for day in held for part in by_side(day).get(side, ())))
             for side in sides
         ]
         for score in scores(keyword, medium, period, units):
             yield period, score
-
-
-def _in_turn(parts: Iterable[tuple[str, float, NDArray[np.float32]]]) -> Units:
-    turns: dict[str, str] = defaultdict(lambda: f"{len(turns):012}")
-    return Units.gather((turns[unit], count, vector) for unit, count, vector in parts)

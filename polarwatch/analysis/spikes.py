@@ -196,7 +196,7 @@ def who_moved(measure: Measure, window: Talk, baseline: Talk) -> tuple[bool, boo
 def axis(window: Talk) -> Floats:
     """From side b's mean to side a's. The most telling mentions lie furthest along it."""
     a, b = window.sides()
-    return np.asarray(a.sums.sum(0) / a.counts.sum() - b.sums.sum(0) / b.counts.sum())
+    return np.asarray(a.total / a.counts.sum() - b.total / b.counts.sum())
 
 
 def _freedom(window: Estimate, baseline: Estimate) -> Any:

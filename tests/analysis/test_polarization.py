@@ -66,6 +66,22 @@ def test_p_value_is_near_that_of_trying_every_deal(dims):
     assert polarization.p_value(summed(a), summed(b)) == pytest.approx(exact, abs=0.05)
 
 
+@pytest.mark.parametrize("dims", [4, 40])
+@pytest.mark.parametrize("largest", [300.0, 20_000.0])
+def test_p_value_keeps_its_ties_when_units_differ_greatly_in_size(dims, largest):
+    random = np.random.default_rng(6)
+    for _ in range(20):
+        counts = random.choice([1.0, largest], 5)
+        sums = counts[:, None] * np.concatenate(side(random, [1] * 5, dims=dims))
+        deals = [
+            [Units(counts[rows], sums[rows]) for rows in (on_a, ~on_a)]
+            for on_a in (np.isin(range(5), pair) for pair in combinations(range(5), 2))
+        ]
+        a, b = max(deals, key=lambda deal: polarization.divergence(*deal))
+        assert polarization.p_value(a, b) == pytest.approx(1 / len(deals), abs=0.03)
+        assert polarization.p_value(b, a) == pytest.approx(1 / len(deals), abs=0.03)
+
+
 def test_interval_covers_the_true_divergence():
     random = np.random.default_rng(2)
     means = [np.concatenate(side(random, [1] * 40_000, shift)).mean(0) for shift in (0, 2)]
