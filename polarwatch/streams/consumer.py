@@ -67,6 +67,9 @@ class _Consumer(aiokafka.Consumer):
             await self.seek_wait(unread)
         return committed
 
+    def close(self) -> None:
+        """A rebalance during a stop would cut the connection that the last commit needs."""
+
     def on_buffer_full(self, tp: TP) -> None:
         """Wait at the full queue. A paused partition would resume up to a second late."""
 

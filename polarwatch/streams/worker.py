@@ -114,7 +114,10 @@ async def _serve(
         await asyncio.sleep(0.2)
     chores.close()
     # Faust waits for unacked events without a deadline, and cannot be cancelled.
-    await asyncio.wait([asyncio.create_task(app.stop()) for app in apps], timeout=STOP_TIMEOUT_S)
+    stops = [asyncio.create_task(app.stop()) for app in apps]
+    _, unfinished = await asyncio.wait(stops, timeout=STOP_TIMEOUT_S)
+    if unfinished:
+        log.warning("Stopped without finishing. Kafka will deliver the last messages again.")
     return 0
 
 

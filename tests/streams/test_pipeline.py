@@ -91,6 +91,24 @@ def test_worker_killed_mid_batch_loses_nothing_and_counts_nothing_twice(one_moni
     assert_sums_are_of(records, monitor)
 
 
+def test_worker_finishes_its_batch_when_another_leaves_as_it_stops(one_monitor, capfd):
+    monitor, records = one_monitor, [record()]
+    workers = [monitor.start_worker() for _ in range(2)]
+    with monitor.broker.admin() as admin:
+        with monitor.db.transaction():  # hold the batch until the idle worker's rebalance is over
+            monitor.db.execute("LOCK TABLE sums IN SHARE MODE")
+            monitor.send(records)
+            blocked = "SELECT 1 FROM pg_locks WHERE relation = 'sums'::regclass AND NOT granted"
+            wait_for(lambda: monitor.query(blocked))
+            for worker in workers:
+                worker.process.terminate()
+            wait_for(lambda: not all(worker.running for worker in workers))
+            wait_for(lambda: monitor.broker.has_workers(admin, Lane.LIVE))
+        assert [worker.process.wait() for worker in workers] == [0, 0]
+    assert "without finishing" not in capfd.readouterr().err
+    assert_sums_are_of(records, monitor)
+
+
 def test_worker_waits_for_a_database_that_drops_its_connections(one_monitor):
     monitor, records = one_monitor, talk(40)
     worker = monitor.start_worker()
