@@ -17,7 +17,7 @@ from faust.types import TP
 from polarwatch.streams.pacing import Pace
 
 RUNS_PER_BATCH = 64  # in the largest; so a batch can be as small as a sixty-fourth of that
-LINGER_S = 0.1  # for a batch to fill: each costs a commit, so a trickle should make few
+SPACING_S = 0.1  # between the starts of batches that are not full: each costs a commit
 RETRY_MS = 500  # aiokafka's own 100, in five lanes, would starve a broker that is restarting
 FETCH_WAIT_MS = 500  # while a fetch waits on idle partitions, a busy one gets none
 
@@ -84,16 +84,16 @@ def use_batches(app: faust.App) -> None:
 
 async def batches(stream: Any, pace: Pace) -> AsyncIterator[list[Any]]:
     """The events that are waiting, up to the pace's size. Ack them all before taking more."""
-    app, queue = stream.app, stream.channel.queue
+    app, queue, earliest = stream.app, stream.channel.queue, 0.0
     while True:
         try:
             events = [await queue.get()]
         except StopAsyncIteration:  # thrown into the queue when the app stops
             return
         room = min(pace.size, app.conf.broker_max_poll_records) - len(events[0].value)
-        deadline = time.monotonic() + LINGER_S
-        while queue.qsize() < min(room, RUNS_PER_BATCH) and time.monotonic() < deadline:
-            await asyncio.sleep(LINGER_S / 10)
+        while queue.qsize() < min(room, RUNS_PER_BATCH) and time.monotonic() < earliest:
+            await asyncio.sleep(SPACING_S / 10)
+        earliest = time.monotonic() + SPACING_S
         while room > 0 and not queue.empty():
             events.append(queue.get_nowait())
             room -= len(events[-1].value)
