@@ -38,6 +38,7 @@ from polarwatch.study import load_study
 STUDY = load_study()
 MATCHER = Matcher(STUDY)
 POLL_S, PATIENCE_S = 0.05, 600
+WINDOW_S = 40  # long enough for the periodic jobs to come round
 FILLER = """the of and to a in that we they is was for it on this but not what about people
 president said going know think now just new right congress state country year plan vote"""
 
@@ -62,9 +63,9 @@ def talk():
             records = sorted(
                 filter(STUDY.sides_of, map(Record.decode, lines)), key=lambda r: r.time
             )
-        return list(filter(MATCHER.mentions, records[-sized(6000) :]))
+        return list(filter(MATCHER.mentions, records[-sized(10_000) :]))
     chance, records = random.Random(0), []
-    for number in range(sized(6000)):
+    for number in range(sized(10_000)):
         words = chance.choices(FILLER.split(), k=chance.randint(25, 65))
         words.insert(len(words) // 2, chance.choice(["climate change", "global warming"]))
         when = datetime(2019, 1, 1, tzinfo=UTC) + timedelta(hours=number)
@@ -221,8 +222,8 @@ def peak_mb(worker):
 
 def throughput(*, with_history):
     records, few = feed("backfill"), sized(500)
-    rounds = [list(islice(records, size)) for size in (few, 9 * few // 2, 9 * few // 2)]
-    sample = rounds[1][::5]
+    rounds = [list(islice(records, size)) for size in (few, 9 * few, 9 * few)]
+    sample = rounds[1][::10]
     bare_rate()
     before = embedding_rate(sample)
     with Monitor() as monitor:
@@ -237,7 +238,7 @@ def throughput(*, with_history):
             what = f"at {10 * held:,} mentions against {held:,}"
             report(f"time per record {what}", f"{slowing:.2f} times", "1.2", slowing <= 1.2)
             growth = peak / first_peak
-            what = f"then, after {10 * few:,} records against {few:,}"
+            what = f"then, after {19 * few:,} records against {few:,}"
             report(f"memory {what}", f"{growth:.2f} times", "1.1", growth <= 1.1)
             report("a worker without regard", f"{peak:,.0f} MB", "2,500 MB", peak <= 2500)
     bare = 2 / (1 / before + 1 / embedding_rate(sample))
@@ -275,7 +276,7 @@ def unmatched():
 
 
 def latency():
-    load, seconds = bare_rate() / 2, sized(20)
+    load, seconds = bare_rate() / 2, sized(WINDOW_S)
     with Monitor() as monitor:
         worker = monitor.start_worker("--regard")
         monitor.wait_for_workers()
@@ -294,7 +295,7 @@ def latency():
 
 
 def scaling():
-    seconds, rates = sized(20), []
+    seconds, rates = sized(WINDOW_S), []
     total = round(bare_rate() * (3 * seconds + 60))
     with Monitor() as monitor:
         monitor.send(islice(feed("backfill"), total), Lane.BACKFILL)
