@@ -19,8 +19,11 @@ START_TIMEOUT_S = 180  # crash recovery of a large log or database on a busy mac
 STOP_TIMEOUT_S = 45
 
 # The shell becomes the command, and leaves a watcher behind on our end of a pipe. However we die,
-# the pipe closes and the watcher signals the command.
-_TETHER = 'exec 3<&0; (read -r _ <&3; kill -s "$0" $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+# the pipe closes and the watcher signals the command. Without TTOU a terminal cannot suspend it.
+_TETHER = (
+    'trap "" TTOU; exec 3<&0; (read -r _ <&3; kill -s "$0" $$) >/dev/null 2>&1 & '
+    'exec "$@" </dev/null 3<&-'
+)
 
 
 def free_port() -> int:
@@ -59,7 +62,9 @@ class Child:
                 stderr=output,
                 env={**os.environ, **self.environment},
                 cwd=self.cwd,
-                start_new_session=True,  # Ctrl-C reaches only us, and we stop children in order
+                # Ctrl-C reaches only us, and we stop children in order. Not a new session: Linux
+                # may give each of those an equal share of the processor, however nice it is.
+                process_group=0,
             )
 
     def _claim(self, log: BinaryIO) -> None:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -33,3 +34,12 @@ def test_child_waits_for_the_one_that_a_killed_parent_left_behind(tmp_path, monk
     wait_for(lambda: not successor.running)
     successor.stop()
     assert log.read_text() == "started\nstopped\nstarted again\n"
+
+
+def test_child_is_out_of_reach_of_ctrl_c_but_shares_our_part_of_the_processor():
+    child = Child("It", ["sleep", "60"])
+    child.start()
+    group, session = os.getpgid(child.process.pid), os.getsid(child.process.pid)
+    child.stop()
+    assert group != os.getpgid(0)
+    assert session == os.getsid(0)

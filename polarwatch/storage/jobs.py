@@ -5,9 +5,13 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
 from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.lag import is_backfilling
 
-REST = 3  # a job rests three times as long as it ran, so the stream keeps most of the processor
-LONGEST_REST = timedelta(seconds=30)  # or one long catch-up would hold back the next alert
+# A job rests so many times as long as it ran, between a least and a most. The most is short, or
+# one long catch-up would hold back the next alert. But alerts wait for a backfill to end, and it
+# soon outdates what a job makes of it.
+USUAL_REST = 3, timedelta(0), timedelta(seconds=30)
+BACKFILL_REST = 10, timedelta(seconds=30), timedelta(minutes=5)
 
 
 @contextmanager
@@ -39,13 +43,17 @@ def jobs_paused(db: Connection) -> Iterator[None]:
 
 
 def has_rested(db: Connection, job: str, interval: timedelta) -> bool:
-    """Whether the job may run again. A run whose process died counts as ending when it began."""
+    """Whether the job may run again. A run whose process died counts as ending when it began.
+
+    A job without an interval is urgent, and does not give way to a backfill.
+    """
+    times, least, most = BACKFILL_REST if interval and is_backfilling(db) else USUAL_REST
     resting = scalar(
         db,
         "SELECT now() < coalesce(finished, started) "
         "+ greatest(%s, least((finished - started) * %s, %s)) "
         "FROM job_runs WHERE job = %s ORDER BY id DESC LIMIT 1",
-        *(interval, REST, LONGEST_REST, job),
+        *(max(interval, least), times, most, job),
     )
     return not resting
 

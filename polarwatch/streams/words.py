@@ -4,10 +4,8 @@ import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import date, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from polarwatch.analysis.words import distinguishing_words
@@ -129,9 +127,6 @@ def backfill_is_over(db: Connection) -> bool:
 def refresh_words_unasked(db: Connection) -> None:
     """Call it only in a process of its own, whose priority it lowers for good."""
     os.nice(LOWEST_PRIORITY)
-    if os.getsid(0) == os.getpid():  # Linux may share the processor by session first
-        with suppress(OSError):
-            Path("/proc/self/autogroup").write_text(str(LOWEST_PRIORITY))
     refresh_words(db, chosen_effort(), is_outgrown)
 
 

@@ -9,7 +9,6 @@ import sys
 import tempfile
 from collections.abc import Coroutine, Sequence
 from contextlib import closing, suppress
-from datetime import timedelta
 
 import faust
 import psycopg
@@ -18,15 +17,13 @@ from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
 from polarwatch.process import Child
 from polarwatch.records import InputError
-from polarwatch.storage.database import Connection, Session, connect, migrate
+from polarwatch.storage.database import Session, connect, migrate
 from polarwatch.storage.gaps import note_gaps
 from polarwatch.storage.health import beat, sign_off
-from polarwatch.storage.jobs import has_rested
-from polarwatch.storage.lag import is_backfilling
 from polarwatch.storage.settings import adopt_study, stored_study
 from polarwatch.streams.agents import Handler, lane_app
 from polarwatch.streams.embedding import Embedding, adopt_encoder
-from polarwatch.streams.jobs import JOBS, Job
+from polarwatch.streams.jobs import JOBS
 from polarwatch.streams.metrics import HEARTBEAT
 from polarwatch.streams.pacing import Turns
 from polarwatch.streams.producer import Producer
@@ -39,7 +36,6 @@ from polarwatch.study import Study, load_study
 
 TICK_S = 2
 STOP_TIMEOUT_S = 30
-BACKFILL_REST = timedelta(seconds=30)  # a job takes a second or two of a core just to start
 
 log = logging.getLogger(__name__)
 
@@ -132,9 +128,9 @@ class _Chores:
         self._url, self._backend, self._apps = database_url, backend, apps
         self._database = Session(database_url)
         self._ready = self._closed = False
-        # One thread each: a job must not take the cores from inference.
+        # One thread each, at a third of the weight of one of inference's.
         environment = {"POLARWATCH_DATABASE": database_url, "OMP_NUM_THREADS": "1"}
-        command = [sys.executable, "-m", "polarwatch.streams.jobs"]
+        command = ["nice", "-n", "5", sys.executable, "-m", "polarwatch.streams.jobs"]
         self._processes = {
             name: Child(name, [*command, name], environment=environment) for name in JOBS
         }
@@ -153,7 +149,7 @@ class _Chores:
         self._database.run(beat, self._name, self._backend)
         HEARTBEAT.set_to_current_time()
         for name, process in self._processes.items():
-            if not process.running and self._database.run(_should_start, JOBS[name]):
+            if not process.running and self._database.run(JOBS[name].is_due):
                 process.start()
         self._pauses(self._database)
 
@@ -161,10 +157,3 @@ class _Chores:
         self._closed = True
         with suppress(InputError, psycopg.OperationalError), closing(connect(self._url)) as db:
             sign_off(db, self._name)
-
-
-def _should_start(db: Connection, job: Job) -> bool:
-    """Results that a backfill is about to outdate can wait. A job with no interval never does."""
-    if job.interval and is_backfilling(db) and not has_rested(db, job.name, BACKFILL_REST):
-        return False
-    return job.is_due(db)

@@ -7,6 +7,7 @@ from polarwatch.process import free_port
 from polarwatch.records import InputError
 from polarwatch.storage.database import connect, migrate, open_database, scalar, timescale_version
 from polarwatch.storage.health import read_health
+from polarwatch.storage.lag import BACKFILL, keep_sample
 from polarwatch.streams.jobs import Job
 
 
@@ -83,3 +84,24 @@ def test_long_run_does_not_hold_back_the_next_for_long(db):
         "VALUES ('test', now() - interval '1 hour', now() - interval '31 seconds')"
     )
     assert job.is_due(db)
+
+
+@pytest.mark.parametrize(
+    ("interval_s", "ran_s", "rest_s"), [(10, 1, 30), (10, 8, 80), (10, 3600, 300), (0, 1, 3)]
+)
+def test_jobs_rest_longer_in_a_backfill_unless_they_are_urgent(db, interval_s, ran_s, rest_s):
+    job = Job("test", timedelta(seconds=interval_s), lambda _: True, lambda _: None)
+
+    def is_due(rested_s, waiting):
+        with db.transaction(force_rollback=True):  # in which the clock stands still
+            now = scalar(db, "SELECT now()")
+            keep_sample(db, now, {BACKFILL: (100, waiting)})
+            times = [now - timedelta(seconds=ago) for ago in (rested_s + ran_s, rested_s)]
+            db.execute(
+                "INSERT INTO job_runs (job, started, finished) VALUES ('test', %s, %s)", times
+            )
+            return job.is_due(db)
+
+    assert not is_due(rest_s - 1, waiting=50)
+    assert is_due(rest_s, waiting=50)
+    assert is_due(rest_s - 1, waiting=0) == bool(interval_s)
