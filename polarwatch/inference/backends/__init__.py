@@ -21,7 +21,7 @@ class Backend(StrEnum):
 RECIPES = {
     Backend.TENSORRT: "fp16-1",
     Backend.CUDA: "fp16-1",
-    Backend.OPENVINO: "int8-2",
+    Backend.OPENVINO: "int8-3",
     Backend.TORCH: "fp32",
 }
 

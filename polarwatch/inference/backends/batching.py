@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from polarwatch.inference.backends.network import Arrays, Runner
 
-PART = 256  # texts that go to a backend at once; then other threads get their turn
+PART = 512  # texts that go to a backend at once; then other threads get their turn
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -16,7 +16,7 @@ from polarwatch.inference.backends.network import Arrays, BackendAbsent, Network
 
 # A product of 400 rows runs a third faster than one of 50. But OpenVINO generates and keeps code
 # for each shape that it meets, so it is given few.
-BATCHING = Batching(step=4, sizes=(1, 2, 4, 8), tokens=448)
+BATCHING = Batching(step=4, sizes=(1, 2, 4, 8), tokens=640)
 
 # They deadlock if two threads make the process's first conversion of an array at the same time.
 _OPENVINO_BINDINGS = threading.Lock()

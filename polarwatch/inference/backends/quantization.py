@@ -38,6 +38,10 @@ torch.library.register_fake(
 )
 
 
+class Factor(nn.Identity):
+    """Marks a factor of a product in attention that has no loud values, and so can be int8."""
+
+
 @dataclass(frozen=True)
 class _Seen:
     """What calibration fed a linear map, by input channel."""
@@ -66,7 +70,7 @@ def quantized(network: Network) -> nn.Module:
     for table in module.double().buffers():
         if table.is_floating_point():
             table.copy_(_snap(table))
-    inputs = _observe(module, network.calibration())
+    inputs, peaks = _observe(module, network.calibration())
 
     # As transformers names the parts of a layer.
     layers = [one for one in module.modules() if hasattr(one, "intermediate")]
@@ -79,6 +83,8 @@ def quantized(network: Network) -> nn.Module:
         layer.set_submodule("output.dense", nn.Identity())
 
     names = {part: name for name, part in module.named_modules()}
+    for factor, peak in peaks.items():
+        module.set_submodule(names[factor], _Int8Factor(peak))
     for shared in inputs.values():
         seen, weight = shared.seen(), torch.cat([part.weight for part in shared.readers])
         if len(weight) >= FEWEST_OUTPUTS:
@@ -96,9 +102,15 @@ def _snap(values: Tensor) -> Tensor:
     return (values / GRID).round() * GRID + 0.0  # which turns -0.0 into 0.0
 
 
-def _observe(module: nn.Module, calibration: list[Arrays]) -> dict[nn.Module, _Input]:
-    """Each input under the first map that reads it. Queries, keys and values share one."""
+def _observe(
+    module: nn.Module, calibration: list[Arrays]
+) -> tuple[dict[nn.Module, _Input], dict[nn.Module, float]]:
+    """Each input under the first map that reads it, and the peak of each factor.
+
+    Queries, keys and values share one input.
+    """
     inputs: dict[nn.Module, _Input] = {}
+    peaks: dict[nn.Module, float] = {}
     latest: tuple[Tensor, _Input] | None = None
 
     def note(part: nn.Linear, arguments: tuple[Tensor, ...]) -> None:
@@ -110,13 +122,26 @@ def _observe(module: nn.Module, calibration: list[Arrays]) -> dict[nn.Module, _I
         elif part not in latest[1].readers:
             latest[1].readers.append(part)
 
-    parts = [part for part in module.modules() if isinstance(part, nn.Linear)]
-    hooks = [part.register_forward_pre_hook(note) for part in parts]
+    def note_peak(part: Factor, arguments: tuple[Tensor, ...]) -> None:
+        peaks[part] = max(peaks.get(part, 0), _snap(arguments[0].abs().max()).item())
+
+    parts = list(module.modules())
+    hooks = [part.register_forward_pre_hook(note) for part in parts if isinstance(part, nn.Linear)]
+    hooks += [one.register_forward_pre_hook(note_peak) for one in parts if isinstance(one, Factor)]
     for text in calibration:
         module(*(torch.from_numpy(array)[None] for array in text))
     for hook in hooks:
         hook.remove()
-    return inputs
+    return inputs, peaks
+
+
+class _Int8Factor(nn.Module):
+    def __init__(self, peak: float) -> None:
+        super().__init__()
+        self.step = peak / 127
+
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.fake_quantize_per_tensor_affine(values, self.step, 0, -128, 127)
 
 
 class _Rounding(nn.Module):
@@ -133,7 +158,12 @@ class _Rounding(nn.Module):
         return torch.cat([values, values.index_select(-1, self.repeated)], dim=-1)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return _to_bytes(self.widened(inputs) * self.gain + self.shift)
+        if self.repeated is None:
+            return _to_bytes(inputs * self.gain + self.shift)
+        parts, width = (inputs, inputs.index_select(-1, self.repeated)), inputs.shape[-1]
+        columns = zip(parts, self.gain.split(width), self.shift.split(width), strict=True)
+        # Joined after rounding, when there is a quarter as much to copy.
+        return torch.cat([_to_bytes(part * gain + shift) for part, gain, shift in columns], dim=-1)
 
 
 def _to_bytes(values: Tensor) -> Tensor:
@@ -186,8 +216,6 @@ class _Int8Linear(nn.Module):
         self.bias = nn.Buffer(_snap(linear(mean, weight, bias) - linear(levels, self.weight())))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.dim() == 2:  # OpenVINO would round it with a kernel three times as slow
-            return self.forward(inputs.unsqueeze(0)).squeeze(0)
         return linear(self.rounding(inputs), self.weight(), self.bias)
 
 
@@ -238,8 +266,6 @@ class _FeedForward(nn.Module):
             self.down = _Int8Linear(weight, down.bias, mean, rounding)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.dim() == 2:
-            return self.forward(inputs.unsqueeze(0)).squeeze(0)
         loud = linear(gelu(linear(inputs, self.loud_up, self.loud_bias)), self.loud_down)
         result: Tensor = self.down(gelu(self.up(inputs))) + loud
         return result

@@ -22,11 +22,6 @@ Outputs = NDArray[np.float32]  # (pieces, OUTPUTS)
 _CORE = re.compile(r"\w(.*[\w\u0300-\u036f])?[.%]?", re.DOTALL)
 _SIGIL = re.compile(r"(?<!\w)[@#]")
 
-_FOLLOWS = np.zeros((5, 5), np.float32)  # [tag, previous tag]
-for _begin in BEGIN.values():
-    _FOLLOWS[_begin + 1] = -np.inf
-    _FOLLOWS[_begin + 1, _begin : _begin + 2] = 0
-
 
 def find_spans(pieces: Pieces, outputs: Outputs) -> list[tuple[int, int, Kind]]:
     """Start, end and kind of each span. A word has the tag of its first piece."""
@@ -50,16 +45,18 @@ def tidy(text: str, start: int, end: int) -> tuple[int, int] | None:
 
 def _best_tags(logits: Outputs) -> list[int]:
     """The likeliest tags in which no span continues without having begun (Viterbi)."""
-    best = np.array([0, -np.inf, -np.inf, -np.inf, -np.inf])
+    best = [0.0, -np.inf, -np.inf, -np.inf, -np.inf]
     previous = []
-    for row in logits:
-        paths = _FOLLOWS + best
-        previous.append(paths.argmax(axis=1))
-        best = paths.max(axis=1) + row
-    tags, tag = [], int(best.argmax())
+    for row in logits.tolist():  # numpy is slow on five numbers at a time
+        choices = [best.index(max(best))] * len(row)
+        for begin in BEGIN.values():
+            choices[begin + 1] = begin if best[begin] >= best[begin + 1] else begin + 1
+        previous.append(choices)
+        best = [best[choice] + logit for choice, logit in zip(choices, row, strict=True)]
+    tags, tag = [], best.index(max(best))
     for choices in reversed(previous):
         tags.append(tag)
-        tag = int(choices[tag])
+        tag = choices[tag]
     return tags[::-1]
 
 

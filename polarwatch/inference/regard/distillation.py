@@ -8,7 +8,7 @@ from random import Random
 import torch
 
 from polarwatch.inference.regard.examples import Example, Label
-from polarwatch.inference.regard.network import WIDTH, Encoder, base_weights, frozen_linear
+from polarwatch.inference.regard.network import Encoder, base_weights, frozen_linear
 from polarwatch.inference.regard.public import CLEAR
 from polarwatch.inference.regard.scorer import Scorer
 from polarwatch.inference.regard.windows import CLS, SEP, padded, split
@@ -35,7 +35,7 @@ class Teacher:
         """The probability that the premise entails each hypothesis."""
         opening = [CLS, *split(premise).ids, SEP]
         ids = torch.from_numpy(padded([[*opening, *split(one).ids, SEP] for one in hypotheses]))
-        first = self.encoder(ids)[-1].view(len(ids), -1, WIDTH)[:, 0]
+        first = self.encoder(ids)[-1][:, 0]
         probabilities: list[float] = self.head(first).softmax(1)[:, 0].tolist()
         return probabilities
 

@@ -59,8 +59,8 @@ class Int8Linear(nn.Module):
         self.transposed = _Matrix(weight.T.contiguous(), torch.zeros(inputs), torch.ones(outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        product: Tensor = _Product.apply(x, self)
-        return product
+        product: Tensor = _Product.apply(x.flatten(0, -2), self)
+        return product.view(*x.shape[:-1], -1)
 
 
 def quantize(encoder: Encoder, ids: Tensor) -> None:
@@ -73,7 +73,7 @@ def quantize(encoder: Encoder, ids: Tensor) -> None:
     }
     for linear in frozen.values():
         linear.register_forward_pre_hook(
-            lambda linear, inputs: peaks.update({linear: inputs[0].abs().amax(dim=0)})
+            lambda linear, inputs: peaks.update({linear: inputs[0].flatten(0, -2).abs().amax(0)})
         )
     with torch.no_grad():
         encoder(ids)

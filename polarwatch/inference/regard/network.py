@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from polarwatch.inference.backends.quantization import Factor
 from polarwatch.inference.regard.decoding import OUTPUTS
 from polarwatch.inference.regard.windows import BASE, PAD, WINDOW
 
@@ -50,13 +51,35 @@ class Adapted(nn.Module):
         self.up = nn.Parameter(torch.zeros(rank, base.out_features))
 
     def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = self.base(x)
-        return output.addmm_(self.down(x), self.up)
+        rows = x.flatten(0, -2)
+        output: Tensor = self.base(rows)
+        return output.addmm_(self.down(rows), self.up).view(*x.shape[:-1], -1)
 
     def merged(self) -> nn.Module:
         # Saved weights are fp16, whose products add up exactly in float64, in any order.
         self.base.weight.data += (self.down.weight.double().T @ self.up.double()).T
         return self.base
+
+
+class _Frame:
+    """What all layers need to know of a batch: its padding, and how far apart its pieces are."""
+
+    def __init__(self, ids: Tensor, places: Tensor, precision: torch.dtype) -> None:
+        self.length = length = ids.shape[1]
+        self.padding = (ids == PAD)[:, None, None, :].to(precision) * -1e4  # added to scores
+        self.near = slice(WINDOW - length, WINDOW + length)  # the rows of a table of positions
+        entries = length + places[:length, None] * (2 * length - 1) + places[:length]
+        self._entries = entries.flatten(), entries.transpose(0, 1).flatten()
+
+    def by_position(self, by_distance: Tensor, transposed: bool = False) -> Tensor:
+        """Move entry [i, length + j - i] to [i, j], by reading the rows one entry shorter."""
+        length = self.length
+        if torch.compiler.is_exporting():  # in a graph, each view below would be a copy
+            picked = by_distance.flatten(2).index_select(2, self._entries[transposed])
+            return torch.unflatten(picked, 2, (length, length))
+        shifted = by_distance.flatten(2)[:, :, length:]
+        moved = shifted.reshape(-1, HEADS, length, 2 * length - 1)[:, :, :, :length]
+        return moved.transpose(2, 3) if transposed else moved
 
 
 class Layer(nn.Module):
@@ -86,26 +109,25 @@ class Layer(nn.Module):
             ("position_keys", parts[1], zero - distances),
         ):
             table = frozen_linear(base, part).double()(positions[rows]).float()
-            by_head = table.view(-1, HEADS, HEAD_SIZE).permute(1, 2, 0).contiguous()
+            by_head = table.view(-1, HEADS, HEAD_SIZE).transpose(0, 1).contiguous()
             self.register_buffer(buffer, by_head)
-        self.places = nn.Buffer(torch.arange(WINDOW), persistent=False)
+        self.factors = nn.ModuleList(Factor() for _ in range(4))
 
-    def forward(self, x: Tensor, padding: Tensor) -> Tensor:
-        """`x` is (batch * length, width); `padding`, (batch, 1, 1, length), is added to scores."""
-        length = padding.shape[-1]
+    def forward(self, x: Tensor, frame: _Frame) -> Tensor:
+        *scoring, value = self._projected(x)
+        scoring += [self.position_queries, self.position_keys]
+        query, key, queries, keys = (f(part) for f, part in zip(self.factors, scoring, strict=True))
         query, key, value = (
-            part.view(-1, length, HEADS, HEAD_SIZE).transpose(1, 2).contiguous()
-            for part in self._projected(x)
+            part.unflatten(2, (HEADS, HEAD_SIZE)).transpose(1, 2).contiguous()
+            for part in (query, key, value)
         )
-        near = slice(WINDOW - length, WINDOW + length)
         scores = (
             query @ key.transpose(2, 3)
-            + self._by_position(query @ self.position_keys[:, :, near])
-            + self._by_position(key @ self.position_queries[:, :, near], transposed=True)
+            + frame.by_position(query @ keys[:, frame.near].transpose(1, 2))
+            + frame.by_position(key @ queries[:, frame.near].transpose(1, 2), transposed=True)
         )
-        attended = (scores * (3 * HEAD_SIZE) ** -0.5 + padding).softmax(-1) @ value
-        attended = attended.transpose(1, 2).reshape(-1, WIDTH)
-        x = self.attention_norm(x + self.mix(attended))
+        attended = (scores * (3 * HEAD_SIZE) ** -0.5 + frame.padding).softmax(-1) @ value
+        x = self.attention_norm(x + self.mix(attended.transpose(1, 2).flatten(2)))
         output: Tensor = self.output_norm(x + self.output(self.intermediate(x)))
         return output
 
@@ -121,19 +143,6 @@ class Layer(nn.Module):
         joint: Tensor = self.project(x)
         return joint.chunk(3, dim=-1)
 
-    def _by_position(self, by_distance: Tensor, transposed: bool = False) -> Tensor:
-        """Move entry [i, length + j - i] to [i, j], by reading the rows one entry shorter."""
-        length = by_distance.shape[2]
-        if torch.compiler.is_exporting():  # in a graph, each view below would be a copy
-            places = self.places[:length]
-            i, j = (places, places[:, None]) if transposed else (places[:, None], places)
-            entries = (length + i * (2 * length - 1) + j).flatten()
-            picked = by_distance.flatten(2).index_select(2, entries)
-            return torch.unflatten(picked, 2, (length, length))
-        shifted = by_distance.flatten(2)[:, :, length:]
-        moved = shifted.reshape(-1, HEADS, length, 2 * length - 1)[:, :, :, :length]
-        return moved.transpose(2, 3) if transposed else moved
-
 
 class Encoder(nn.Module):
     def __init__(self, base: Weights) -> None:
@@ -146,14 +155,15 @@ class Encoder(nn.Module):
         self.layers = nn.ModuleList(
             Layer(base, f"deberta.encoder.layer.{index}", positions) for index in range(LAYERS)
         )
+        self.places = nn.Buffer(torch.arange(WINDOW), persistent=False)
 
     def forward(self, ids: Tensor) -> list[Tensor]:
-        """The embeddings and each layer's output, all (batch * length, width)."""
+        """The embeddings and each layer's output, all (batch, length, width)."""
         precision = self.get_buffer("layers.0.position_keys").dtype
-        padding = (ids == PAD)[:, None, None, :].to(precision) * -1e4
-        states = [self.norm(self.embed(ids.flatten()).to(precision))]
+        frame = _Frame(ids, self.places, precision)
+        states = [self.norm(self.embed(ids).to(precision))]
         for layer in self.layers:
-            states.append(layer(states[-1], padding))
+            states.append(layer(states[-1], frame))
         return states
 
 
@@ -176,8 +186,8 @@ class Network(nn.Module):
     def forward(self, ids: Tensor) -> Tensor:
         """(batch, length, OUTPUTS), laid out as `decoding` describes."""
         states = self.encoder(ids)
-        outputs: Tensor = self.head(torch.cat([states[layer] for layer in READ_LAYERS], dim=1))
-        return outputs.view(-1, ids.shape[1], OUTPUTS).float()
+        outputs: Tensor = self.head(torch.cat([states[layer] for layer in READ_LAYERS], dim=2))
+        return outputs.float()
 
     def trained(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}

@@ -67,7 +67,7 @@ class Scorer:
             }
 
         scored: dict[int, list[Span]] = {}
-        for part in in_parts(score_part, list(asking)):
+        for part in in_parts(score_part, sorted(asking, key=len)):
             scored |= part
         return [scored[index] for index in range(len(texts))]
 

@@ -19,7 +19,7 @@ def test_teacher_matches_transformers_on_a_full_window_and_a_padded_one(monkeypa
     ids = torch.from_numpy(padded([[CLS, *(pieces * 20)[: WINDOW - 2], SEP], [CLS, *pieces, SEP]]))
     with torch.no_grad():
         expected = original(ids, (ids != PAD).long(), output_hidden_states=True)
-    states = teacher.encoder(ids)[-1].view(2, WINDOW, -1)
+    states = teacher.encoder(ids)[-1]
 
     assert (states - expected.hidden_states[-1])[ids != PAD].abs().max() < 1e-3
     assert (teacher.head(states[:, 0]) - expected.logits).abs().max() < 1e-3
