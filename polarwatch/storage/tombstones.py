@@ -13,9 +13,10 @@ from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
 LEAST_LIFE = timedelta(days=30)  # four times as long as Kafka keeps a post
 MOST_KEPT = 1_000_000  # a source with no more than these keeps them for good
 
-# A field's value in JSON, whole or cut off. A rejected message need not parse. These three
-# fields name no person, though an account may be called the same.
-_VALUE = re.compile(r'(?<!"source)(?<!"medium)(?<!"show)"\s*:\s*(?:"([^"]{1,256})|(\d{1,256}))')
+# A field's name and value in JSON, whole or cut off. A rejected message need not parse.
+_FIELD = re.compile(r'(?:"(\w{1,20}))?"\s*:\s*(?:"([^"]{1,256})|(\d{1,256}))')
+# These name no person, though an account may be called what they hold. Any other field might.
+_IMPERSONAL = {"source", "medium", "show", "lang", "type", "kind", "operation", "collection"}
 
 
 def bury(db: Connection, medium: str, source: str, names: Iterable[str]) -> None:
@@ -93,7 +94,8 @@ def prune_tombstones(db: Connection) -> None:
 
 
 def _traces(names: Pseudonyms, content: bytes) -> set[str]:
-    values = {text or number for text, number in _VALUE.findall(content.decode(errors="replace"))}
+    fields = _FIELD.findall(content.decode(errors="replace"))
+    values = {text or number for name, text, number in fields if name not in _IMPERSONAL}
     return {names.trace(_unescaped(value).strip()) for value in values}
 
 

@@ -108,8 +108,10 @@ def test_forgotten_account_leaves_no_text_and_no_replay_brings_it_back(each_keep
     keeper.run("check")
 
 
-def test_forgetting_an_account_spares_the_rejects_of_a_source_with_its_name(keeper):
-    captions = [Rejected(f"offset {n}", "no time", b'{"source": "cnn"}') for n in range(2)]
+@pytest.mark.parametrize("field", ["source", "lang", "kind"])
+def test_forgetting_an_account_spares_rejects_that_only_share_a_word_with_it(keeper, field):
+    content = b'{"%b": "cnn"}' % field.encode()
+    captions = [Rejected(f"offset {n}", "no time", content) for n in range(2)]
     keep_rejects(keeper.db, [captions[0], Rejected("theirs", "no time", b'{"account":"CNN"}')])
     keeper.run("forget", "--source", "twitter", "--account", "CNN")
     keep_rejects(keeper.db, captions[1:])
