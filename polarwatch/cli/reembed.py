@@ -1,18 +1,8 @@
-from typing import TYPE_CHECKING, Annotated
-
-import typer
-
 from polarwatch.cli.options import BackendOption, DatabaseOption, find_database
 from polarwatch.cli.output import progress_bar
+from polarwatch.cli.switching import SetAsideOption, outcome, refuse_if_sealed
 from polarwatch.inference.backends import Backend
 from polarwatch.records import InputError
-
-if TYPE_CHECKING:
-    from polarwatch.storage.database import Connection
-
-SetAsideOption = Annotated[
-    bool, typer.Option("--set-aside-sealed", help="Go on although sealed results cannot follow.")
-]
 
 
 def reembed(
@@ -41,23 +31,3 @@ def reembed(
         with progress_bar("Embedding") as show:
             done = switching.reembed(db, new, encoder.embed, show)
     print(outcome(ENCODER, old, new, done))
-
-
-def refuse_if_sealed(db: "Connection", role: str) -> None:
-    from polarwatch.storage.sealing import count_sealed
-
-    if sealed := count_sealed(db, role):
-        raise InputError(
-            f"{sealed:,} sealed results have no text left, and cannot be compared with another "
-            f"{role}'s. Pass --set-aside-sealed to keep them only in the views sealed_scores and "
-            "sealed_results."
-        )
-
-
-def outcome(role: str, old: str | None, new: str, done: int) -> str:
-    if old == new:
-        return f"Mentions read: {done:,}. The {role} is still '{new}'."
-    return (
-        f"Mentions read: {done:,}. The {role} is now '{new}'. Workers with another stop at their "
-        "next write, and adopt this one when they start again with --backend auto."
-    )

@@ -2,7 +2,7 @@ from functools import partial
 
 from polarwatch.cli.options import BackendOption, DatabaseOption, find_database
 from polarwatch.cli.output import progress_bar
-from polarwatch.cli.reembed import SetAsideOption, outcome, refuse_if_sealed
+from polarwatch.cli.switching import SetAsideOption, outcome, refuse_if_sealed
 from polarwatch.inference.backends import Backend
 
 

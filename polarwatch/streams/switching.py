@@ -1,8 +1,8 @@
 """Bringing a database to another encoder or regard model, from stored text, while workers go on."""
 
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -79,14 +79,15 @@ def rescore(db: Connection, identity: str, score: Score, show: Show) -> int:
         return backlog.clear_and_switch(partial(switching.switch_regard, db, identity))
 
 
-def _alone(db: Connection, role: str, identity: str) -> ExitStack:
-    with ExitStack() as stack:
-        if not stack.enter_context(job_lock(db, switching.successor(role), wait=False)):
+@contextmanager
+def _alone(db: Connection, role: str, identity: str) -> Iterator[None]:
+    with job_lock(db, switching.successor(role), wait=False) as held:
+        if not held:
             raise InputError(f"Another process is changing the {role} already.")
         if (old := setting(db, role)) not in (None, identity):
             log.info("Moving from the %s '%s' to '%s'", role, old, identity)
         switching.aim_at(db, role, identity)
-        return stack.pop_all()
+        yield
 
 
 def _passage(row: Any) -> Passage:
