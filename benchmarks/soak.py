@@ -21,7 +21,7 @@ import httpx
 import psutil
 
 from polarwatch.ingest import synthetic
-from polarwatch.process import LOOPBACK
+from polarwatch.loopback import LOOPBACK
 from polarwatch.services.running import announced
 from polarwatch.storage.database import connect, scalar
 from polarwatch.streams.jobs import JOBS

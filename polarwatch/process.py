@@ -3,7 +3,6 @@
 import fcntl
 import os
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +13,6 @@ from typing import BinaryIO
 
 from polarwatch.records import InputError
 
-LOOPBACK = "127.0.0.1"
 START_TIMEOUT_S = 180  # crash recovery of a large log or database on a busy machine
 STOP_TIMEOUT_S = 45
 
@@ -24,12 +22,6 @@ _TETHER = (
     'trap "" TTOU; exec 3<&0; (read -r _ <&3; kill -s "$0" $$) >/dev/null 2>&1 & '
     'exec "$@" </dev/null 3<&-'
 )
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])
 
 
 @dataclass

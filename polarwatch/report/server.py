@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import psycopg
 
-from polarwatch.process import LOOPBACK
+from polarwatch.loopback import LOOPBACK, refused_as_foreign
 from polarwatch.records import InputError
 from polarwatch.report.assets import content_security_policy, plotly_js
 from polarwatch.report.page import REFRESH_S, render_page
@@ -22,9 +22,7 @@ def serve_page(database_url: str, port: int) -> Iterator[str]:
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            # A foreign name that resolves to loopback would let that site read the page.
-            if self.headers.get("Host", "").partition(":")[0] not in (LOOPBACK, "localhost"):
-                self.send_error(HTTPStatus.FORBIDDEN, "Foreign Host header")
+            if refused_as_foreign(self):
                 return
             address = urlsplit(self.path)
             match address.path:

@@ -6,7 +6,8 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from polarwatch.process import LOOPBACK, Child, free_port
+from polarwatch.loopback import LOOPBACK, free_port
+from polarwatch.process import Child
 from polarwatch.records import InputError
 from polarwatch.services.downloads import java, kafka_classpath
 

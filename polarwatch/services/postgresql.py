@@ -8,7 +8,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from polarwatch.process import LOOPBACK, Child, free_port
+from polarwatch.loopback import LOOPBACK, free_port
+from polarwatch.process import Child
 from polarwatch.records import InputError
 from polarwatch.services.downloads import postgresql_programs
 

@@ -11,7 +11,7 @@ from http.server import ThreadingHTTPServer
 
 from prometheus_client import Counter, Gauge, Histogram, MetricsHandler
 
-from polarwatch.process import LOOPBACK
+from polarwatch.loopback import LOOPBACK, refused_as_foreign
 from polarwatch.records import InputError
 
 PORTS_TRIED = 32  # upward from the one asked for, so that workers can share a machine
@@ -33,10 +33,7 @@ class _Handler(MetricsHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        # A foreign name that resolves to loopback would let that site read them.
-        host = self.headers.get("Host", "").partition(":")[0]
-        if self.server.server_address[0] == LOOPBACK and host not in (LOOPBACK, "localhost"):
-            self.send_error(HTTPStatus.FORBIDDEN, "Foreign Host header")
+        if self.server.server_address[0] == LOOPBACK and refused_as_foreign(self):
             return
         match self.path.partition("?")[0]:
             case "/metrics":

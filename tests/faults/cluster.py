@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from polarwatch.process import LOOPBACK, Child, free_port
+from polarwatch.loopback import LOOPBACK, free_port
+from polarwatch.process import Child
 from polarwatch.records import InputError
 from polarwatch.services.kafka import private_kafka
 from polarwatch.services.postgresql import private_postgresql

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from polarwatch.process import free_port
+from polarwatch.loopback import free_port
 from polarwatch.records import InputError
 from polarwatch.storage.database import connect, migrate, open_database, scalar, timescale_version
 from polarwatch.storage.health import read_health

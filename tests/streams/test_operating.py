@@ -14,7 +14,7 @@ from harness import Monitor, record, wait_for, write_records
 from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from polarwatch.process import LOOPBACK, free_port
+from polarwatch.loopback import LOOPBACK, free_port
 from polarwatch.records import InputError, Rejected
 from polarwatch.services.kafka import private_kafka
 from polarwatch.storage.health import keep_rejects
