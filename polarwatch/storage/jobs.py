@@ -12,6 +12,7 @@ from polarwatch.storage.lag import is_backfilling
 # soon outdates what a job makes of it.
 USUAL_REST = 3, timedelta(0), timedelta(seconds=30)
 BACKFILL_REST = 10, timedelta(seconds=30), timedelta(minutes=5)
+REST_IF_KILLED = timedelta(seconds=30)
 
 
 @contextmanager
@@ -51,9 +52,9 @@ def has_rested(db: Connection, job: str, interval: timedelta) -> bool:
     resting = scalar(
         db,
         "SELECT now() < coalesce(finished, started) "
-        "+ greatest(%s, least((finished - started) * %s, %s)) "
+        "+ greatest(%s, least(coalesce((finished - started) * %s, %s), %s)) "
         "FROM job_runs WHERE job = %s ORDER BY id DESC LIMIT 1",
-        *(max(interval, least), times, most, job),
+        *(max(interval, least), times, REST_IF_KILLED, most, job),
     )
     return not resting
 

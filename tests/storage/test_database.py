@@ -86,6 +86,12 @@ def test_long_run_does_not_hold_back_the_next_for_long(db):
     assert job.is_due(db)
 
 
+def test_killed_job_is_soon_tried_again_even_in_a_backfill(db):
+    keep_sample(db, scalar(db, "SELECT now()"), {BACKFILL: (100, 50)})
+    db.execute("INSERT INTO job_runs (job, started) VALUES ('test', now() - interval '31 seconds')")
+    assert Job("test", timedelta(seconds=10), lambda _: True, lambda _: None).is_due(db)
+
+
 @pytest.mark.parametrize(
     ("interval_s", "ran_s", "rest_s"), [(10, 1, 30), (10, 8, 80), (10, 3600, 300), (0, 1, 3)]
 )
