@@ -17,9 +17,9 @@ START_TIMEOUT_S = 180  # crash recovery of a large log or database on a busy mac
 STOP_TIMEOUT_S = 45
 
 # The shell becomes the command, and leaves a watcher behind on our end of a pipe. However we die,
-# the pipe closes and the watcher signals the command. Without TTOU a terminal cannot suspend it.
+# the pipe closes and the watcher signals the command. The trap keeps a terminal from suspending it.
 _TETHER = (
-    'trap "" TTOU; exec 3<&0; (read -r _ <&3; kill -s "$0" $$) >/dev/null 2>&1 & '
+    'trap "" TTIN TTOU; exec 3<&0; (read -r _ <&3; kill -s "$0" $$) >/dev/null 2>&1 & '
     'exec "$@" </dev/null 3<&-'
 )
 
