@@ -19,6 +19,7 @@ CONFIDENCE = 0.95
 LEAST_UNITS = 3  # a side, for an interval: the jackknife leaves one out, and a spread needs two
 PERMUTATIONS = 999  # so the smallest p-value is 0.001
 _SEED = 20230120  # the same units always give the same p-value
+_WIDEST_TIE = 1e-4  # far below the noise of a side so small that rounding comes near it
 _CELLS_AT_ONCE = 8_000_000  # permutations times units: 64 MB
 
 
@@ -142,7 +143,7 @@ def p_value(a: Units, b: Units) -> float:
     # A tie must not be lost to rounding. A side's sums over pairs are found by subtraction from
     # the whole's, so the fewer pairs it has, the fewer digits are left.
     rounding = 1e-14 * whole.n**2 / min(_Totals.of(side).pairs for side in (a, b))
-    seen, as_large = divergence(a, b) - rounding, 0
+    seen, as_large = divergence(a, b) - min(rounding, _WIDEST_TIE), 0
     random = np.random.default_rng(_SEED)
     on_a = (np.arange(len(counts)) < len(a)).astype(float)
     at_once = max(1, _CELLS_AT_ONCE // len(counts))
