@@ -8,8 +8,8 @@ from functools import partial
 
 from polarwatch.records import Record
 
-# Part of the encoder identity: raise it when the same record would give the model other text.
-CLEANER_VERSION = 1
+# Part of the encoder identity: raise it when a record would give another passage or fingerprint.
+CLEANER_VERSION = 2
 
 CAPTIONED_MEDIUM = "broadcast"
 ON_SCREEN_MEDIUM = "chyron"

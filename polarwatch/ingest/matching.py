@@ -12,9 +12,11 @@ from polarwatch.study import Keyword, Study, handle
 
 PASSAGE_REACH = 600  # characters kept on each side of a mention; more than the encoder reads
 FINGERPRINT_REACH = 5  # words on each side: a run of a dozen equal words is no coincidence
+CLOSING_REACH = 7  # words before a keyword that ends a sentence, when none after it count
 MAX_MENTIONS = 250  # of one keyword in one record; each costs a pass of the encoder
 
 _WORD = re.compile(r"\w+")
+_SENTENCE_END = re.compile(r"\W*(?:[.?!]|$)")
 _HANDLE = re.compile(r"(?<!\w)\.?@(\w+(?:[.-]\w+)*)")
 
 
@@ -137,8 +139,15 @@ def _pattern(phrases: Iterable[str], as_typed: bool, not_after: str) -> re.Patte
 
 
 def _fingerprint(passage: Passage) -> int:
-    """A signed 64-bit hash of the words around the keyword, without case or punctuation."""
-    before = _WORD.findall(passage.text[: passage.start].casefold())[-FINGERPRINT_REACH:]
-    after = _WORD.findall(passage.text[passage.end :].casefold())[:FINGERPRINT_REACH]
-    digest = hashlib.blake2b(" ".join([*before, "|", *after]).encode(), digest_size=8).digest()
+    """A signed 64-bit hash of the words around the keyword, without case.
+
+    A commercial or a clip that ends with the keyword is followed by other words each time.
+    """
+    before = _WORD.findall(passage.text[: passage.start].casefold())
+    after = _WORD.findall(passage.text[passage.end :].casefold())
+    if len(before) >= CLOSING_REACH and _SENTENCE_END.match(passage.text, passage.end):
+        words = [*before[-CLOSING_REACH:], "|"]
+    else:
+        words = [*before[-FINGERPRINT_REACH:], "|", *after[:FINGERPRINT_REACH]]
+    digest = hashlib.blake2b(" ".join(words).encode(), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)

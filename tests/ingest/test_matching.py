@@ -85,6 +85,13 @@ def test_copies_share_a_fingerprint_whatever_their_case_and_far_context():
     assert fingerprint("A, B C D E POLICE! F G H I J z") == original
     assert fingerprint("x a b c d e police f g h i k y") != original
 
+    closing = fingerprint("x a b c d e f g police. Ask your doctor")
+    assert fingerprint('y A b c. D e f g police!" Back to you') == closing
+    assert fingerprint("a b c d e f g police") == closing
+    assert fingerprint("x z b c d e f g police. Ask your doctor") != closing
+    assert fingerprint("x a b c d e f g police, ask your doctor") != closing
+    assert fingerprint("Call the police. He left") != fingerprint("Call the police. She stayed")
+
 
 @given(st.lists(st.one_of(st.text(max_size=20), st.just("healthcare"), st.just("x" * 400))))
 def test_every_mention_points_at_its_keyword_within_a_bounded_passage(pieces):
