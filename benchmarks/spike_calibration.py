@@ -82,6 +82,7 @@ def from_products(a, b, counts, gram, along, regard):
 
     def jackknife(side, without_each):
         units = total(side, side)
+        without_each = np.where(side, without_each, 0)  # to leave out any other unit may give 0/0
         mean = total(side, without_each) / units
         return (units - 1) / units * total(side, (without_each - mean) ** 2)
 

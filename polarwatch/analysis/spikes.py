@@ -27,7 +27,7 @@ NEAR_S = (3600, DAY_S / 2)  # the bounds on "near", which is the usual wait for 
 # The standard errors by which a measure must rise, set by benchmarks/spike_calibration.py for all
 # windows together, tested after every record. The jackknife overstates the noise of a divergence
 # near 0, so sides that talked alike need fewer than sides that already stood apart.
-Z_ALIKE = 2.3
+Z_ALIKE = 2.1
 Z_APART = 3.5
 Z_REGARD = 3.8
 
