@@ -111,7 +111,7 @@ class Layer(nn.Module):
             table = frozen_linear(base, part).double()(positions[rows]).float()
             by_head = table.view(-1, HEADS, HEAD_SIZE).transpose(0, 1).contiguous()
             self.register_buffer(buffer, by_head)
-        self.factors = nn.ModuleList(Factor() for _ in range(4))
+        self.factors = nn.ModuleList(Factor() for _ in range(4))  # query, key, and the two tables
 
     def forward(self, x: Tensor, frame: _Frame) -> Tensor:
         *scoring, value = self._projected(x)
