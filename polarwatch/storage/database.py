@@ -116,14 +116,18 @@ class Session:
         )
         started = time.perf_counter()
         try:
-            return retrying(lambda: work(self._connection(), *arguments))
+            return retrying(self._attempt, work, *arguments)
         finally:
             self.spent_s += time.perf_counter() - started
 
-    def _connection(self) -> Connection:
+    def _attempt(self, work: Callable[..., T], *arguments: object) -> T:
         if self._db is None or self._db.closed:
             self._db = connect(self._url)
-        return self._db
+        try:
+            return work(self._db, *arguments)
+        except psycopg.OperationalError:
+            self._db.close()  # one that is cut in the middle of a pipeline looks open for ever
+            raise
 
     def close(self) -> None:
         if self._db is not None:

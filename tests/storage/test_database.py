@@ -1,11 +1,20 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
+import psycopg
 import pytest
 
 from polarwatch.loopback import free_port
 from polarwatch.records import InputError
-from polarwatch.storage.database import connect, migrate, open_database, scalar, timescale_version
+from polarwatch.storage.database import (
+    Session,
+    connect,
+    migrate,
+    open_database,
+    scalar,
+    timescale_version,
+)
 from polarwatch.storage.health import read_health
 from polarwatch.storage.lag import BACKFILL, keep_sample
 from polarwatch.streams.jobs import Job
@@ -51,6 +60,21 @@ def test_password_that_lacks_its_escapes_is_not_quoted(password, monkeypatch):
         connect(f"postgresql://me:{password}@127.0.0.1/db")
     assert "hunter2" not in str(caught.value)
     assert "%2F" in str(caught.value)
+
+
+def test_session_leaves_a_connection_that_failed_but_looks_open(database_url):
+    tried = []
+
+    def work(db):
+        tried.append(db)
+        if len(tried) == 1:
+            db.pgconn.enter_pipeline_mode()  # as a restart can leave it
+            raise psycopg.OperationalError
+        assert db is not tried[0]
+        return scalar(db, "SELECT 7")
+
+    with closing(Session(database_url)) as session:
+        assert session.run(work) == 7
 
 
 def test_job_runs_on_one_worker_and_then_rests(db, database_url):
