@@ -142,7 +142,7 @@ def p_value(a: Units, b: Units) -> float:
 
     # A tie must not be lost to rounding. A side's sums over pairs are found by subtraction from
     # the whole's, so the fewer pairs it has, the fewer digits are left.
-    rounding = 1e-14 * whole.n**2 / min(_Totals.of(side).pairs for side in (a, b))
+    rounding = 1e-14 * float(whole.n**2 / np.minimum(_Totals.of(a).pairs, _Totals.of(b).pairs))
     seen, as_large = divergence(a, b) - min(rounding, _WIDEST_TIE), 0
     random = np.random.default_rng(_SEED)
     on_a = (np.arange(len(counts)) < len(a)).astype(float)

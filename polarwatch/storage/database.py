@@ -116,7 +116,7 @@ class Session:
         )
         started = time.perf_counter()
         try:
-            return retrying(self._attempt, work, *arguments)
+            return retrying(lambda: self._attempt(work, *arguments))
         finally:
             self.spent_s += time.perf_counter() - started
 
