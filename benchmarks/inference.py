@@ -19,8 +19,8 @@ from transformers import AutoTokenizer
 
 from polarwatch.folders import cached
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.backends.int8 import import_openvino
 from polarwatch.inference.backends.network import threads
+from polarwatch.inference.backends.openvino import import_openvino
 from polarwatch.inference.bert import pretrained_bert
 from polarwatch.inference.encoder import accuracy_fault, load_encoder, window
 from polarwatch.inference.hub import BERT

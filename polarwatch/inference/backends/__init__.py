@@ -14,6 +14,7 @@ class Backend(StrEnum):
     TENSORRT = "tensorrt"
     CUDA = "cuda"
     OPENVINO = "openvino"
+    OPENVINO_FP32 = "openvino-fp32"
     TORCH = "torch"
 
 
@@ -22,6 +23,7 @@ RECIPES = {
     Backend.TENSORRT: "fp16-1",
     Backend.CUDA: "fp16-1",
     Backend.OPENVINO: "int8-3",
+    Backend.OPENVINO_FP32: "fp32",
     Backend.TORCH: "fp32",
 }
 
@@ -59,12 +61,12 @@ def load_runner(
 
 
 def _start(backend: Backend, network: Network) -> Runner:
-    from polarwatch.inference.backends import cuda, engine, int8, pytorch
+    from polarwatch.inference.backends import cuda, engine, openvino, pytorch
 
     if backend is Backend.TORCH:
         return pytorch.torch_runner(network)
-    if backend is Backend.OPENVINO:
-        return int8.openvino_runner(network, RECIPES[backend])
+    if backend in (Backend.OPENVINO, Backend.OPENVINO_FP32):
+        return openvino.openvino_runner(network, RECIPES[backend])
     try:
         start = cuda.cuda_runner if backend is Backend.CUDA else engine.tensorrt_runner
         return start(network, RECIPES[backend])

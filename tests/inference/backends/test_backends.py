@@ -62,8 +62,8 @@ def values(scored):
 
 
 def tolerance(backend):
-    """An int8 result is the same to the last bit. A GPU picks its kernels by the batch's size."""
-    return 0 if RECIPES[backend].startswith("int8") else 0.01
+    """An int8 result is the same to the last bit. Other kernels are picked by the batch's size."""
+    return {"int8": 0, "fp16": 0.01, "fp32": 1e-4}[RECIPES[backend][:4]]
 
 
 def test_vectors_pass_the_gate_from_the_shortest_text_to_the_longest(encoder, exact_vectors):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polarwatch.inference.backends import cuda, int8, pytorch
+from polarwatch.inference.backends import cuda, openvino, pytorch
 from polarwatch.inference.backends.batching import PART, in_parts
 from polarwatch.inference.backends.engine import profile
 from polarwatch.inference.encoder import KEYWORD_NETWORK, MENTIONS_A_RUN, WINDOW
@@ -36,7 +36,7 @@ def shapes_run(batching, texts, cores=1):
     return shapes
 
 
-@pytest.mark.parametrize("batching", [int8.BATCHING, pytorch.BATCHING, cuda.BATCHING])
+@pytest.mark.parametrize("batching", [openvino.BATCHING, pytorch.BATCHING, cuda.BATCHING])
 @given(st.lists(kinds_of_text, max_size=5))
 def test_no_text_is_padded_for_the_sake_of_another(batching, kinds):
     texts = texts_of(kinds)
@@ -54,7 +54,12 @@ def test_every_gpu_batch_is_within_the_engines_profile(kinds):
 
 def test_a_few_texts_are_spread_over_the_cores():
     texts = texts_of([(20, 1, 1, 8)])
-    assert [len(shapes_run(int8.BATCHING, texts, cores)) for cores in (1, 2, 8, 64)] == [1, 2, 8, 8]
+    assert [len(shapes_run(openvino.BATCHING, texts, cores)) for cores in (1, 2, 8, 64)] == [
+        1,
+        2,
+        8,
+        8,
+    ]
 
 
 def test_the_next_part_is_prepared_while_one_runs():

@@ -7,7 +7,7 @@ import pytest
 from tiny_network import FUSSY, NETWORK
 
 from polarwatch.inference import backends
-from polarwatch.inference.backends import RECIPES, Backend, cuda, int8, load_runner
+from polarwatch.inference.backends import RECIPES, Backend, cuda, load_runner, openvino
 from polarwatch.inference.backends.network import BackendAbsent, BackendUnfit
 from polarwatch.inference.encoder import encoder_identity
 
@@ -34,7 +34,9 @@ def machine_with(monkeypatch):
         (EVERY - {Backend.TENSORRT}, None, Backend.CUDA),
         (NO_GPU, None, Backend.OPENVINO),
         (EVERY, encoder_identity(Backend.OPENVINO), Backend.OPENVINO),
-        (EVERY, "regard-0a1b/fp32/window128.16-1", Backend.TORCH),
+        (EVERY, "regard-0a1b/fp32/window128.16-1", Backend.OPENVINO_FP32),
+        (EVERY, encoder_identity(Backend.TORCH), Backend.OPENVINO_FP32),
+        ({Backend.TORCH}, encoder_identity(Backend.OPENVINO_FP32), Backend.TORCH),
         (EVERY, encoder_identity(Backend.CUDA), Backend.TENSORRT),
         (EVERY - {Backend.TENSORRT}, encoder_identity(Backend.TENSORRT), Backend.CUDA),
     ],
@@ -70,10 +72,10 @@ def test_a_faulty_backend_is_passed_over_with_a_warning(own_cache, monkeypatch, 
         raise RuntimeError("CUDA error: out of memory")
 
     monkeypatch.setattr(cuda, "find_gpu", broken)
-    monkeypatch.setattr(int8, "products_overflow", lambda: False)
+    monkeypatch.setattr(openvino, "products_overflow", lambda: False)
     with pytest.raises(BackendUnfit, match="differs from fp32"):
         load_runner(FUSSY, Backend.OPENVINO)
-    assert load_runner(FUSSY, Backend.AUTO)[0] is Backend.TORCH
+    assert load_runner(FUSSY, Backend.AUTO)[0] is Backend.OPENVINO_FP32
     assert caplog.records[-1].levelno == logging.WARNING
     assert "Not cuda: CUDA error: out of memory." in caplog.text
     assert "Not openvino: it is not accurate enough here" in caplog.text

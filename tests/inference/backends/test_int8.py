@@ -49,7 +49,8 @@ def test_a_real_layer_is_quantized_alike_whatever_the_threads_and_instructions()
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it imitates an older x86 processor")
 def test_a_processor_without_vnni_is_given_fp32(own_cache):
-    assert python(CHOICE, ONEDNN_MAX_CPU_ISA="AVX2", CUDA_VISIBLE_DEVICES="") == ["torch"]
+    chosen = python(CHOICE, ONEDNN_MAX_CPU_ISA="AVX2", CUDA_VISIBLE_DEVICES="")
+    assert chosen == ["openvino-fp32"]
 
 
 @pytest.mark.parametrize("delicate_layers", [0, 1])

@@ -141,8 +141,8 @@ def test_shipped_weights_fit_the_held_out_sentences(scorer):
 
 
 def test_a_warm_start_does_not_import_torch(scorer):
-    if "int8" not in scorer.identity:
-        pytest.skip("only OpenVINO runs without torch")
+    if "fp16" in scorer.identity:
+        pytest.skip("a GPU needs torch")
     code = (
         "import sys; from polarwatch.inference.regard.scorer import load_scorer;"
         "scorer = load_scorer(); scorer.score(['Hello.']);"

@@ -1,4 +1,4 @@
-"""OpenVINO on the CPU in int8."""
+"""OpenVINO on the CPU, in int8 or fp32."""
 
 import sys
 import threading
@@ -23,11 +23,12 @@ _OPENVINO_BINDINGS = threading.Lock()
 
 
 def openvino_runner(network: Network, recipe: str) -> Runner:
-    if products_overflow():
+    int8 = recipe.startswith("int8")
+    if int8 and products_overflow():
         raise BackendAbsent("this processor has no VNNI instructions")
     openvino = import_openvino()
     machine = openvino.__version__ + openvino.Core().get_property("CPU", "FULL_DEVICE_NAME")
-    return _runner(built(network, recipe, machine, _build))
+    return _runner(built(network, recipe, machine, partial(_build, int8=int8)))
 
 
 def import_openvino() -> Any:
@@ -54,11 +55,12 @@ def products_overflow() -> bool:
     return not np.allclose(sums, width * 255 * 127 * 0.5)
 
 
-def _build(network: Network, folder: Path) -> Runner:
+def _build(network: Network, folder: Path, *, int8: bool) -> Runner:
     from polarwatch.inference.backends.quantization import quantized
 
     openvino = import_openvino()
-    model = openvino.convert_model(network.exported(quantized(network)))
+    module = quantized(network) if int8 else network.load()
+    model = openvino.convert_model(network.exported(module))
     openvino.save_model(model, folder / "model.xml", compress_to_fp16=False)
     return _runner(folder)
 
