@@ -42,7 +42,9 @@ def test_database_newer_than_the_program_is_refused(db, database_url):
 
 
 @pytest.mark.parametrize(
-    "url", ["postgres:/me:hunter2@127.0.0.1/db", f"postgresql://me:hunter2@127.0.0.1:{free_port()}"]
+    "url",
+    ["postgres:/me:hunter2@127.0.0.1/db", f"postgresql://me:hunter2@127.0.0.1:{free_port()}"],
+    ids=["misspelt", "unanswered"],
 )
 def test_bad_address_is_reported_without_its_password(url):
     with pytest.raises(InputError, match="database") as caught:
