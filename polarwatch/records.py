@@ -220,5 +220,5 @@ class Span:
     text: str
     kind: Literal["character", "topic"]
     oppose_advocate: float  # each score is in [-1, 1]
-    harmful_helpful: float
-    victimized_aided: float
+    harmful_helpful: float | None  # None for a topic: these two are trained on characters only
+    victimized_aided: float | None

@@ -13,7 +13,6 @@ from typer.testing import CliRunner
 
 from polarwatch.cli import app
 from polarwatch.inference.backends import Backend
-from polarwatch.ingest.cleaning import CLEANER_VERSION
 from polarwatch.ingest.matching import Matcher
 from polarwatch.periods import Grain
 from polarwatch.records import Span
@@ -27,7 +26,7 @@ from polarwatch.streams.regard_job import refresh_regard
 from polarwatch.streams.scoring import refresh_scores
 from polarwatch.study import Study, load_study
 
-OLD_ENCODER, OLD_SCORER = f"old cleaner-{CLEANER_VERSION}", "old scorer"
+OLD_ENCODER, OLD_SCORER = "old", "old scorer"
 
 
 def embed(passages, model="old"):

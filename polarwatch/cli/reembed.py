@@ -2,7 +2,6 @@ from polarwatch.cli.options import BackendOption, DatabaseOption, find_database
 from polarwatch.cli.output import progress_bar
 from polarwatch.cli.switching import SetAsideOption, outcome, refuse_if_sealed
 from polarwatch.inference.backends import Backend
-from polarwatch.records import InputError
 
 
 def reembed(
@@ -11,21 +10,15 @@ def reembed(
     database: DatabaseOption = None,
 ) -> None:
     """Move the database to this machine's encoder. Workers go on meanwhile; run again to resume."""
-    from polarwatch.inference.encoder import load_encoder
+    from polarwatch.inference.encoder import encoder_identity, load_encoder
     from polarwatch.storage.database import open_database
     from polarwatch.storage.sealing import ENCODER
     from polarwatch.storage.settings import setting
     from polarwatch.streams import switching
-    from polarwatch.streams.embedding import identity
 
     with open_database(find_database(database)) as db:
         old, encoder = setting(db, ENCODER), load_encoder(backend)
-        new = identity(encoder.backend)
-        if old and old.rpartition(" cleaner-")[2] != new.rpartition(" cleaner-")[2]:
-            raise InputError(
-                f"The stored text was cleaned for '{old}', and cannot be cleaned again for "
-                f"'{new}'. Ingest your files into a new database."
-            )
+        new = encoder_identity(encoder.backend)
         if old != new and not set_aside_sealed:
             refuse_if_sealed(db, ENCODER)
         with progress_bar("Embedding") as show:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from importlib.resources import files
 from typing import Any, TypeVar, cast
 
@@ -151,7 +152,8 @@ def snapshot(db: Connection) -> Iterator[None]:
 
 
 def known_migrations() -> list[str]:
-    return sorted(file.name for file in (files(__package__) / "migrations").iterdir())
+    names = (file.name for file in (files(__package__) / "migrations").iterdir())
+    return sorted(name for name in names if name[0].isdigit())
 
 
 def migrate(db: Connection, through: str | None = None) -> None:
@@ -163,7 +165,10 @@ def migrate(db: Connection, through: str | None = None) -> None:
         for name in _pending(db):
             if through and name > through:
                 return  # hypertables are made at the end of a later call
-            db.execute((files(__package__) / "migrations" / name).read_bytes())
+            if name.endswith(".py"):
+                import_module(f"{__package__}.migrations.{name.removesuffix('.py')}").migrate(db)
+            else:
+                db.execute((files(__package__) / "migrations" / name).read_bytes())
             db.execute("INSERT INTO migrations VALUES (%s)", [name])
         _use_timescale(db)
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import Encoder, encoder_identity, load_encoder
-from polarwatch.ingest.cleaning import CLEANER_VERSION
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import BadRecord, Mention, Record, Rejected
 from polarwatch.storage.database import Connection, Session
@@ -23,14 +22,10 @@ from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Lane
 
 
-def identity(backend: Backend) -> str:
-    return f"{encoder_identity(backend)} cleaner-{CLEANER_VERSION}"
-
-
 def adopt_encoder(db: Connection, backend: Backend) -> Encoder:
     """Load the encoder that filled the database, or for an empty one the best for this machine."""
     encoder = load_encoder(backend, setting(db, ENCODER))
-    require_identity(db, ENCODER, identity(encoder.backend))
+    require_identity(db, ENCODER, encoder_identity(encoder.backend))
     return encoder
 
 
@@ -51,7 +46,7 @@ class Embedding:
         contested = [one for one in others if not one.deleted and len(study.sides_of(one)) > 1]
         embedded = self._embed(database.run(unseen, mentions)) if mentions else []
         if embedded or deletions or contested:
-            encoder = identity(self.encoder.backend)
+            encoder = encoder_identity(self.encoder.backend)
             database.run(store, study, encoder, embedded, deletions, contested)
         else:  # a newer study may find something in it, so an ack would lose that
             database.run(require_study, study)

@@ -11,16 +11,16 @@ from harness import record
 from keeper import OLD_ENCODER, OLD_SCORER, analyzed, deleted, post, score, use_new_models
 
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.encoder import load_encoder
+from polarwatch.inference.encoder import encoder_identity, load_encoder
 from polarwatch.ingest.matching import Matcher
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Passage
 from polarwatch.storage.database import Session, connect
 from polarwatch.storage.jobs import job_lock
-from polarwatch.storage.settings import adopt_study, keep_setting, setting, stored_study
+from polarwatch.storage.settings import adopt_study, setting, stored_study
 from polarwatch.streams import switching
 from polarwatch.streams.agents import Message
-from polarwatch.streams.embedding import Embedding, identity
+from polarwatch.streams.embedding import Embedding
 from polarwatch.streams.jobs import REGARD, SCORES
 from polarwatch.streams.pacing import Turns
 from polarwatch.streams.topics import Lane
@@ -212,21 +212,18 @@ def test_rescoring_fills_in_missing_regard_from_the_whole_record(keeper, monkeyp
     assert {row["spans"] for row in rates if row["side"] == "cnn"} == {4}
 
 
-def test_reembedding_refuses_a_rival_and_another_cleaner(keeper, monkeypatch):
+def test_reembedding_refuses_a_rival(keeper, monkeypatch):
     use_new_models(monkeypatch)
     keeper.put([record()])
     with connect(keeper.url) as rival, job_lock(rival, "next encoder", wait=False):  # noqa: SIM117
         with pytest.raises(InputError, match="Another process"):
             keeper.run("reembed")
-    keep_setting(keeper.db, "encoder", "old cleaner-0")
-    with pytest.raises(InputError, match="cannot be cleaned again"):
-        keeper.run("reembed")
 
 
 def test_real_encoder_takes_over_from_stored_text(keeper):
     keeper.put([record("the police arrived")], regard=False)
     keeper.run("reembed", "--backend", "torch")
-    assert setting(keeper.db, "encoder") == identity(Backend.TORCH)
+    assert setting(keeper.db, "encoder") == encoder_identity(Backend.TORCH)
     (expected,) = load_encoder(Backend.TORCH).embed([Passage("the police arrived", 4, 10)])
     for (total,) in keeper.query("SELECT total FROM sums"):
         assert np.allclose(total, expected, atol=1e-6)

@@ -9,11 +9,10 @@ import pytest
 from harness import polarwatch, record, wait_for, write_records
 
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.encoder import load_encoder
+from polarwatch.inference.encoder import encoder_identity, load_encoder
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import MAX_RECORD_BYTES
 from polarwatch.storage.settings import keep_setting
-from polarwatch.streams.embedding import identity
 from polarwatch.streams.offline import counted_mentions
 from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Lane
@@ -156,6 +155,6 @@ def test_bad_messages_are_kept_with_their_reasons_and_block_nothing(one_monitor)
     worker.stop()
     assert process.returncode == 0
     assert "No worker is running" in monitor.run("status", status=1).stdout
-    keep_setting(monitor.db, "encoder", identity(Backend.OPENVINO))  # whatever this machine has
+    keep_setting(monitor.db, "encoder", encoder_identity(Backend.OPENVINO))  # on any machine
     refusal = monitor.run("worker", "--backend", "torch", status=1).stderr
     assert "was filled by the encoder" in refusal
