@@ -23,6 +23,18 @@ CLOCK_SKEW = timedelta(minutes=10)  # how far a feed's clock may run ahead of ou
 EARLIEST_TIME = datetime(1900, 1, 1, tzinfo=UTC)  # anything older is a placeholder or a typo
 REPEAT_WINDOW = timedelta(hours=48)  # shows are re-aired overnight and over a weekend
 
+# Stored with each mention. Raise it in a release that gives a file other records or passages, so
+# that a passage which is read again is recognized, and counts once.
+READING_VERSION = 3
+
+ALL_POSTS = "*"  # as the id of a deletion, it means every post of the deletion's account
+ENGLISH = "en"
+
+RecordKey = tuple[str, str, str]  # medium, source and id
+
+# Tags that name no language: ISO's, X's for posts without words, and a table's for an empty cell.
+_NO_LANGUAGE = re.compile(r"und\w*|zxx|mul|mis|art|q[a-t][a-z]|unk\w*|auto|none|null|nan?")
+
 # PostgreSQL refuses NUL, and UTF-8 has no code for the half emoji that ends a cut-off post.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -64,6 +76,15 @@ def _past_utc(time: datetime) -> datetime:
     return time.astimezone(UTC)
 
 
+def _language(tags: object) -> str | None:
+    """One language for a tag or a list of tags, such as `en-US`. English wins among several."""
+    words = re.findall(r"[\w-]*", str(tags).lower()[:MAX_NAME_LENGTH])
+    codes = [re.split("[^a-z]", word)[0] for word in words]
+    if {ENGLISH, "eng", "english"}.intersection(codes):
+        return ENGLISH
+    return next((code for code in codes if code[1:] and not _NO_LANGUAGE.fullmatch(code)), None)
+
+
 Text = Annotated[str, BeforeValidator(_storable)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), BeforeValidator(_name)]
 Label = Annotated[Name, AfterValidator(lambda name: unicodedata.normalize("NFKC", name).lower())]
@@ -102,7 +123,9 @@ class Record(Wire):
     url: Text | None = None
     reply_to: Name | None = None  # the account replied to
     mentions: tuple[Name, ...] = ()  # the accounts named
+    lang: Annotated[str | None, BeforeValidator(_language)] = None
     deleted: bool = False
+    is_edit: bool = False  # it replaces the earlier versions of its post
 
     @model_validator(mode="before")
     @classmethod
@@ -112,6 +135,8 @@ class Record(Wire):
             for name, value in fields.items()
             if value is not None and (value != "" or name == "text")
         }
+        if "langs" in given:
+            given.setdefault("lang", given["langs"])
         if given.get("deleted") is True:  # a deletion has to say only which record it means
             return {"text": "", "time": datetime.now(UTC)} | given
         return given
@@ -122,7 +147,7 @@ class Record(Wire):
         return cls.from_fields(decode_json(message))
 
     @property
-    def key(self) -> tuple[str, str, str]:
+    def key(self) -> RecordKey:
         return self.medium, self.source, self.id
 
     @property
@@ -202,11 +227,17 @@ class Mention:
     record: Record
     series: Series
     ordinal: int  # among the record's mentions of this keyword
-    passage: Passage
+    passage: Passage  # in the author's words
     fingerprint: int  # of the words around the keyword; equal in repeats
+    respelled: Passage | None = None  # with the keyword's own spelling, where the passage differs
 
     @property
-    def key(self) -> tuple[tuple[str, str, str], Series]:
+    def model_input(self) -> Passage:
+        """What the models read, so that a side's habit of spelling cannot pass for meaning."""
+        return self.respelled or self.passage
+
+    @property
+    def key(self) -> tuple[RecordKey, Series]:
         """What the ledger holds: a record counts toward a series once, with all its mentions."""
         return self.record.key, self.series
 

@@ -3,12 +3,22 @@
 import hashlib
 import json
 import tomllib
+import unicodedata
 from collections.abc import Sequence
 from importlib.resources import files
+from os import PathLike
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from polarwatch.records import InputError, Label, Record, Series, explain
 
@@ -20,7 +30,7 @@ MAX_STUDY_BYTES = 16 * 2**20  # some 500,000 accounts
 def _phrase(text: str) -> str:
     if not any(character.isalnum() for character in text):
         raise ValueError(f"{text!r} has no letter or digit")
-    return " ".join(text.split())
+    return " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").split())
 
 
 def handle(account: str) -> str:
@@ -52,6 +62,8 @@ class Keyword(_Section):
     spellings: frozenset[Phrase] = frozenset()  # besides the keyword itself
     exclusions: frozenset[Phrase] = frozenset()  # phrases inside which it does not count
     as_typed: bool = False  # if set, neither hyphenated nor run-together hashtag forms match
+    # If any, the only cases in which it matches. `true` in a study file means those written there.
+    exact_case: frozenset[str] = Field(frozenset(), exclude_if=lambda forms: not forms)
 
 
 class Side(_Section):
@@ -89,6 +101,14 @@ class Study(_Section):
         dict[Label, Annotated[dict[Label, Side], Field(min_length=2)]], Field(min_length=1)
     ]
     public: Public = Public()
+
+    @field_validator("keywords", mode="before")
+    @classmethod
+    def _keep_exact_case(cls, keywords: Any) -> Any:
+        """Names and spellings are about to be put in lower case."""
+        if not isinstance(keywords, dict):
+            return keywords
+        return {name: _with_case(name, keyword) for name, keyword in keywords.items()}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -130,11 +150,27 @@ class Study(_Section):
         return known and series == self.series(series.keyword, series.medium, series.side)
 
 
+def _with_case(name: str, keyword: Any) -> Any:
+    if not isinstance(keyword, dict) or not isinstance(keyword.get("exact_case"), bool):
+        return keyword
+    spellings = keyword.get("spellings")
+    written = [name, *spellings] if isinstance(spellings, list) else [name]
+    return keyword | {"exact_case": written if keyword["exact_case"] else []}
+
+
 def load_study(
-    path: Path | None = None, *, keywords: Sequence[str] = (), sides: Sequence[str] = ()
+    path: str | PathLike[str] | None = None,
+    *,
+    keywords: str | Sequence[str] = (),
+    sides: str | Sequence[str] = (),
 ) -> Study:
-    """Read a study file, or the built-in study. `keywords` and `sides` replace their parts."""
-    file = path or files("polarwatch") / "study.toml"
+    """Read a study file, or the built-in study. `keywords` and `sides` replace their parts.
+
+    As on the command line, one string is one keyword, or the sides with commas between.
+    """
+    file = Path(path) if path else files("polarwatch") / "study.toml"
+    keywords = [keywords] if isinstance(keywords, str) else list(keywords)
+    sides = sides.split(",") if isinstance(sides, str) else list(sides)
     origin = "--keyword or --sides" if keywords or sides else str(file)
     try:
         with file.open("rb") as opened:

@@ -113,8 +113,8 @@ class Keeper:
         mentions = [mention for one in records for mention in matcher.mentions(one)]
         store(
             *(self.db, self.study, OLD_ENCODER),
-            list(zip(mentions, embed([mention.passage for mention in mentions]), strict=True)),
-            [one for one in records if one.deleted],
+            list(zip(mentions, embed([one.model_input for one in mentions]), strict=True)),
+            [one for one in records if one.deleted or one.is_edit],
             [one for one in records if len(self.study.sides_of(one)) > 1],
         )
         if regard:

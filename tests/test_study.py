@@ -43,3 +43,9 @@ def test_faulty_study_is_refused_with_the_place(tmp_path, text, message):
     (tmp_path / "study.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_study(tmp_path / "study.toml")
+
+
+def test_one_string_is_one_keyword_and_not_its_letters():
+    assert load_study(keywords="police", sides="a,b") == load_study(
+        keywords=["police"], sides=["a", "b"]
+    )

@@ -3,10 +3,12 @@
 import hashlib
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 
 from polarwatch.ingest.cleaning import clean, may_join
+from polarwatch.ingest.forms import fold, near_pattern, phrase_pattern
+from polarwatch.ingest.language import is_english
 from polarwatch.records import BadRecord, Mention, Passage, Record
 from polarwatch.study import Keyword, Study, handle
 
@@ -14,10 +16,16 @@ PASSAGE_REACH = 600  # characters kept on each side of a mention; more than the 
 FINGERPRINT_REACH = 5  # words on each side: a run of a dozen equal words is no coincidence
 CLOSING_REACH = 7  # words before a keyword that ends a sentence, when none after it count
 MAX_MENTIONS = 250  # of one keyword in one record; each costs a pass of the encoder
+CASE_REACH = 40  # characters on each side that show whether a text is all in capitals
 
 _WORD = re.compile(r"\w+")
+_STEM = re.compile(r"[^\W\d_]+|\d+")
 _SENTENCE_END = re.compile(r"\W*(?:[.?!]|$)")
 _HANDLE = re.compile(r"(?<!\w)\.?@(\w+(?:[.-]\w+)*)")
+_LEADING_HANDLES = re.compile(rf"(?:{_HANDLE.pattern} ?)*")
+_SPACES = re.compile("  +")
+
+Bounds = tuple[int, int]
 
 
 class Matcher:
@@ -28,50 +36,79 @@ class Matcher:
         self._raw = raw
         self._series = lru_cache(maxsize=4096)(study.series)
         self._finders = [_Finder(name, keyword, raw) for name, keyword in study.watched.items()]
-        self._stems = {stem.casefold() for finder in self._finders for stem in finder.stems}
+        self._stems = {stem for finder in self._finders for stem in finder.stems}
         self._last_words = {
             spelling.split()[-1] for finder in self._finders for spelling in finder.spellings
         }
 
     def mentions(self, record: Record) -> list[Mention]:
-        """Every mention in the record; none if it is deleted, or on no side, or on several.
-
-        Raises BadRecord if there are too many.
+        """The mentions that count: none if the record is deleted, on no side, on several, or in
+        another language than English. Raises BadRecord if there are too many.
         """
+        return self.match(record)[0]
+
+    def match(self, record: Record) -> tuple[list[Mention], int]:
+        """The record's `mentions`, and how many were left out for its language."""
         if record.deleted or not self.may_match(record.text):
-            return []
+            return [], 0
         if len(sides := self.study.sides_of(record)) != 1:
-            return []
-        record = record if self._raw else self.clean(record)
-        lowered = record.text.lower()
-        return [
+            return [], 0
+        text, handles = record.text, set[str]()
+        if not self._raw:
+            record, text, handles = self._clean(record)
+        folded = fold(text)
+        mentions = [
             Mention(
                 record,
                 self._series(finder.name, record.medium, sides[0]),
                 ordinal,
                 passage,
-                _fingerprint(passage),
+                _fingerprint(respelled),
+                None if respelled == passage else respelled,
             )
             for finder in self._finders
-            if any(stem in lowered for stem in finder.stems)
-            for ordinal, passage in enumerate(finder.passages(record.text))
+            if any(stem in folded for stem in finder.stems)
+            for ordinal, (passage, respelled) in enumerate(finder.passages(text, handles))
         ]
+        if self._raw or not mentions or is_english(record.lang, mentions[0].passage.text):
+            return mentions, 0
+        return [], len(mentions)
 
     def may_match(self, text: str) -> bool:
-        """A glance that spares most text its cleaning. It is never false where that would match."""
-        folded = text.casefold()
+        """A quick test that spares most text its cleaning. It is true of all that would match."""
+        folded = fold(text)
         return any(stem in folded for stem in self._stems) or may_join(text)
+
+    def missed_forms(self, text: str) -> Iterator[tuple[str, str]]:
+        """Each keyword with a near form in the text, such as a plural, that the study lacks."""
+        folded = fold(text)
+        for finder in self._finders:
+            if any(stem[:-3] in folded for stem in finder.stems):
+                for near in finder.near.finditer(text):
+                    if not any(one.pattern.match(text, near.start()) for one in self._finders):
+                        yield finder.name, " ".join(near[0].lower().split())
 
     def clean(self, record: Record) -> Record:
         """Clean the text, and drop the handles that would by themselves tell the sides apart."""
+        return self._clean(record)[0]
+
+    def _clean(self, record: Record) -> tuple[Record, str, set[str]]:
+        """The cleaned record, its text for quoting, and the handles that only that text keeps.
+
+        A quote keeps a side's handle where it is a word of the sentence. The account replied to
+        may be private, and is stored nowhere, so the quote only shows where it stood.
+        """
         record = clean(record, spare=self._last_words)
-        if "@" not in record.text:
-            return record
+        if "@" not in (text := record.text):
+            return record, text, set()
         sides = self.study.sides_in(record.medium).values()
-        telling = {account for side in sides for account in side.audience_of}
-        telling.add(handle(record.reply_to or ""))  # private, and stored nowhere else
-        text = _HANDLE.sub(lambda at: "" if handle(at[1]) in telling else at[0], record.text)
-        return record.model_copy(update={"text": " ".join(text.split())})
+        public = {account for side in sides for account in side.audience_of}
+        handles = public | {handle(record.reply_to or "")}
+        start = _LEADING_HANDLES.match(text).end()  # type: ignore[union-attr]
+        sentence = _without_handles(text[start:], handles - public, "@…")
+        quoted = (_without_handles(text[:start], handles) + sentence).strip()
+        cleaned = record.model_copy(update={"text": _without_handles(text, handles).strip()})
+        return cleaned, quoted, public
 
 
 class _Finder:
@@ -80,62 +117,87 @@ class _Finder:
     def __init__(self, name: str, keyword: Keyword, raw: bool) -> None:
         self.spellings = spellings = {name, *keyword.spellings}
         self.name = name
-        self.stems = {_WORD.findall(spelling)[0] for spelling in spellings}
+        self.stems = {_STEM.findall(fold(spelling))[0] for spelling in spellings}
+        self.pattern = phrase_pattern(spellings, as_typed=keyword.as_typed)
+        self.near = near_pattern(spellings)
         self._raw = raw
-        # "@police" is an account, not a use of the word.
-        self._pattern = _pattern(spellings, keyword.as_typed, not_after=r"\w" if raw else r"\w@")
-        self._exclusions = keyword.exclusions and _pattern(keyword.exclusions, False, r"\w")
+        self._exclusions = keyword.exclusions and phrase_pattern(keyword.exclusions)
+        self._cases = {_letters(form) for form in keyword.exact_case}
 
-    def passages(self, text: str) -> Iterator[Passage]:
+    def passages(self, text: str, handles: Container[str]) -> Iterator[tuple[Passage, Passage]]:
+        """Each mention in the author's words, and as the models read it, without `handles`."""
         spans = self._spans(text)
         if len(spans) > MAX_MENTIONS:
             raise BadRecord(
                 f"too many mentions: {len(spans):,} of {self.name!r}, and the limit is "
                 f"{MAX_MENTIONS}. Split the text into several records."
             )
-        if not self._raw:
-            text, spans = self._respell(text, spans)
-        for start, end in spans:
-            left = max(start - PASSAGE_REACH, 0)
-            left = left and (text.find(" ", left, start) + 1 or left)
-            right = end + PASSAGE_REACH
-            if right < len(text) and (space := text.rfind(" ", end, right)) > 0:
-                right = space
-            yield Passage(text[left:right], start - left, end - left)
+        respelled, moved = (text, spans) if self._raw else self._respell(text, spans, handles)
+        for span, moved_span in zip(spans, moved, strict=True):
+            yield _passage(text, *span), _passage(respelled, *moved_span)
 
-    def _spans(self, text: str) -> list[tuple[int, int]]:
-        spans = [match.span() for match in self._pattern.finditer(text)]
-        if not (spans and self._exclusions):
-            return spans
-        excluded = [(0, 0), *(match.span() for match in self._exclusions.finditer(text))]
-        return [
-            (start, end)
-            for start, end in spans
-            if excluded[bisect_right(excluded, (start, len(text))) - 1][1] < end
-        ]
+    def _spans(self, text: str) -> list[Bounds]:
+        spans = [found.span() for found in self.pattern.finditer(text) if self._has_case(found)]
+        if spans and self._exclusions:
+            spans = _outside(spans, self._exclusions, text)
+        if spans and "@" in text and not self._raw:  # "@police" is an account, not the word
+            spans = _outside(spans, _HANDLE, text)
+        return spans
+
+    def _has_case(self, found: re.Match[str]) -> bool:
+        """Text that is all in capitals, as captions often are, cannot show a word's case."""
+        if not self._cases or _letters(found[0]) in self._cases:
+            return True
+        start, end = found.span()
+        before, after = found.string[max(0, start - CASE_REACH) : start], found.string[end:]
+        return found[0].isupper() and (before + after[:CASE_REACH]).isupper()
 
     def _respell(
-        self, text: str, spans: list[tuple[int, int]]
-    ) -> tuple[str, list[tuple[int, int]]]:
+        self, text: str, spans: list[Bounds], handles: Container[str]
+    ) -> tuple[str, list[Bounds]]:
         """Write each occurrence as the keyword itself: other word pieces read as other meaning."""
-        pieces, moved, copied, length = [], [], 0, 0
+        respelled, moved, copied = "", [], 0
         for start, end in spans:
             before = text[copied:start]
             if before.endswith("#"):  # in "#BLM#police" it is all that parts two words
                 before = before[:-1] + (" " if text[start - 2 : start - 1].isalnum() else "")
+            respelled = (respelled + _for_models(before, handles)).lstrip()
             word = text[start:end] if text[start:end].lower() == self.name else self.name
-            pieces += [before, word]
-            length += len(before) + len(word)
-            moved.append((length - len(word), length))
-            copied = end
-        return "".join(pieces) + text[copied:], moved
+            moved.append((len(respelled), len(respelled) + len(word)))
+            respelled, copied = respelled + word, end
+        return (respelled + _for_models(text[copied:], handles)).rstrip(), moved
 
 
-def _pattern(phrases: Iterable[str], as_typed: bool, not_after: str) -> re.Pattern[str]:
-    gap = r"\s+" if as_typed else r"[\s\-‐‑–_]{0,3}"
-    longest_first = sorted(phrases, key=lambda phrase: (-len(phrase), phrase))
-    choices = "|".join(gap.join(map(re.escape, phrase.split())) for phrase in longest_first)
-    return re.compile(rf"(?<![{not_after}])(?:{choices})(?!\w)", re.IGNORECASE)
+def _without_handles(text: str, handles: Container[str], stand_in: str = "") -> str:
+    text = _HANDLE.sub(lambda at: stand_in if handle(at[1]) in handles else at[0], text)
+    return _SPACES.sub(" ", text)
+
+
+def _for_models(text: str, handles: Container[str]) -> str:
+    return _without_handles(text.replace("@…", ""), handles) if "@" in text else text
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
+
+
+def _outside(spans: list[Bounds], pattern: re.Pattern[str], text: str) -> list[Bounds]:
+    """The spans that lie within no match of the pattern."""
+    excluded = [(0, 0), *(match.span() for match in pattern.finditer(text))]
+    return [
+        (start, end)
+        for start, end in spans
+        if excluded[bisect_right(excluded, (start, len(text))) - 1][1] < end
+    ]
+
+
+def _passage(text: str, start: int, end: int) -> Passage:
+    left = max(start - PASSAGE_REACH, 0)
+    left = left and (text.find(" ", left, start) + 1 or left)
+    right = end + PASSAGE_REACH
+    if right < len(text) and (space := text.rfind(" ", end, right)) > 0:
+        right = space
+    return Passage(text[left:right], start - left, end - left)
 
 
 def _fingerprint(passage: Passage) -> int:

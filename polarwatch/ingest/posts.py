@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from polarwatch.records import BadRecord, Record, Rejected
+from polarwatch.records import ALL_POSTS, BadRecord, Record, Rejected
 
 Json = dict[str, Any]
 
@@ -20,7 +20,8 @@ _FIRST_SNOWFLAKE = 29_700_859_248  # earlier ids are serial numbers
 _HANDLE = re.compile(r"(?<![\w/])@(\w{1,15})\b", re.ASCII)
 _RETWEET_MARK = re.compile(r"^RT @\w+: ")
 _TWITTER_NOTICES = {"limit", "scrub_geo", "status_withheld", "user_withheld", "warning", "meta"}
-_TWEET_FIELDS = {"id_str", "created_at", "author_id", "edit_history_tweet_ids", "full_text"}
+_EDIT_HISTORY = ("edit_history_tweet_ids", "edit_history_post_ids")  # X has renamed its fields
+_TWEET_FIELDS = {"id_str", "created_at", "author_id", "full_text", *_EDIT_HISTORY}
 _POST = "app.bsky.feed.post"
 _FACET = "app.bsky.richtext.facet#"
 _MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
@@ -54,7 +55,8 @@ def twitter_records(message: object, origin: str) -> list[Record | Rejected]:
         return []
     else:
         tweets = [message]
-    users, originals = _included(message, "users"), _included(message, "tweets")
+    users = _included(message, "users")
+    originals = _included(message, "tweets") | _included(message, "posts")
     return [
         item
         for tweet in (tweets if isinstance(tweets, list) else [tweets])
@@ -94,12 +96,18 @@ def _tweet(tweet: Json, users: dict[str, Json], originals: dict[str, Json]) -> J
         deleted = deletion.get("status") or deletion["tweet"]
         return {"id": _first_id(deleted), "deleted": True}
     fields = _v1(tweet) if "id_str" in tweet or "user" in tweet else _v2(tweet, users, originals)
-    return fields | {"id": _first_id(tweet), "time": _tweet_time(tweet)}
+    first_id, own_id = _first_id(tweet), tweet.get("id_str") or tweet["id"]
+    return fields | {
+        "id": first_id,
+        "time": _tweet_time(tweet),
+        "lang": tweet.get("lang"),
+        "is_edit": str(first_id) != str(own_id),
+    }
 
 
 def _first_id(tweet: Json) -> object:
     """Each edit has an id of its own, but is the same post."""
-    edits = tweet.get("edit_history_tweet_ids") or [None]
+    edits = next(filter(None, map(tweet.get, _EDIT_HISTORY)), [None])
     first = edits[0] or (tweet.get("edit_history") or {}).get("initial_tweet_id")
     return first or tweet.get("id_str") or tweet["id"]
 
@@ -131,11 +139,11 @@ def _v2(tweet: Json, users: dict[str, Json], originals: dict[str, Json]) -> Json
         return (post.get(role) or users.get(str(number), {})).get("username") or number
 
     original = tweet
-    for reference in tweet.get("referenced_tweets") or ():
-        if reference["type"] == "retweeted":
+    for reference in tweet.get("referenced_tweets") or tweet.get("referenced_posts") or ():
+        if reference["type"] in ("retweeted", "reposted"):
             retweeted = originals.get(str(reference["id"]), reference)
             original = retweeted if "text" in retweeted else tweet
-    whole = original.get("note_tweet") or original
+    whole = original.get("note_tweet") or original.get("note_post") or original
     named = [
         mention["username"]
         for part in (original, whole)  # a long reply's leading handles are in the short part only
@@ -157,14 +165,14 @@ def _words(text: str, named: list[str]) -> Json:
 def _bluesky(message: Json) -> Json | None:
     event = message.get("payload") or message
     commit = event.get("commit") or event
-    if commit.get("collection") != _POST:
+    account = event.get("account") or event
+    is_gone = account.get("active") is False and account.get("status") == "deleted"
+    if not is_gone and commit.get("collection") != _POST:
         return None
-    fields = {
-        "id": f"{event['did']}/{commit['rkey']}",
-        "time": event["time"]
-        if commit is event
-        else EPOCH + timedelta(0, 0, int(event["time_us"])),
-    }
+    time = EPOCH + timedelta(0, 0, int(event["time_us"])) if "time_us" in event else event["time"]
+    if is_gone:  # and not just deactivated or suspended, which can be undone
+        return {"id": ALL_POSTS, "time": time, "account": event["did"], "deleted": True}
+    fields = {"id": f"{event['did']}/{commit['rkey']}", "time": time}
     if commit["operation"] == "delete":
         return fields | {"deleted": True}
     post = commit["record"]
@@ -178,6 +186,8 @@ def _bluesky(message: Json) -> Json | None:
     return fields | {
         "text": _without_addresses(post.get("text") or "", [index for index, _ in features]),
         "account": event["did"],
+        "lang": post.get("langs"),
+        "is_edit": commit["operation"] == "update",
         "reply_to": parent.removeprefix("at://").partition("/")[0],
         "mentions": list(dict.fromkeys(one["did"] for _, one in features if "did" in one)),
     }

@@ -9,14 +9,14 @@ from polarwatch.study import precedence
 
 
 def without_repeats(mentions: Iterable[Mention]) -> Iterator[Mention]:
-    """Leave out each mention that an earlier record had, in the same words, within the window."""
+    """Leave out each mention whose words were counted for an earlier record within the window."""
     ordered = sorted(mentions, key=lambda m: (m.series, m.fingerprint, _place(m)))
     for _, copies in groupby(ordered, lambda m: (m.series, m.fingerprint)):
-        previous = None
+        counted = None
         for (time, _), together in groupby(copies, _place):
-            if previous is None or time - previous > REPEAT_WINDOW:
+            if counted is None or time - counted > REPEAT_WINDOW:
                 yield from together
-            previous = time
+                counted = time
 
 
 def _place(mention: Mention) -> tuple[datetime, str]:

@@ -21,6 +21,7 @@ SHOWN_PER_FILE = 20  # rejected rows; the rest are only counted
 SHOWN_REASONS = 5
 SHOWN_SOURCES = 8
 MAX_SOURCES = 1000  # that are counted, as a wrongly chosen column may hold millions
+LEAST_MISSED_SHARE = 0.05  # of a keyword's mentions, for a form that it misses to be named
 
 
 @dataclass
@@ -32,6 +33,9 @@ class Tally:
     mentions: int = 0
     on_no_side: int = 0
     on_both_sides: int = 0
+    not_english: int = 0
+    keywords: Counter[str] = field(default_factory=Counter)
+    missed_forms: Counter[tuple[str, str]] = field(default_factory=Counter)  # by keyword and form
     rejected: Counter[str] = field(default_factory=Counter)
     _seen: "array[int]" = field(default_factory=lambda: array("q"))  # 32 bytes a mention, no text
 
@@ -46,11 +50,12 @@ class Tally:
         for item in items:
             if isinstance(item, Record):
                 try:
-                    mentions = matcher.mentions(item)
+                    mentions, foreign = matcher.match(item)
                 except BadRecord as fault:
                     item = Rejected(f"{origin}, record {item.id}", str(fault))
                 else:
-                    self._count(item, matcher.study.sides_of(item), mentions)
+                    self.not_english += bool(foreign)
+                    self._count(item, matcher, mentions)
                     yield item, mentions
                     continue
             self.rejected[_kind(item.reason)] += 1
@@ -70,9 +75,12 @@ class Tally:
         import numpy as np
 
         seen = np.unique(np.frombuffer(self._seen, np.int64).reshape(-1, 4), axis=0)
-        words, wait, _, _ = np.diff(seen, axis=0).T
-        is_new = np.append(True, (words != 0) | (wait > REPEAT_WINDOW.total_seconds() * 1000))
-        return self.mentions - int(seen[is_new, 3].sum())
+        repeats, counted_words, counted_until = self.mentions, None, 0.0
+        for words, time, _, count in seen:
+            if words != counted_words or time > counted_until:
+                repeats -= int(count)
+                counted_words, counted_until = words, time + REPEAT_WINDOW.total_seconds() * 1000
+        return repeats
 
     def summary(self) -> list[str]:
         lines = [
@@ -89,10 +97,19 @@ class Tally:
             lines.append("  None is on a side. Give `analyze` or `up` your --sides or --study.")
         if self.without_text:
             lines.append(f"  {self.without_text:,} had no text.")
+        if self.not_english:
+            lines.append(f"  {self.not_english:,} had a keyword but were left out as not English.")
+        lines += [
+            f'  "{form}" ({n:,}) does not count as "{keyword}". To count it, add it to the '
+            "keyword's spellings in a study."
+            for (keyword, form), n in self.missed_forms.most_common()
+            if n >= LEAST_MISSED_SHARE * self.keywords[keyword]
+        ][:SHOWN_REASONS]
         lines += [f"  {n:,} rejected: {why}" for why, n in self.rejected.most_common(SHOWN_REASONS)]
         return lines
 
-    def _count(self, record: Record, sides: Sequence[str], mentions: Sequence[Mention]) -> None:
+    def _count(self, record: Record, matcher: Matcher, mentions: Sequence[Mention]) -> None:
+        sides = matcher.study.sides_of(record)
         self.read += 1
         self.without_text += not (record.text or record.deleted)
         source = f"{record.source} ({record.medium})"
@@ -101,8 +118,11 @@ class Tally:
         self.matched += bool(mentions)
         self.on_no_side += not sides
         self.on_both_sides += len(sides) > 1
+        if len(sides) == 1 and not record.deleted:
+            self.missed_forms.update(matcher.missed_forms(record.text))
         if not mentions:
             return
+        self.keywords.update(mention.series.keyword for mention in mentions)
         self.mentions += len(mentions)
         time = round(record.time.timestamp() * 1000)
         for words, times in Counter((one.series, one.fingerprint) for one in mentions).items():

@@ -22,6 +22,7 @@ SCREEN_ROWS = 15  # of CEA-608 captions
 
 _PIECE = re.compile(r"\n|(?<!>)(?=>>)")  # a line, or one speaker's part of it
 _SPEAKER_LABEL = re.compile(r"- ?[^\W\d]|[A-Z][\w.'-]*( [A-Z0-9][\w.'-]*){0,2}:( |$)")
+_SPEAKER_TAG = re.compile(r"\[([^\[\]]{1,60})\]:")  # transcribers put one on every cue
 _SENTENCE_END = re.compile(r"""([.?!]["'”’]?|[\])♪])$""")
 
 
@@ -48,6 +49,7 @@ class Joiner:
     ordinal: int = 0  # among the turns with that start
     turn_show: str | None = None
     spoken_until: datetime | None = None
+    speaker: str | None = None  # the last one that a tag such as "[SPEAKER_00]:" named
 
     def add(self, cue: Cue) -> list[Record]:
         """Take the next cue. One with an impossible time raises BadRecord, and changes nothing."""
@@ -96,8 +98,10 @@ class Joiner:
         turns = []
         for piece in pieces:
             pause = piece.start - (self.spoken_until or piece.start)
-            if self.text and self._ends_before(piece.text, pause):
+            speaker = tag[1] if (tag := _SPEAKER_TAG.match(piece.text)) else self.speaker
+            if self.text and (speaker != self.speaker or self._ends_before(piece.text, pause)):
                 turns += self._close()
+            self.speaker = speaker
             self._extend(piece.text, piece.start)
             self.spoken_until = piece.end
         return turns

@@ -9,6 +9,7 @@ import numpy as np
 from polarwatch.records import REPEAT_WINDOW
 from polarwatch.storage.database import Connection, snapshot, writing
 from polarwatch.storage.regard import mark_regard_stale
+from polarwatch.storage.repeats import reflag
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.settings import mark_stale
 from polarwatch.storage.sums import counted_changes, rebuild_sums, totals
@@ -17,16 +18,17 @@ TOLERANCE = 1e-6  # far over what rounding leaves in a float64 sum, and far unde
 
 # The repeat rule, written independently of the statement that keeps the flags.
 _WRONG_FLAGS = """
-SELECT * FROM (
-    SELECT time, source, record_id, ordinal, repeat, coalesce(time - max(time) OVER (
+SELECT FROM (
+    SELECT time, repeat, coalesce(time - max(time) FILTER (WHERE NOT repeat) OVER (
         PARTITION BY fingerprint ORDER BY time, precedence
-        GROUPS BETWEEN 1 PRECEDING AND 1 PRECEDING) <= %(window)s, false) AS should
+        GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) <= %(window)s, false) AS should
     FROM mentions WHERE series_id = %(series)s
 ) flags WHERE repeat <> should AND time >= %(since)s
 """
 
 _OF_SERIES = "series_id = %(series)s AND time >= %(since)s"
-_ENTERED = f"SELECT medium, source, record_id, series_id, time FROM ledger WHERE {_OF_SERIES}"
+_ENTRY = "medium, source, record_id, series_id, time"
+_ENTERED = f"SELECT {_ENTRY} FROM ledger WHERE {_OF_SERIES}"
 _STORED = (
     'SELECT DISTINCT medium, source, record_id COLLATE "default", series_id, time '
     f"FROM mentions JOIN series ON id = series_id WHERE {_OF_SERIES}"
@@ -75,16 +77,15 @@ def rebuild(db: Connection, series_id: int) -> None:
     """Make all three anew from the series' mentions, and have its results computed again."""
     with writing(db):
         given = _parameters(db, series_id)
-        flipped = db.execute(
-            f"UPDATE mentions m SET repeat = should FROM ({_WRONG_FLAGS}) w "
-            "WHERE (m.series_id, m.time, m.source, m.record_id, m.ordinal) "
-            "    = (%(series)s, w.time, w.source, w.record_id, w.ordinal) "
-            "RETURNING m.series_id, m.time",
+        places = db.execute(
+            f"UPDATE mentions SET repeat = true WHERE {_OF_SERIES} "
+            "RETURNING series_id, fingerprint, time",
             given,
-        )
-        mark_regard_stale(db, flipped)
-        db.execute(f"DELETE FROM ledger WHERE {_OF_SERIES}", given)
-        db.execute(f"INSERT INTO ledger {_STORED} ON CONFLICT DO NOTHING", given)
+        ).fetchall()
+        reflag(db, places)
+        mark_regard_stale(db, [(place.series_id, place.time) for place in places])
+        db.execute(f"DELETE FROM ledger WHERE ({_ENTRY}) IN ({_ENTERED} EXCEPT {_STORED})", given)
+        db.execute(f"INSERT INTO ledger ({_ENTRY}) {_STORED} ON CONFLICT DO NOTHING", given)
         mark_stale(db, [series_id])  # the days that are about to lose their sums too
         rebuild_sums(db, series_id)
 

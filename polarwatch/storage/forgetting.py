@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from polarwatch.records import Rejected
 from polarwatch.storage.database import Connection, writing
-from polarwatch.storage.mentions import delete_records
-from polarwatch.storage.pseudonyms import RecordKey, pseudonyms
+from polarwatch.storage.mentions import delete_records, records_by
+from polarwatch.storage.pseudonyms import pseudonyms
 from polarwatch.storage.tombstones import bury, unforgotten
 from polarwatch.study import handle
 from polarwatch.wording import PSEUDONYM_PREFIX
@@ -34,7 +34,7 @@ def forget(
     traces = handles | {part for *_, post in records for part in (post, post.rpartition("/")[2])}
     with writing(db):
         bury(db, medium, source, [*hidden, *map(names.post, records), *map(names.trace, traces)])
-    records |= _records_by(db, source, handles, hidden)
+    records |= records_by(db, source, _spellings(db, source, handles))
     with writing(db):
         return Forgotten(delete_records(db, records), _forget_rejects(db))
 
@@ -44,21 +44,15 @@ def stored_sources(db: Connection) -> list[tuple[str, str]]:
     return db.execute("SELECT DISTINCT medium, source FROM ledger ORDER BY 1, 2").fetchall()
 
 
-def _records_by(db: Connection, source: str, handles: set[str], hidden: set[str]) -> set[RecordKey]:
+def _spellings(db: Connection, source: str, handles: set[str]) -> set[str]:
+    """A public account is stored as its records spelt it."""
     if not handles:
         return set()
     public = db.execute(
         "SELECT DISTINCT account FROM mentions WHERE source = %s AND NOT starts_with(account, %s)",
         [source, PSEUDONYM_PREFIX],
     )
-    stored = [*hidden, *(row.account for row in public if handle(row.account) in handles)]
-    return set(
-        db.execute(
-            "SELECT medium, source, record_id FROM mentions JOIN series ON id = series_id "
-            "WHERE source = %s AND account = ANY (%s)",
-            [source, stored],
-        )
-    )
+    return handles | {row.account for row in public if handle(row.account) in handles}
 
 
 def _forget_rejects(db: Connection) -> int:

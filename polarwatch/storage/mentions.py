@@ -1,59 +1,33 @@
 """Writing mentions: the ledger, deletions, repeat flags and sums, in one transaction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from polarwatch.records import REPEAT_WINDOW, Mention, Record, Series
+from polarwatch.ids import given_id, may_be_shared, removes_before
+from polarwatch.records import ALL_POSTS, READING_VERSION, Mention, Record, RecordKey, Series
 from polarwatch.storage.database import Connection, scalar, writing
-from polarwatch.storage.ledger import columns, entries, unseen
-from polarwatch.storage.pseudonyms import RecordKey, pseudonyms
+from polarwatch.storage.ledger import columns, entries, unseen, with_distinct_ids
+from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
 from polarwatch.storage.regard import mark_regard_stale
+from polarwatch.storage.repeats import Place, fingerprints, reflag
 from polarwatch.storage.sealing import ENCODER, sealed_before
 from polarwatch.storage.settings import fix_identity, require_study
 from polarwatch.storage.sums import VECTOR_TYPE, add_to_sums
-from polarwatch.storage.tombstones import bury, bury_deleted
+from polarwatch.storage.tombstones import bury, bury_removed
 from polarwatch.study import Study, precedence
 
 Embedded = Sequence[tuple[Mention, NDArray[np.float32]]]
 
-# A flag depends only on the nearest earlier copy, so a change at one place can alter only the
-# flags there and at the next copy. However many copies there are, this reads a few of them.
-_REFLAG = """
-WITH changed AS (
-    SELECT series_id, fingerprint, time, precedence COLLATE "C" AS precedence
-    FROM unnest(%(series)s::int[], %(fingerprints)s::int8[], %(times)s::timestamptz[],
-                %(precedences)s::text[]) AS given (series_id, fingerprint, time, precedence)
-), places AS (
-    SELECT * FROM changed
-    UNION
-    SELECT next.* FROM changed c, LATERAL (
-        SELECT series_id, fingerprint, time, precedence FROM mentions m
-        WHERE (m.series_id, m.fingerprint) = (c.series_id, c.fingerprint)
-          AND (m.time, m.precedence) > (c.time, c.precedence)
-          AND m.time BETWEEN c.time AND c.time + %(window)s
-          AND m.time BETWEEN %(since)s AND %(until)s
-        ORDER BY time, precedence LIMIT 1
-    ) next
-), flags AS MATERIALIZED (
-    SELECT p.*, earlier.found IS NOT NULL AS repeat FROM places p LEFT JOIN LATERAL (
-        SELECT true AS found FROM mentions m
-        WHERE (m.series_id, m.fingerprint) = (p.series_id, p.fingerprint)
-          AND (m.time, m.precedence) < (p.time, p.precedence)
-          AND m.time BETWEEN p.time - %(window)s AND p.time
-          AND m.time BETWEEN %(since)s AND %(until)s
-        LIMIT 1
-    ) earlier ON true
+# Columns for `Mention.model_input`.
+MODEL_INPUT = (
+    "coalesce(respelled, passage) AS input, coalesce(respelled_start, keyword_start) AS start, "
+    'coalesce(respelled_end, keyword_end) AS "end"'
 )
-UPDATE mentions m SET repeat = f.repeat FROM flags f
-WHERE (m.series_id, m.fingerprint, m.time, m.precedence)
-    = (f.series_id, f.fingerprint, f.time, f.precedence)
-  AND m.repeat <> f.repeat AND m.time BETWEEN %(since)s AND %(until)s
-RETURNING m.series_id, m.time, m.vector, m.repeat
-"""
+_AT_PLACE = "(series_id, time, source, record_id) = (%s, %s, %s, %s)"
 
 
 def store(
@@ -61,40 +35,82 @@ def store(
     study: Study,
     encoder: str,
     embedded: Embedded,
-    deletions: Sequence[Record] = (),
+    removals: Sequence[Record] = (),
     contested: Sequence[Record] = (),
 ) -> None:
     """Apply a batch whole or not at all. Applying it again, in any order, changes nothing.
 
-    A `contested` record fits several sides. It is taken back if it was counted under a study in
-    which it fitted one.
+    The `removals` are its deletions and edits. A `contested` record fits several sides, and is
+    taken back if it was counted under a study in which it fitted one.
     """
     with writing(db):
         require_study(db, study)
         if embedded:
             fix_identity(db, ENCODER, encoder)
-        if deletions:
-            bury_deleted(db, deletions)
-            delete_records(db, {record.key for record in deletions})
+        if removals:
+            _apply_removals(db, removals)
         if contested:
             _take_back(db, contested)
         if embedded:
-            vectors = {id(mention): vector for mention, vector in embedded}
-            new = unseen(db, [mention for mention, _ in embedded])
-            _settle(db, _insert(db, study, [(one, vectors[id(one)]) for one in new]), removed=[])
+            mentions = with_distinct_ids(db, [mention for mention, _ in embedded])
+            vectors = {id(one): vector for one, (_, vector) in zip(mentions, embedded, strict=True)}
+            if new := [(mention, vectors[id(mention)]) for mention in unseen(db, mentions)]:
+                _settle(db, _insert(db, study, new), removed=[])
 
 
-def delete_records(db: Connection, records: Iterable[RecordKey]) -> int:
+def delete_records(db: Connection, records: Collection[RecordKey]) -> int:
     """Remove for good those that are stored, and say how many. Call it under the writing lock."""
-    names, found = pseudonyms(db), entries(db, records)
-    for key in found:
+    names, rows = pseudonyms(db), {row for rows in _named(db, records).values() for row in rows}
+    stored = {row[:3] for row in rows}
+    for key in stored:
         bury(db, *key[:2], [names.post(key)])
-    _remove(db, [row for rows in found.values() for row in rows])
-    return len(found)
+    _remove(db, list(rows))
+    return len(stored)
+
+
+def records_by(db: Connection, source: str, accounts: Collection[str]) -> set[RecordKey]:
+    """The stored records of these accounts, whether under their names or their pseudonyms."""
+    names = pseudonyms(db)
+    return set(
+        db.execute(
+            "SELECT medium, source, record_id FROM mentions JOIN series ON id = series_id "
+            "WHERE source = %s AND account = ANY (%s)",
+            [source, [*accounts, *(names.account(source, one) for one in accounts)]],
+        )
+    )
+
+
+def _named(db: Connection, records: Collection[RecordKey]) -> dict[RecordKey, list[Any]]:
+    """The ledger's rows for each id, with those of the records whose ids extend it."""
+    own, extending = entries(db, records), entries(db, records, "given_id")
+    return {key: own[key] + extending[key] for key in records}
+
+
+def _apply_removals(db: Connection, removals: Sequence[Record]) -> None:
+    """The tombstone of a deletion or edit that has removed something stays for good."""
+    named, removed = _named(db, {removal.key for removal in removals}), {}
+    for removal in removals:
+        rows, before = named[removal.key], removes_before(removal)
+        if removal.account and removal.id == ALL_POSTS:
+            theirs = entries(db, records_by(db, removal.source, [removal.account]))
+            rows = [row for its in theirs.values() for row in its]
+        elif removal.account and may_be_shared(removal.id):
+            rows = [row for row in rows if _may_be_by(db, row, removal.account)]
+        if rows := [row for row in rows if not before or row.time < before]:
+            removed[removal] = rows
+    bury_removed(db, removals, lasting=removed)
+    _remove(db, list({row for rows in removed.values() for row in rows}))
+
+
+def _may_be_by(db: Connection, entry: Any, account: str) -> bool:
+    query = f"SELECT account FROM mentions WHERE {_AT_PLACE}"
+    stored = scalar(db, query, entry.series_id, entry.time, entry.source, entry.record_id)
+    names = pseudonyms(db)
+    return not stored or names.account(entry.source, stored) == names.account(entry.source, account)
 
 
 def _take_back(db: Connection, records: Sequence[Record]) -> None:
-    """A copy with another time is an edit, and the first copy stands."""
+    """A copy with another time changes nothing, as the first copy stands."""
     times, sealed = {(record.key, record.time) for record in records}, sealed_before(db)
     _remove(
         db,
@@ -113,14 +129,13 @@ def _remove(db: Connection, rows: Sequence[Any]) -> None:
         return
     cursor = db.cursor()
     places = [(row.series_id, row.time, row.source, row.record_id) for row in rows]
-    at_place = "(series_id, time, source, record_id) = (%s, %s, %s, %s)"
     of_record = "(medium, source, record_id) = (%(medium)s, %(source)s, %(record_id)s)"
     records = [row._asdict() for row in rows]
     cursor.executemany(
         f"DELETE FROM ledger WHERE {of_record} AND series_id = %(series_id)s", records
     )
     for table in ("mention_regard", "next_mention_regard", "evidence_quotes"):
-        cursor.executemany(f"DELETE FROM {table} WHERE {at_place}", places)
+        cursor.executemany(f"DELETE FROM {table} WHERE {_AT_PLACE}", places)
     for table in ("texts", "record_regard", "next_record_regard"):
         cursor.executemany(
             f"DELETE FROM {table} WHERE {of_record} "
@@ -128,55 +143,70 @@ def _remove(db: Connection, rows: Sequence[Any]) -> None:
             records,
         )
     deleting = (
-        f"DELETE FROM mentions WHERE {at_place} "
-        "RETURNING series_id, fingerprint, time, precedence, repeat, vector"
+        f"DELETE FROM mentions WHERE {_AT_PLACE} "
+        "RETURNING series_id, fingerprint, time, repeat, vector"
     )
     _settle(db, added=[], removed=[row for at in places for row in db.execute(deleting, at)])
 
 
-def _settle(db: Connection, added: list[Any], removed: list[Any]) -> None:
-    """Bring the flags and sums in line. Rows begin with the place that `_reflag` takes."""
-    reflagged = _reflag(db, added + removed)
+def _settle(db: Connection, added: list[Place], removed: list[Any]) -> None:
+    """Bring the flags and sums in line. The `removed` rows begin with their place."""
+    uncounted = [row for row in removed if not row.repeat]
+    reflagged = reflag(db, added + [row[:3] for row in uncounted])
     add_to_sums(
         db,
-        [(row.series_id, row.time, row.vector, -1) for row in removed if not row.repeat]
+        [(row.series_id, row.time, row.vector, -1) for row in uncounted]
         + [(row.series_id, row.time, row.vector, -1 if row.repeat else 1) for row in reflagged],
     )
     mark_regard_stale(db, [(row.series_id, row.time) for row in removed + reflagged])
 
 
-def _insert(db: Connection, study: Study, embedded: Embedded) -> list[Any]:
-    """Add mentions as repeats, outside the sums, until `_reflag` finds otherwise."""
+def _insert(db: Connection, study: Study, embedded: Embedded) -> list[Place]:
+    """Add mentions as repeats, outside the sums, until `reflag` finds otherwise."""
     series = {one: _series_id(db, one) for one in {m.series for m, _ in embedded}}
     names, records = pseudonyms(db), {m.record.key: m.record for m, _ in embedded}
-    ids = {key: names.post(key) if study.is_private(r) else r.id for key, r in records.items()}
-    ids |= {key: rows[0].record_id for key, rows in entries(db, records).items()}  # one id for ever
-    with db.cursor().copy("COPY ledger FROM STDIN") as ledger:
+    ids = {key: _stored_ids(names, study, record) for key, record in records.items()}
+    for key, rows in entries(db, records).items():  # a record keeps its id, whoever is public now
+        ids[key] = rows[0].record_id, rows[0].given_id
+    with db.cursor().copy(
+        "COPY ledger (medium, source, record_id, given_id, series_id, time) FROM STDIN"
+    ) as ledger:
         for key, one, time in {(*m.key, m.record.time) for m, _ in embedded}:
-            ledger.write_row((*key[:2], ids[key], series[one], time))
+            ledger.write_row((*key[:2], *ids[key], series[one], time))
     db.execute(
         "INSERT INTO texts SELECT * FROM unnest(%s::text[], %s::text[], %s::text[], "
         "%s::timestamptz[], %s::text[]) ON CONFLICT DO NOTHING",
-        columns(((*key[:2], ids[key], r.time, r.text) for key, r in records.items()), 5),
+        columns(((*key[:2], ids[key][0], r.time, r.text) for key, r in records.items()), 5),
     )
+    prints = fingerprints(db, [(series[mention.series], mention) for mention, _ in embedded])
     places = []
     with db.cursor().copy(
         "COPY mentions (series_id, fingerprint, time, precedence, source, record_id, ordinal, "
-        "unit, repeat, show, account, url, passage, keyword_start, keyword_end, vector) FROM STDIN"
+        "unit, repeat, show, account, url, reading_version, passage, keyword_start, keyword_end, "
+        "respelled, respelled_start, respelled_end, vector) FROM STDIN"
     ) as table:
-        for mention, vector in embedded:
+        for (mention, vector), fingerprint in zip(embedded, prints, strict=True):
             record, account, url = mention.record, mention.record.account, mention.record.url
             if study.is_private(record):
                 account, url = account and names.account(record.source, account), None
-            places += [
-                (series[mention.series], mention.fingerprint, record.time, precedence(record))
-            ]
+            places.append((series[mention.series], fingerprint, record.time))
             table.write_row((
-                *(*places[-1], record.source, ids[record.key], mention.ordinal, names.unit(record)),
-                *(True, record.show, account, url),
-                *(*astuple(mention.passage), vector.astype(VECTOR_TYPE).tobytes()),
+                *(*places[-1], precedence(record), record.source, ids[record.key][0]),
+                *(mention.ordinal, names.unit(record), True, record.show, account, url),
+                *(READING_VERSION, *astuple(mention.passage)),
+                *(astuple(mention.respelled) if mention.respelled else (None, None, None)),
+                vector.astype(VECTOR_TYPE).tobytes(),
             ))  # fmt: skip
     return places
+
+
+def _stored_ids(names: Pseudonyms, study: Study, record: Record) -> tuple[str, str | None]:
+    """Its id, and the short id that this extends, if any. A private post's are pseudonyms."""
+    own, given = (
+        names.post((record.medium, record.source, one)) if study.is_private(record) else one
+        for one in (record.id, given_id(record.id))
+    )
+    return own, None if given == own else given
 
 
 def _series_id(db: Connection, series: Series) -> int:
@@ -185,15 +215,3 @@ def _series_id(db: Connection, series: Series) -> int:
         scalar(db, f"SELECT id FROM series WHERE {names} = {values}", *astuple(series))
         or scalar(db, f"INSERT INTO series {names} VALUES {values} RETURNING id", *astuple(series))
     )
-
-
-def _reflag(db: Connection, places: list[Any]) -> list[Any]:
-    """Correct the flags around (series, fingerprint, time, precedence); return those that flip."""
-    if not places:
-        return []
-    names = "series", "fingerprints", "times", "precedences"
-    given = dict(zip(names, columns(places, 4), strict=True))
-    since, until = min(given["times"]) - REPEAT_WINDOW, max(given["times"]) + REPEAT_WINDOW
-    return db.execute(
-        _REFLAG, {**given, "since": since, "until": until, "window": REPEAT_WINDOW}, binary=True
-    ).fetchall()

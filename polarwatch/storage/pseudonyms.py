@@ -6,7 +6,7 @@ import re
 import secrets
 from dataclasses import dataclass, field
 
-from polarwatch.records import Record
+from polarwatch.records import Record, RecordKey
 from polarwatch.storage.database import Connection
 from polarwatch.storage.settings import setting
 from polarwatch.study import handle, is_personal
@@ -15,8 +15,6 @@ from polarwatch.wording import PSEUDONYM_PREFIX
 KEY = "pseudonym key"  # in the settings, so that workers agree and a backup restores it
 _DIGEST_BYTES = 12  # no two of a billion posts will share one
 _PSEUDONYM = re.compile(f"{PSEUDONYM_PREFIX}[0-9a-f]{{{2 * _DIGEST_BYTES}}}")
-
-RecordKey = tuple[str, str, str]  # medium, source and id
 
 
 @dataclass(frozen=True)

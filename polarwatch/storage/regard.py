@@ -7,12 +7,11 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from polarwatch.records import Mention, Span
+from polarwatch.records import Mention, Passage, Record, Series, Span
 from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.pseudonyms import pseudonyms
 from polarwatch.storage.sealing import REGARD_MODEL
-from polarwatch.storage.settings import fix_identity, require_study, setting
-from polarwatch.study import Study
+from polarwatch.storage.settings import fix_identity, setting
 
 NEXT = "next_"  # the start of the tables of a model that is to take over
 
@@ -31,9 +30,48 @@ class Regard:
     in_record: Targeted
 
 
-def unscored(db: Connection, study: Study, mentions: Sequence[Mention]) -> list[Mention]:
-    require_study(db, study)
-    return [mention for _, mention in _unscored(db, mentions)]
+def without_regard(stage: str = "", among: str = "true") -> str:
+    """A query for `stored_mention`. Its order keeps a record's mentions together."""
+    return (
+        "SELECT series_id, time, source, record_id, ordinal, passage, keyword_start, keyword_end, "
+        "respelled, respelled_start, respelled_end, keyword, medium, side, version, coalesce(("
+        "  SELECT text FROM texts t "
+        "  WHERE (t.medium, t.source, t.record_id) = (s.medium, m.source, m.record_id)"
+        "), passage) AS text FROM mentions m JOIN series s ON id = series_id "
+        f"LEFT JOIN {stage}mention_regard USING (series_id, time, source, record_id, ordinal) "
+        f"WHERE model IS NULL AND {among} ORDER BY time, source, record_id"
+    )
+
+
+def stored_mention(row: Any) -> Mention:
+    """With as much of its record as the regard model needs."""
+    record = Record.model_construct(
+        id=row.record_id, time=row.time, medium=row.medium, source=row.source, text=row.text
+    )
+    return Mention(
+        record,
+        Series(row.keyword, row.medium, row.side, row.version),
+        row.ordinal,
+        Passage(row.passage, row.keyword_start, row.keyword_end),
+        fingerprint=0,
+        respelled=row.respelled and Passage(row.respelled, row.respelled_start, row.respelled_end),
+    )
+
+
+def unscored(db: Connection, records: Iterable[Record]) -> list[Mention]:
+    """The stored mentions of these records that lack regard, whichever release cleaned them."""
+    names, found = pseudonyms(db), {}
+    query = without_regard(
+        among="(time, source) = (%(time)s, %(source)s) AND (series_id, record_id) IN ("
+        "  SELECT series_id, record_id FROM ledger "
+        "  WHERE (medium, source, time) = (%(medium)s, %(source)s, %(time)s) "
+        "    AND (record_id = ANY (%(ids)s) OR given_id = ANY (%(ids)s)))"
+    )
+    for record in records:
+        given = {"medium": record.medium, "source": record.source, "time": record.time}
+        for row in db.execute(query, given | {"ids": [record.id, names.post(record.key)]}):
+            found[row[:5]] = stored_mention(row)
+    return list(found.values())
 
 
 def store_regard(db: Connection, model: str, scored: Sequence[Regard]) -> None:
@@ -83,8 +121,7 @@ def mark_regard_stale(db: Connection, changes: Iterable[tuple[int, datetime]]) -
 def _unscored(db: Connection, mentions: Sequence[Mention]) -> list[tuple[Any, Mention]]:
     """The stored mentions among these that lack regard, each once, with its key.
 
-    A deleted record is not stored. Nor is a copy that was sent again with other words or another
-    time, and its regard must not stand beside the first copy's text.
+    A record may have been deleted or edited while the model read it.
     """
     names, found = pseudonyms(db), dict[Any, Mention]()
     for mention in mentions:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.mentions import MODEL_INPUT
 from polarwatch.storage.regard import NEXT, Regard, insert_regard
 from polarwatch.storage.sealing import ENCODER, REGARD_MODEL, discard_results, review_sealed
 from polarwatch.storage.settings import keep_setting, setting
@@ -14,27 +15,16 @@ from polarwatch.storage.sums import VECTOR_TYPE, rebuild_sums
 from polarwatch.storage.years import end_rests
 
 _KEY = "series_id, time, source, record_id, ordinal"
-_PASSAGE = "passage, keyword_start, keyword_end"
 _AT_KEY = f"({_KEY}) = (%s, %s, %s, %s, %s)"
 
-WITHOUT_NEXT_VECTOR = f"SELECT {_KEY}, {_PASSAGE} FROM mentions WHERE next_vector IS NULL"
+WITHOUT_NEXT_VECTOR = (
+    f"SELECT {_KEY}, passage, {MODEL_INPUT} FROM mentions WHERE next_vector IS NULL"
+)
 
 
 def successor(role: str) -> str:
     """The name of the setting, and of the lock, that a change of this model holds."""
     return f"next {role}"
-
-
-def without_regard(stage: str) -> str:
-    """A query. Its order keeps a record's mentions together, so that its text is read once."""
-    return (
-        f"SELECT {_KEY}, {_PASSAGE}, keyword, medium, side, version, coalesce(("
-        "  SELECT text FROM texts t "
-        "  WHERE (t.medium, t.source, t.record_id) = (s.medium, m.source, m.record_id)"
-        "), passage) AS text FROM mentions m JOIN series s ON id = series_id "
-        f"LEFT JOIN {stage}mention_regard USING ({_KEY}) WHERE model IS NULL "
-        "ORDER BY time, source, record_id"
-    )
 
 
 def count(db: Connection, query: str) -> int:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 
+from polarwatch.ids import removal_key, removal_keys_of, removes_before
 from polarwatch.records import CLOCK_SKEW, Record, Rejected
 from polarwatch.storage.database import Connection, scalar, writing
 from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
@@ -23,34 +24,41 @@ def bury(db: Connection, medium: str, source: str, names: Iterable[str]) -> None
     """Leave tombstones on these pseudonyms for good."""
     db.execute(
         "INSERT INTO tombstones SELECT unnest(%s::text[]), %s, %s "
-        "ON CONFLICT (pseudonym) DO UPDATE SET expires = NULL",
+        "ON CONFLICT (pseudonym) DO UPDATE SET expires = NULL, before = NULL",
         [list(set(names)), medium, source],
     )
 
 
-def bury_deleted(db: Connection, deletions: Sequence[Record]) -> None:
-    """Leave tombstones that may expire."""
+def bury_removed(db: Connection, removals: Sequence[Record], lasting: Collection[Record]) -> None:
+    """Leave a tombstone for each deletion or edit. All but the `lasting` ones may expire."""
     names = pseudonyms(db)
-    db.execute(
-        "INSERT INTO tombstones SELECT *, now() + %s "
-        "FROM unnest(%s::text[], %s::text[], %s::text[], %s::timestamptz[]) ON CONFLICT DO NOTHING",
+    db.cursor().executemany(
+        "INSERT INTO tombstones AS old VALUES (%s, %s, %s, %s, now() + %s::interval, %s) "
+        "ON CONFLICT (pseudonym) DO UPDATE SET time = greatest(old.time, excluded.time), "
+        "expires = CASE WHEN excluded.expires IS NOT NULL THEN old.expires END, "
+        "before = CASE WHEN num_nulls(old.before, excluded.before) = 0 "
+        "         THEN greatest(old.before, excluded.before) END",
         [
-            LEAST_LIFE,
-            [names.post(record.key) for record in deletions],
-            [record.medium for record in deletions],
-            [record.source for record in deletions],
-            [record.time for record in deletions],
+            (
+                *(names.post(removal_key(one)), one.medium, one.source, one.time),
+                *(None if one in lasting else LEAST_LIFE, removes_before(one)),
+            )
+            for one in removals
         ],
     )
 
 
 def buried(db: Connection, records: Collection[Record]) -> set[Record]:
-    """Those that were deleted or forgotten, or whose account was."""
+    """Those that were deleted, edited or forgotten, or whose account was."""
     names = pseudonyms(db)
-    marks = [(names.post(record.key), record) for record in records]
+    marks = [(names.post(key), record) for record in records for key in removal_keys_of(record)]
     marks += [(names.account(one.source, one.account), one) for one in records if one.account]
     found = _standing(db, (name for name, _ in marks))
-    return {record for name, record in marks if name in found}
+    return {
+        record
+        for name, record in marks
+        if name in found and (not (before := found[name]) or record.time < before)
+    }
 
 
 def unforgotten(db: Connection, rejects: Sequence[Rejected]) -> list[Rejected]:
@@ -58,7 +66,7 @@ def unforgotten(db: Connection, rejects: Sequence[Rejected]) -> list[Rejected]:
     names = pseudonyms(db)
     traced = [(reject, _traces(names, reject.content)) for reject in rejects]
     found = _standing(db, (name for _, its in traced for name in its))
-    return [reject for reject, its in traced if found.isdisjoint(its)]
+    return [reject for reject, its in traced if its.isdisjoint(found)]
 
 
 def horizons(db: Connection) -> dict[tuple[str, str], datetime]:
@@ -106,6 +114,7 @@ def _unescaped(value: str) -> str:
         return value
 
 
-def _standing(db: Connection, names: Iterable[str]) -> set[str]:
-    query = "SELECT pseudonym FROM tombstones WHERE pseudonym = ANY (%s)"
-    return {row.pseudonym for row in db.execute(query, [list(names)])}
+def _standing(db: Connection, names: Iterable[str]) -> dict[str, datetime | None]:
+    """The tombstones on these pseudonyms, each with the time before which it applies, if any."""
+    query = "SELECT pseudonym, before FROM tombstones WHERE pseudonym = ANY (%s)"
+    return dict(db.execute(query, [list(names)]).fetchall())

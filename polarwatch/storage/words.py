@@ -10,14 +10,15 @@ from psycopg.types.json import Jsonb
 from polarwatch.records import Passage
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import Row, insert
+from polarwatch.storage.mentions import MODEL_INPUT
 from polarwatch.storage.sealing import sealed_before
 
 # A fingerprint is a hash, so the lowest are a fair sample, and a stable one. Taking each once also
 # drops the repeats that come too far apart to be flagged: they would leak into the test set.
-_SAMPLE = """
+_SAMPLE = f"""
 SELECT DISTINCT ON (source, record_id) * FROM (
     SELECT DISTINCT ON (fingerprint)
-           source, record_id, fingerprint, time, unit, passage, keyword_start, keyword_end
+           source, record_id, fingerprint, time, unit, {MODEL_INPUT}
     FROM mentions
     WHERE series_id = ANY (%s) AND NOT repeat AND time >= %s::date AND time < %s::date + 1
     ORDER BY fingerprint, time, source, record_id, series_id, ordinal LIMIT %s
@@ -48,10 +49,7 @@ def sample_passages(
     rows = db.execute(
         _SAMPLE, [list(series_ids), max(first_day, sealed_before(db)), last_day, most]
     )
-    return [
-        Said(row.time.date(), row.unit, Passage(row.passage, row.keyword_start, row.keyword_end))
-        for row in rows
-    ]
+    return [Said(row.time.date(), row.unit, Passage(row.input, row.start, row.end)) for row in rows]
 
 
 def stored_classifiers(db: Connection) -> list[Any]:

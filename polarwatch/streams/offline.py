@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import date
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from functools import lru_cache
 
 import numpy as np
@@ -10,27 +11,52 @@ from numpy.typing import NDArray
 
 from polarwatch.analysis.polarization import Score
 from polarwatch.analysis.series import Vectors, periods_touching, score_periods
+from polarwatch.ids import (
+    is_copy,
+    may_be_shared,
+    removal_key,
+    removal_keys_of,
+    removes_before,
+    with_extended_id,
+)
 from polarwatch.ingest.repeats import without_repeats
 from polarwatch.periods import Grain
-from polarwatch.records import Mention, Passage, Record
+from polarwatch.records import Mention, Passage, Record, RecordKey
 from polarwatch.study import Study
 
 Embed = Callable[[Sequence[Passage]], NDArray[np.float32]]
+
+_ALWAYS = datetime.max.replace(tzinfo=UTC)
 
 
 def counted_mentions(
     matched: Iterable[tuple[Record, Sequence[Mention]]], *, keep_repeats: bool = False
 ) -> list[Mention]:
-    """What would reach the sums: each record once, and no deleted record or repeat."""
-    ledger: set[object] = set()
-    deleted, found = set(), []
+    """What would reach the sums: each record once, and no removed record or repeat."""
+    removed_before: dict[RecordKey, datetime] = {}
+    found = []
     for record, mentions in matched:
-        if record.deleted:
-            deleted.add(record.key)
+        if record.deleted or record.is_edit:
+            key, before = removal_key(record), removes_before(record) or _ALWAYS
+            removed_before[key] = max(before, removed_before.get(key, before))
+        if mentions:
+            found.append(mentions)
+
+    first: dict[RecordKey, Record] = {}
+    ledger: set[object] = set()
+    kept = []
+    for mentions in found:
+        record = mentions[0].record
+        if any(
+            record.time < removed_before.get(key, record.time) for key in removal_keys_of(record)
+        ):
+            continue
+        holder = first.setdefault(record.key, record)
+        if may_be_shared(record.id) and not is_copy(record, holder.time, holder.text):
+            mentions = [replace(one, record=with_extended_id(record)) for one in mentions]
         new = [mention for mention in mentions if mention.key not in ledger]
         ledger.update(mention.key for mention in new)
-        found += new
-    kept = [mention for mention in found if mention.record.key not in deleted]
+        kept += new
     return kept if keep_repeats else list(without_repeats(kept))
 
 
@@ -57,7 +83,7 @@ def _by_day(mentions: Iterable[Mention], embed: Embed) -> Callable[[date], Vecto
     @lru_cache(maxsize=1)
     def month_of(first: date) -> dict[date, list[tuple[str, str, NDArray[np.float32]]]]:
         days = defaultdict(list)
-        vectors = embed([mention.passage for mention in months[first]])
+        vectors = embed([mention.model_input for mention in months[first]])
         for mention, vector in zip(months[first], vectors, strict=True):
             record = mention.record
             days[record.time.date()].append((mention.series.side, record.unit, vector))

@@ -1,4 +1,4 @@
-"""What the regard agent does with a batch of matched records: decode, match, score, store."""
+"""What the regard agent does with a batch of matched records: score their stored mentions."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,14 +8,13 @@ from functools import partial
 from polarwatch.analysis.regard_spans import target_of
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.regard.scorer import Scorer, load_scorer
-from polarwatch.ingest.matching import Matcher
 from polarwatch.records import InputError, Mention
 from polarwatch.storage.database import Connection, Session
 from polarwatch.storage.regard import Regard, store_regard, unscored
 from polarwatch.storage.sealing import REGARD_MODEL
 from polarwatch.storage.settings import setting
 from polarwatch.streams.agents import Message, set_aside
-from polarwatch.streams.embedding import match
+from polarwatch.streams.embedding import decode
 from polarwatch.streams.pacing import Turns
 from polarwatch.streams.topics import Lane
 
@@ -37,15 +36,13 @@ def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
 @dataclass(frozen=True)
 class Regarding:
     lane: Lane
-    matcher: Matcher
     scorer: Scorer
     turns: Turns
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
         """Return once the batch is committed. What is already scored never reaches the model."""
-        matched, rejects = match(self.matcher, messages)
-        mentions = [mention for one in matched for mention in one.mentions]
-        if mentions := database.run(unscored, self.matcher.study, mentions):
+        records, rejects = decode(messages)
+        if mentions := database.run(unscored, [record for _, record in records]):
             mentions.sort(key=lambda mention: len(mention.record.text))  # to share batches
             scored = self.turns.map(self.lane, partial(score, self.scorer), mentions)
             database.run(store_regard, self.scorer.identity, scored)
@@ -55,24 +52,27 @@ class Regarding:
 def score(scorer: Scorer, mentions: Sequence[Mention]) -> list[Regard]:
     """Find the spans of each record and passage, and score each keyword whether found or not.
 
-    The keyword is scored in its passage, where it is respelled, so that a side's habit of spelling
-    cannot pass for regard. A short record is usually its own passage, and is then read once.
+    The keyword is scored where it is respelled, so that a side's habit of spelling cannot pass
+    for regard. A short record is usually its own passage, and is then read once.
     """
     keywords: dict[str, list[tuple[int, int]]] = defaultdict(list)
-    for mention in mentions:
-        keywords[mention.passage.text].append((mention.passage.start, mention.passage.end))
-    texts = list(dict.fromkeys([*keywords, *(mention.record.text for mention in mentions)]))
+    for passage in (mention.model_input for mention in mentions):
+        keywords[passage.text].append((passage.start, passage.end))
+    texts = list(dict.fromkeys(text for m in mentions for text in (m.passage.text, m.record.text)))
     # First to find spans, and then for the given ones. The scorer reads each text only once.
-    scored = scorer.score(texts * 2, [None] * len(texts) + [keywords[text] for text in texts])
+    scored = scorer.score([*texts, *keywords], [*[None] * len(texts), *keywords.values()])
     found = {
         text: [(span, target_of(span, text)) for span in spans]
         for text, spans in zip(texts, scored[: len(texts)], strict=True)
     }
-    asked = zip(texts, scored[len(texts) :], strict=True)
+    asked = zip(keywords, scored[len(texts) :], strict=True)
     given = {(text, span.start): span for text, spans in asked for span in spans}
     return [
         Regard(
-            m, given[m.passage.text, m.passage.start], found[m.passage.text], found[m.record.text]
+            m,
+            given[m.model_input.text, m.model_input.start],
+            found[m.passage.text],
+            found[m.record.text],
         )
         for m in mentions
     ]

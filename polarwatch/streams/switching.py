@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from polarwatch.records import InputError, Mention, Passage, Record, Series
+from polarwatch.records import InputError, Mention, Passage
 from polarwatch.storage import switching
 from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.jobs import job_lock, jobs_paused
-from polarwatch.storage.regard import NEXT, Regard
+from polarwatch.storage.regard import NEXT, Regard, stored_mention, without_regard
 from polarwatch.storage.sealing import ENCODER, REGARD_MODEL
 from polarwatch.storage.settings import setting
 from polarwatch.streams.offline import Embed
@@ -56,7 +56,9 @@ def reembed(db: Connection, identity: str, embed: Embed, show: Show) -> int:
     """Returns how many mentions it embedded. Call it again to go on after an interruption."""
 
     def work(rows: list[Any]) -> None:
-        switching.keep_next_vectors(db, rows, embed(list(map(_passage, rows))))
+        switching.keep_next_vectors(
+            db, rows, embed([Passage(r.input, r.start, r.end) for r in rows])
+        )
 
     with _alone(db, ENCODER, identity):
         if setting(db, ENCODER) == identity:
@@ -69,11 +71,11 @@ def rescore(db: Connection, identity: str, score: Score, show: Show) -> int:
     """As `reembed`. Given the database's own model, it scores the mentions that lack regard."""
 
     def work(rows: list[Any]) -> None:
-        switching.keep_regard(db, stage, identity, rows, score(list(map(_mention, rows))))
+        switching.keep_regard(db, stage, identity, rows, score(list(map(stored_mention, rows))))
 
     with _alone(db, REGARD_MODEL, identity):
         stage = "" if setting(db, REGARD_MODEL) == identity else NEXT
-        backlog = _Backlog(db, switching.without_regard(stage), work, show)
+        backlog = _Backlog(db, without_regard(stage), work, show)
         if not stage:
             return backlog.clear()
         return backlog.clear_and_switch(partial(switching.switch_regard, db, identity))
@@ -88,15 +90,3 @@ def _alone(db: Connection, role: str, identity: str) -> Iterator[None]:
             log.info("Moving from the %s '%s' to '%s'", role, old, identity)
         switching.aim_at(db, role, identity)
         yield
-
-
-def _passage(row: Any) -> Passage:
-    return Passage(row.passage, row.keyword_start, row.keyword_end)
-
-
-def _mention(row: Any) -> Mention:
-    record = Record.model_construct(
-        id=row.record_id, time=row.time, medium=row.medium, source=row.source, text=row.text
-    )
-    series = Series(row.keyword, row.medium, row.side, row.version)
-    return Mention(record, series, row.ordinal, _passage(row), fingerprint=0)

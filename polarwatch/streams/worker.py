@@ -61,7 +61,7 @@ def run_worker(
     for lane, next_lane in (Lane.LIVE, Lane.REGARD), (Lane.BACKFILL, Lane.REGARD_BACKFILL):
         handlers[lane] = Embedding(lane, matcher, encoder, turns, Producer(broker, next_lane))
         if scorer:
-            handlers[next_lane] = Regarding(next_lane, matcher, scorer, turns)
+            handlers[next_lane] = Regarding(next_lane, scorer, turns)
     handlers[Lane.SEGMENTS] = Joining(broker)
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
         serving = _serve(

@@ -101,11 +101,14 @@ class Traffic:
             if said.id not in self._deleted:
                 for keyword in said.keywords:
                     copies[keyword, said.medium, said.side, said.text].append(said.time)
-        return [
-            (*series, time, text, any(time - REPEAT_WINDOW <= other < time for other in times))
-            for (*series, text), times in copies.items()
-            for time in times
-        ]
+        rows = []
+        for (*series, text), times in copies.items():
+            counted = []
+            for time in sorted(times):
+                repeat = any(time - other <= REPEAT_WINDOW for other in counted)
+                counted += [] if repeat else [time]
+                rows.append((*series, time, text, repeat))
+        return rows
 
     def sums(self):
         """The count and the vector sum by (keyword, medium, side, grain, first day)."""

@@ -12,7 +12,7 @@ MATCHER = Matcher(load_study())
 
 
 def marked(text, matcher=MATCHER, **fields):
-    passages = [mention.passage for mention in matcher.mentions(record(text, **fields))]
+    passages = [mention.model_input for mention in matcher.mentions(record(text, **fields))]
     return [f"{p.text[: p.start]}<{p.text[p.start : p.end]}>{p.text[p.end :]}" for p in passages]
 
 
@@ -77,6 +77,95 @@ def test_handle_that_decides_the_side_is_not_embedded():
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "quote", "keyword"),
+    [
+        ("fear of immigrants", "fear of immigrants", "immigrants"),
+        ("fix #Healthcare now", "fix #Healthcare now", "Healthcare"),
+        ("@CNN @bob Why does @CNN hate police?", "Why does @CNN hate police?", "police"),
+        ("@CNN Ask @Bob about police", "Ask @… about police", "police"),
+    ],
+)
+def test_passage_has_the_authors_words(text, quote, keyword):
+    post = record(text, medium="social", reply_to="bob", mentions=["CNN"])
+    [mention] = MATCHER.mentions(post)
+    passage = mention.passage
+    assert (passage.text, passage.text[passage.start : passage.end]) == (quote, keyword)
+    assert "@" not in mention.model_input.text
+
+
+def found(keyword, text, **definition):
+    fields = {"topics": {"topic": [keyword]}, "keywords": {keyword: definition}}
+    study = Study.model_validate(load_study().model_dump() | fields)
+    stored = Study.model_validate_json(study.model_dump_json())
+    passages = [one.passage for one in Matcher(stored).mentions(record(text, lang="en"))]
+    return [passage.text[passage.start : passage.end] for passage in passages]
+
+
+@pytest.mark.parametrize("as_typed", [False, True])
+@pytest.mark.parametrize(
+    ("keywords", "forms"),
+    [
+        (["women's health", "women’s health"], ["women's health", "Women’s Health"]),
+        (["covid-19"], ["COVID-19", "COVID19", "covid–19", "Covid 19"]),
+        (["covid19"], ["COVID-19", "covid19"]),
+        (["İstanbul", "istanbul"], ["İstanbul", "İSTANBUL", "Istanbul"]),
+        (["straße"], ["Straße", "STRASSE"]),
+        (["pro-life"], ["pro-life", "pro life", "ProLife"]),
+        (["po\u200elice"], ["police"]),
+    ],
+)
+def test_keyword_matches_however_it_is_typeset(keywords, forms, as_typed):
+    for keyword in keywords:
+        assert found(keyword, " and ".join(forms), as_typed=as_typed) == forms
+        assert found(keyword, f"see #{forms[-1]}", as_typed=as_typed) == forms[-1:]
+
+
+def test_words_run_together_only_in_a_hashtag_or_camel_case():
+    assert found("now here", "nowhere, NOWHERE, now here, NowHere") == ["now here", "NowHere"]
+    assert found("re-sign", "resign or re-sign") == ["re-sign"]
+    assert found("women's health", "#womenshealth #WomensHealth") == [
+        "womenshealth",
+        "WomensHealth",
+    ]
+
+
+def test_keyword_can_ask_for_exact_case():
+    text = "ICE agents ate ice cream. Ice is cold. #ICE"
+    assert found("ICE", text, exact_case=True) == ["ICE", "ICE"]
+    assert len(found("ICE", text)) == 4
+    assert found("Trump", "Trump holds a trump card", exact_case=True) == ["Trump"]
+    assert found("Trump", "CAPTIONS SAY TRUMP WON", exact_case=True) == ["TRUMP"]
+
+
+@pytest.mark.parametrize("mark", ["\u200e", "\u200f", "\u202c", "\u2069", "\u200d", "&lrm;"])
+def test_invisible_mark_splits_no_phrase_or_word(mark):
+    assert marked(f"climate{mark} {mark}change and po{mark}lice") == [
+        "climate change and <police>",
+        "<climate change> and police",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "counts"),
+    [
+        ("la police", {"lang": "fr"}, False),
+        ("la police", {"lang": "French"}, False),
+        ("la police", {"langs": ["fr", "de"]}, False),
+        ("la police", {"langs": ["fr", "en-GB"]}, True),
+        ("la police", {}, True),  # too short to be sure
+        ("La police a arrêté un homme hier soir.", {}, False),
+        ("La police a arrêté un homme hier soir.", {"lang": "und"}, False),
+        ("La police a arrêté un homme hier soir.", {"lang": "EN_us"}, True),
+        ("#police #Paris", {"lang": "qht"}, True),
+        ("POLICE: NO SUSPECT", {"lang": ""}, True),
+    ],
+)
+def test_only_english_counts(text, fields, counts):
+    mentions, left_out = MATCHER.match(record(text, **fields))
+    assert (len(mentions), left_out) == ((1, 0) if counts else (0, 1))
+
+
 def test_copies_share_a_fingerprint_whatever_their_case_and_far_context():
     def fingerprint(text):
         return MATCHER.mentions(record(text))[0].fingerprint
@@ -96,12 +185,14 @@ def test_copies_share_a_fingerprint_whatever_their_case_and_far_context():
 @given(st.lists(st.one_of(st.text(max_size=20), st.just("healthcare"), st.just("x" * 400))))
 def test_every_mention_points_at_its_keyword_within_a_bounded_passage(pieces):
     text = " . ".join([*pieces, "healthcare"])
-    mentions = MATCHER.mentions(record(text, medium="social", reply_to="CNN"))
+    mentions = MATCHER.mentions(record(text, medium="social", reply_to="CNN", lang="en"))
     assert mentions
     assert [mention.ordinal for mention in mentions] == list(range(len(mentions)))
-    for passage in (mention.passage for mention in mentions):
-        assert passage.text[passage.start : passage.end] == "health care"
-        assert len(passage.text) <= 2 * PASSAGE_REACH + len("health care")
+    for mention in mentions:
+        for passage, word in (mention.passage, "healthcare"), (mention.model_input, "health care"):
+            assert passage.text[passage.start : passage.end] == word
+            assert len(passage.text) <= 2 * PASSAGE_REACH + len(word)
+        assert mention.passage.text in mention.record.text
 
 
 class Thorough(Matcher):
@@ -112,7 +203,19 @@ class Thorough(Matcher):
 FOREIGN = load_study(keywords=["police", "health care", "réfugié", "οδος", "straße"])
 GLANCING, THOROUGH = Matcher(FOREIGN), Thorough(FOREIGN)
 BETWEEN = [
-    *("\u00ad", "\u200b", "\u2060", "\ufeff", "<b>", "</I>", "<00:01.000>", r"{\an8}", "&shy;"),
+    *(
+        "\u00ad",
+        "\u200b",
+        "\u2060",
+        "\ufeff",
+        "\u200e",
+        "\u200d",
+        "<b>",
+        "</I>",
+        "<00:01.000>",
+        r"{\an8}",
+        "&shy;",
+    ),
     *(r"\u00ad", "&lt;b&gt;", "<br>", "[boos]", "♪", ">> Al: ", ":", "@cnn", "RT @a: ", " ", "Σ"),
 ]
 DISGUISES = [

@@ -123,3 +123,11 @@ def test_third_eye_row_is_a_chyron_of_its_show():
     assert record.id != chyron_record([*row[:4], "B"]).id
     with pytest.raises(BadRecord, match="fields"):
         chyron_record(["<html>"])
+
+
+def test_long_post_is_whole_under_the_new_field_names_of_x():
+    original = {"id": "7", "text": "cut…", "note_post": {"text": "all of the long post"}}
+    repost = {"id": "8", "text": "RT @a: cut…", "created_at": "2024-01-01T00:00:00Z", "lang": "en"}
+    repost["referenced_posts"] = [{"type": "retweeted", "id": "7"}]
+    [read] = twitter_records({"data": repost, "includes": {"posts": [original]}}, "here")
+    assert (read.text, read.lang) == ("all of the long post", "en")

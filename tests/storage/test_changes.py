@@ -97,7 +97,7 @@ def test_worker_with_the_old_study_stops_though_it_has_nothing_to_store(keeper, 
     keeper.study = study()
     keeper.put([record(text)])
     adopt_study(keeper.db, study(["police", "taxes"]))
-    handle = Embedding(Lane.BACKFILL, Matcher(study()), Mock(), Turns(), Mock())
+    handle = Embedding(Lane.BACKFILL, Matcher(study()), Mock(backend="torch"), Turns(), Mock())
     with closing(Session(keeper.url)) as session, pytest.raises(InputError, match="changed the"):
         handle(session, [Message("here", record(text).encode())])
 

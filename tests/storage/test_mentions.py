@@ -1,3 +1,4 @@
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from zlib import crc32
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from polarwatch.ingest.matching import Matcher
 from polarwatch.periods import Grain, latest_day
 from polarwatch.records import InputError
+from polarwatch.storage.audit import audit
 from polarwatch.storage.mentions import store
 from polarwatch.storage.scores import read_scores
 from polarwatch.storage.settings import adopt_study
@@ -47,7 +49,8 @@ def deliveries(draw):
         record(
             draw(st.sampled_from(["police came", "Police came!", "police, police, police left"])),
             id=name,
-            time=START + timedelta(hours=draw(st.sampled_from([0, 1, 47, 48, 49, 96, 97, 150]))),
+            time=START
+            + timedelta(hours=draw(st.sampled_from([0, 1, 47, 48, 49, 96, 97, 98, 146, 200]))),
             source=draw(st.sampled_from(["cnn", "cnn", "cnn", "foxnews"])),
         )
         for name in draw(st.sets(st.sampled_from([*"aBcDéZ", "10", "9"]), min_size=2))
@@ -65,16 +68,15 @@ def test_sums_follow_the_repeat_rule_whatever_the_delivery(db, batches):
     sent = [one for batch in batches for one in batch]
     matcher, deleted = Matcher(STUDY), {one.id for one in sent if one.deleted}
     alive = [m for one in set(sent) if one.id not in deleted for m in matcher.mentions(one)]
-    counted = [
-        m
-        for m in alive
+    counted = []
+    for m in sorted(alive, key=lambda m: (m.record.time, m.record.id)):
         if not any(
             (other.series, other.fingerprint) == (m.series, m.fingerprint)
-            and (other.record.time, other.record.id) < (m.record.time, m.record.id)
+            and other.record != m.record
             and m.record.time - other.record.time <= timedelta(hours=48)
-            for other in alive
-        )
-    ]
+            for other in counted
+        ):
+            counted.append(m)
     assert set(counted_mentions((one, matcher.mentions(one)) for one in sent)) == set(counted)
     expected = {}
     for m in counted:
@@ -92,6 +94,24 @@ def test_sums_follow_the_repeat_rule_whatever_the_delivery(db, batches):
     assert {row[:3]: row.n for row in sums} == {key: len(v) for key, v in expected.items()}
     for row in sums:
         assert row.total == pytest.approx(np.sum(expected[row[:3]], 0, dtype=float), abs=1e-12)
+
+
+def test_slogan_counts_in_every_month_and_a_re_air_counts_once(db):
+    first = datetime(2019, 1, 1, 9, tzinfo=UTC)
+    slogans = [record("back the police", id=n, time=first + timedelta(n)) for n in range(365)]
+    re_airs = [
+        record("racism again", id=f"show{n}", time=first + timedelta(days=30, hours=hours))
+        for n, hours in enumerate([0, 6, 24, 47])  # from January into February
+    ]
+    for part in (slogans[200:], re_airs, slogans[:200:2], slogans[1:200:2]):
+        put(db, part)
+    every_third_day = Counter(f"{one.time:%Y-%m}" for one in slogans[::3])
+    assert len(every_third_day) == 12
+    assert scored(db) == [
+        *(("police", month, count, 0) for month, count in every_third_day.items()),
+        ("racism", "2019-01", 1, 0),
+    ]
+    assert all(finding.is_sound for finding in audit(db))
 
 
 def test_record_resent_with_another_time_counts_once(db):

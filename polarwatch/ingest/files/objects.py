@@ -43,6 +43,8 @@ def _record(value: object, origin: str, options: ReadOptions) -> Record | Reject
     missing = []
     if isinstance(value, dict):
         gaps = {"source": options.source, "medium": options.medium, "show": options.show}
+        if isinstance(author := value.get("author"), str):
+            gaps["account"] = author
         value = value | {name: given for name, given in gaps.items() if not value.get(name)}
         missing = [f"--{name}" for name in ("source", "medium") if not value[name]]
     try:

@@ -25,9 +25,12 @@ _NAMES = {
     "medium": "medium",
     "show": "show programme program",
     "account": "account authorusername screenname username handle",
+    "author": "author authorname authorhandle authorscreenname userscreenname user byline "
+    "authorid userid",
     "url": "url",
     "reply_to": "replyto inreplytoscreenname inreplytousername",
     "mentions": "mentions",
+    "lang": "lang langs language",
     "deleted": "deleted",
     "item": "iashowid",  # GDELT's
     "clip": "httpsarchiveorgdetails",  # Third Eye's

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from polarwatch.ids import ROUNDED_ID
 from polarwatch.ingest.archive import CHANNELS, content_id, programme_in, source_of
 from polarwatch.ingest.chyrons import chyron_record
 from polarwatch.ingest.files.options import ReadOptions
@@ -18,8 +19,7 @@ _LONGEST_PROGRAMME = timedelta(days=1)
 _MEDIA = dict.fromkeys(CHANNELS.values(), "broadcast") | {"twitter": "social", "bluesky": "social"}
 _CLOCK = re.compile(r"\d\d?[:.]\d\d(:\d\d([.,]\d+)?)?( ?[A-Za-z.]{1,4}){0,3}( ?[+-][\d:]+)?")
 _MIDNIGHT = re.compile(r"[ T]00?:00(:00)?$")
-# Row numbers start again in each file, and spreadsheets round long numbers.
-_NO_REAL_ID = re.compile(r"\d{0,9}(\.0)?|\d{15}0+|[\d.,]+[eE]\+?\d+")
+_ROW_NUMBER = re.compile(r"\d{0,9}(\.0)?")  # these start again in each file
 
 
 def read_table(file: TextFile, options: ReadOptions) -> Iterator[Record | Rejected]:
@@ -99,20 +99,28 @@ def _record(row: Row, time: datetime, options: ReadOptions) -> Record:
     return Record.from_fields(
         row
         | {
-            "id": row.get("id") if deleted else _id(row, time),
+            "id": _deleted_id(row.get("id", "")) if deleted else _id(row, time),
             "time": time,
             "medium": medium,
             "source": source,
             "show": row.get("show") or options.show,
+            "account": row.get("account")
+            or (None if "account" in options.columns else row.get("author")),
             "mentions": mentions,
             "deleted": deleted,
         }
     )
 
 
+def _deleted_id(given: str) -> str:
+    if ROUNDED_ID.fullmatch(given) and not given.isdecimal():
+        raise BadRecord(f"id: a spreadsheet has rounded {given!r:.60}, so it names no one post")
+    return given.removesuffix(".0")
+
+
 def _id(row: Row, time: datetime) -> str:
     given = row.get("id", "")
-    if not _NO_REAL_ID.fullmatch(given):
+    if not (_ROW_NUMBER.fullmatch(given) or ROUNDED_ID.fullmatch(given)):
         return given
     telling = (row.get(field, "") for field in ("show", "account", "url", "reply_to"))
     made = content_id(time, row["text"].split(), *telling)
