@@ -11,12 +11,16 @@ LEAST_CERTAINTY = 0.5
 MOST_ENGLISH = 0.01
 
 _TAG_OR_HANDLE = re.compile(r"[#@]\w+")
+# Two of these settle it, which spares most English text the detector's half millisecond.
+_ENGLISH_WORD = re.compile(r"\b(?:the|and|that|this|with|have|are|you|they|for|from|about)\b")
 
 
 def is_english(lang: str | None, text: str) -> bool:
     """A language tag decides. Without one, text is English unless the detector is sure."""
     if lang:
         return lang == ENGLISH
+    if len(set(_ENGLISH_WORD.findall(text.lower()))) >= 2:
+        return True
     ranked = _detector().rank(_TAG_OR_HANDLE.sub(" ", text))
     return bool(ranked[0][1] < LEAST_CERTAINTY or dict(ranked)[ENGLISH] > MOST_ENGLISH)
 

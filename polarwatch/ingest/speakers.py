@@ -20,7 +20,7 @@ ROLES, SPEECH = frozenset(_ROLES.split()), frozenset(_SPEECH.split())
 _NAME = r"[^\W\d][\w'’-]{0,30}"
 # A label stands where a turn can begin: first, or after ">>", a sentence, a dash or a sound cue.
 _CANDIDATE = re.compile(
-    rf"(?:^|(?P<mark>(?<=>>) ?)|(?<=[.?!…♪\])\"”–—-] ))"
+    rf"(?:^|(?P<mark>(?<=>>) ?)|(?<=[.?!…♪\])\"”–—-] )|(?<=[.?!]['’] ))"
     rf"(?P<name>(?:(?:{'|'.join(sorted(ROLES))})\. )?(?:{_NAME} ){{0,3}}{_NAME})"
     r"(?: #?\d)?(?: ?\([^()]{0,60}\))? ?:(?=\s|$|(?-i:[A-Z][a-z]))",
     re.IGNORECASE,
