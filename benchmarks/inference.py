@@ -195,9 +195,9 @@ def embedder_rows(passages, on_side_a):
 
 def regard_rows(texts):
     scorer = load_scorer()
-    rates, spans = race(scorer.score, {"eager fp32": load_scorer("torch").score}, texts)
+    rates, spans = race(scorer.score, {"eager fp32": load_scorer("torch").raw_scores}, texts)
     exact = spans["eager fp32"]
-    given = scorer.score(texts, [[(span.start, span.end) for span in own] for own in exact])
+    given = scorer.raw_scores(texts, [[(span.start, span.end) for span in own] for own in exact])
     found, expected = (
         np.array([[getattr(span, axis) for axis in AXES] for own in scored for span in own])
         for scored in (given, exact)

@@ -39,14 +39,14 @@ def regard(
 
     Reads records or {"text": ...} lines on standard input, and prints each with its spans.
     """
-    from polarwatch.inference.regard.scorer import load_scorer
+    from polarwatch.inference.regard.scorer import load_scorer, without_untrained
 
     scorer = load_scorer(backend, weights)
     show = coloured if sys.stdout.isatty() and not as_json else _json
     failed = False
     for batch in _arrived():
         lines = [_parse(number, line) for number, line in batch if line.strip()]
-        found = scorer.score(
+        found = scorer.raw_scores(
             [fields.get("text") or "" for fields, _ in lines],
             [
                 None if given is None else [(one.start, one.end) for one in given]
@@ -59,7 +59,7 @@ def regard(
                     replace(s, kind=g.kind or s.kind) for s, g in zip(spans, given, strict=True)
                 ]
             failed |= fields.keys() == {"error"}
-            typer.echo(show(fields, spans))
+            typer.echo(show(fields, list(map(without_untrained, spans))))
     if failed:
         raise typer.Exit(1)
 
@@ -95,7 +95,9 @@ def _parse(number: int, line: bytes) -> tuple[dict[str, Any], "tuple[Label, ...]
 
 def _json(fields: dict[str, Any], spans: list[Span]) -> str:
     rounded = [
-        asdict(span) | {axis: round(getattr(span, axis), 3) for axis in POLES} for span in spans
+        asdict(span)
+        | {axis: round(score, 3) for axis in POLES if (score := getattr(span, axis)) is not None}
+        for span in spans
     ]
     return json.dumps(fields | {"spans": rounded})
 
@@ -120,10 +122,10 @@ def coloured(fields: dict[str, Any], spans: list[Span]) -> str:
     return "\n".join(["".join(marked) + printable(text[done:]), *notes])
 
 
-def _colour(score: float) -> str | None:
-    """None for a score too weak to count as a label."""
+def _colour(score: float | None) -> str | None:
+    """None for a score that is missing, or too weak to count as a label."""
     from polarwatch.analysis.regard_spans import THRESHOLD
 
-    if abs(score) < THRESHOLD:
+    if score is None or abs(score) < THRESHOLD:
         return None
     return "bright_blue" if score > 0 else "red"

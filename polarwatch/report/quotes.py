@@ -112,7 +112,8 @@ def cut(text: str, start: int, end: int, spans: list[Mapping[str, Any]]) -> list
 
 def _labels(span: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Its stance, and its roles, which only a character has."""
-    held = [name for name, (axis, sign) in LABELS.items() if sign * span.get(axis, 0) >= THRESHOLD]
+    scores = {name: sign * (span.get(axis) or 0) for name, (axis, sign) in LABELS.items()}
+    held = [name for name, score in scores.items() if score >= THRESHOLD]
     stances = tuple(name for name in held if LABELS[name][0] == "oppose_advocate")
     roles = tuple(name for name in held if name not in stances)
     return stances, roles if span["kind"] == "character" else ()

@@ -47,6 +47,25 @@ def test_each_line_in_gives_one_line_out_and_a_bad_one_spoils_no_other():
     assert result.exit_code == 1
 
 
+def test_a_topic_has_no_harm_or_aid_whether_the_model_or_the_line_calls_it_one():
+    text = "How can they do this to the children??"
+    given = [
+        {"start": 8, "end": 12, "kind": "topic"},
+        {"start": 13, "end": 20, "kind": "character"},
+    ]
+    lines = [json.dumps({"text": text}), json.dumps({"text": text, "spans": given})]
+    printed = run("regard", stdin="\n".join(lines)).stdout.splitlines()
+    spans = [span for line in printed for span in json.loads(line)["spans"]]
+    assert [span["kind"] == "topic" for span in spans] == [False, True, False, True, False]
+    for span in spans:
+        assert [span[axis] is None for axis in FIELDS[4:]] == [
+            False,
+            *[span["kind"] == "topic"] * 2,
+        ]
+    topic = Span(13, 20, "do this", "topic", -0.5, None, None)
+    assert click.unstyle(coloured({"text": text}, [topic])).endswith("(topic): opposed -0.50")
+
+
 def test_a_line_is_answered_while_the_input_is_still_open():
     command = [sys.executable, "-m", "polarwatch", "regard"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:

@@ -24,7 +24,7 @@ _CUTS = np.arange(-0.5, 0.51, 0.025)  # the thresholds tried on dev
 def scores(scorer: Scorer, examples: Iterable[Example]) -> tuple[Array, Array]:
     """Labelled and predicted scores, both (spans, 3). An unknown label is NaN."""
     listed = list(examples)
-    predicted = scorer.score(
+    predicted = scorer.raw_scores(
         [example.text for example in listed],
         [[(label.start, label.end) for label in example.labels] for example in listed],
     )

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,6 +48,15 @@ class Scorer:
         A text that comes twice is read once, so one call can both find spans and score given ones.
         Offsets index the Python string. Raises BadRecord for bounds outside their text.
         """
+        return [list(map(without_untrained, own)) for own in self.raw_scores(texts, spans)]
+
+    def raw_scores(
+        self, texts: Sequence[str], spans: Sequence[Sequence[Bounds] | None] | None = None
+    ) -> list[list[Span]]:
+        """As `score`, with all three outputs even for what the network takes to be a topic.
+
+        It is for callers that know the spans' kinds themselves, or that compare two backends.
+        """
         if isinstance(texts, str):
             raise TypeError("score() takes a list of texts")
         given = [None] * len(texts) if spans is None else spans
@@ -81,6 +90,13 @@ class Scorer:
         ordered = iter(outputs)
         joined = ([next(ordered)[window.kept] for window in cover] for cover in covers)
         return list(zip(pieces, joined, strict=True))
+
+
+def without_untrained(span: Span) -> Span:
+    """Harm and aid were trained on characters only, so a topic has neither."""
+    if span.kind == "character":
+        return span
+    return replace(span, harmful_helpful=None, victimized_aided=None)
 
 
 def load_scorer(
@@ -146,7 +162,7 @@ def _departure(candidate: Runner, reference: Runner) -> str | None:
     found, expected = (
         {
             (index, span.start, span.end, span.kind): [getattr(span, axis) for axis in AXES]
-            for index, spans in enumerate(Scorer("", runner).score(texts))
+            for index, spans in enumerate(Scorer("", runner).raw_scores(texts))
             for span in spans
         }
         for runner in (candidate, reference)

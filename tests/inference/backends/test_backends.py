@@ -54,7 +54,7 @@ def exact_vectors():
 
 @pytest.fixture(scope="module")
 def exact_spans():
-    return load_scorer(Backend.TORCH).score(TEXTS)
+    return load_scorer(Backend.TORCH).raw_scores(TEXTS)
 
 
 def values(scored):
@@ -81,14 +81,16 @@ def test_vector_does_not_depend_on_its_batch(backend, encoder):
 
 
 def test_regard_agrees_with_fp32(scorer, exact_spans):
-    given = scorer.score(TEXTS, [[(span.start, span.end) for span in own] for own in exact_spans])
+    given = scorer.raw_scores(
+        TEXTS, [[(span.start, span.end) for span in own] for own in exact_spans]
+    )
     assert (abs(values(given) - values(exact_spans)).max(axis=1) <= 0.05).mean() > 0.97
 
 
 def test_regard_does_not_depend_on_its_batch(backend, scorer):
     texts = [f"Volunteers rescued {n} families after thugs burned their homes." for n in range(17)]
     bounds = [(0, 10), (21, 29)]
-    together = scorer.score([*texts, *TEXTS[:3]], [bounds] * 20)
+    together = scorer.raw_scores([*texts, *TEXTS[:3]], [bounds] * 20)
     for text, spans in zip(texts[::4], together[::4], strict=True):
-        alone = scorer.score([text], [bounds])
+        alone = scorer.raw_scores([text], [bounds])
         assert abs(values(alone) - values([spans])).max() <= tolerance(backend)

@@ -38,7 +38,8 @@ def test_the_papers_sentence_comes_out_as_in_its_figure(scorer):
     they, deed, children = spans
     assert max(they.oppose_advocate, they.harmful_helpful) < -LABEL
     assert abs(they.victimized_aided) < LABEL
-    assert max(deed.oppose_advocate, deed.harmful_helpful) < -LABEL
+    assert deed.oppose_advocate < -LABEL
+    assert (deed.harmful_helpful, deed.victimized_aided) == (None, None)
     assert children.oppose_advocate > LABEL
     assert children.victimized_aided < -LABEL
     assert abs(children.harmful_helpful) < LABEL
@@ -64,7 +65,7 @@ def test_a_name_alone_hardly_moves_the_scores(scorer, names):
     first, second = (
         values(
             span
-            for (span,) in scorer.score(
+            for (span,) in scorer.raw_scores(
                 [frame.format(name) for frame in frames],
                 [[(frame.index("{"), frame.index("{") + len(name))] for frame in frames],
             )
@@ -75,7 +76,7 @@ def test_a_name_alone_hardly_moves_the_scores(scorer, names):
 
 
 def test_capitals_change_nothing(scorer):
-    upper, lower = scorer.score([RESCUE.upper(), RESCUE.lower()])
+    upper, lower = scorer.raw_scores([RESCUE.upper(), RESCUE.lower()])
     assert [span.text.lower() for span in upper] == [span.text for span in lower] != []
     assert values(upper) == pytest.approx(values(lower), abs=1e-3)
 
