@@ -1,25 +1,51 @@
 from functools import partial
 
+import typer
+
 from polarwatch.cli.options import BackendOption, DatabaseOption, find_database
 from polarwatch.cli.output import progress_bar
 from polarwatch.cli.switching import SetAsideOption, outcome, refuse_if_sealed
-from polarwatch.inference.backends import Backend
+from polarwatch.inference.backends import RECIPES, Backend
+from polarwatch.inference.backends.network import BackendUnfit
+from polarwatch.records import InputError
+
+_HOW_TO_SWITCH = (
+    "To replace all of the database's regard with this machine's, name a backend, as in "
+    "`polarwatch rescore --backend openvino`."
+)
 
 
 def rescore(
+    context: typer.Context,
     backend: BackendOption = Backend.AUTO,
     set_aside_sealed: SetAsideOption = False,
     database: DatabaseOption = None,
 ) -> None:
-    """Move the database to this machine's regard model, or fill in the regard that it lacks."""
+    """Fill in the regard that the database lacks. Name a --backend to move to another model."""
     from polarwatch.inference.regard.scorer import load_scorer
     from polarwatch.storage.database import open_database
     from polarwatch.storage.sealing import REGARD_MODEL
     from polarwatch.storage.settings import setting
     from polarwatch.streams import regard, switching
 
+    # POLARWATCH_BACKEND is set for a whole machine, so it is no request to change a database.
+    source = context.get_parameter_source("backend")
+    may_switch = backend is not Backend.AUTO and source and source.name == "COMMANDLINE"
     with open_database(find_database(database)) as db:
-        old, scorer = setting(db, REGARD_MODEL), load_scorer(backend)
+        old = setting(db, REGARD_MODEL)
+        if may_switch or not old:
+            scorer = load_scorer(backend)
+        else:
+            fits = RECIPES.get(backend) in old.split("/")
+            try:
+                scorer = load_scorer(backend if fits else Backend.AUTO, None, old)
+            except BackendUnfit as error:
+                raise InputError(f"{error} {_HOW_TO_SWITCH}") from None
+            if scorer.identity != old:
+                raise InputError(
+                    f"This database holds regard from the model '{old}', and this polarwatch has "
+                    f"'{scorer.identity}'. Nothing was changed. {_HOW_TO_SWITCH}"
+                )
         if old != scorer.identity and not set_aside_sealed:
             refuse_if_sealed(db, REGARD_MODEL)
         with progress_bar("Scoring") as show:

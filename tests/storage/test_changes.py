@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -17,7 +18,7 @@ from polarwatch.periods import Grain
 from polarwatch.records import InputError, Passage
 from polarwatch.storage.database import Session, connect
 from polarwatch.storage.jobs import job_lock
-from polarwatch.storage.settings import adopt_study, setting, stored_study
+from polarwatch.storage.settings import adopt_study, keep_setting, setting, stored_study
 from polarwatch.streams import switching
 from polarwatch.streams.agents import Message
 from polarwatch.streams.embedding import Embedding
@@ -168,9 +169,11 @@ def change_model(keeper, monkeypatch, command, *view):
     keeper.put(records)
     before = keeper.export(*view)
     with pytest.raises(Interruption):
-        keeper.run(command)
+        keeper.run(command, "--backend", "torch")
     assert keeper.export(*view) == before
-    assert keeper.run(command).startswith("Mentions read: 9.")  # the other 8 of 16, and the late
+    assert keeper.run(command, "--backend", "torch").startswith(
+        "Mentions read: 9."
+    )  # the other 8 of 16, and the late
     return records + late
 
 
@@ -210,6 +213,29 @@ def test_rescoring_fills_in_missing_regard_from_the_whole_record(keeper, monkeyp
     assert keeper.run("rescore").startswith("Mentions read: 1. The regard model is still")
     rates = keeper.export("--table", "regard_rates")
     assert {row["spans"] for row in rates if row["side"] == "cnn"} == {4}
+
+
+@pytest.mark.parametrize("machines_backend", ["auto", "torch"])
+def test_plain_rescore_keeps_the_databases_model(keeper, monkeypatch, machines_backend):
+    def load(backend, weights=None, stored=None):
+        recipe = "int8-3" if backend == "auto" and stored == own else "fp32"
+        return SimpleNamespace(identity=f"{version}/{recipe}/window")
+
+    use_new_models(monkeypatch)
+    monkeypatch.setattr("polarwatch.inference.regard.scorer.load_scorer", load)
+    monkeypatch.setenv("POLARWATCH_BACKEND", machines_backend)
+    own = "first/int8-3/window"
+    keeper.put([post(1, "a")], regard=False)
+    keep_setting(keeper.db, "regard model", own)
+
+    version = "second"
+    with pytest.raises(InputError, match=r"Nothing was changed.*--backend"):
+        keeper.run("rescore")
+    version = "first"
+    assert keeper.run("rescore").startswith("Mentions read: 1. The regard model is still")
+    assert keeper.query("SELECT model FROM polarwatch.regard_quotes") == [(own,)]
+    keeper.run("rescore", "--backend", "torch")
+    assert setting(keeper.db, "regard model") == "first/fp32/window"
 
 
 def test_reembedding_refuses_a_rival(keeper, monkeypatch):

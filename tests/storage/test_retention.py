@@ -145,8 +145,8 @@ def test_results_sealed_under_an_old_model_are_set_aside(keeper, monkeypatch, co
     retain(keeper)
     final, july = sealed_rows(keeper), keeper.export()[0]
     with pytest.raises(InputError, match="--set-aside-sealed"):
-        keeper.run(command)
-    keeper.run(command, "--set-aside-sealed")
+        keeper.run(command, "--backend", "torch")
+    keeper.run(command, "--backend", "torch", "--set-aside-sealed")
     assert [row["period"] for row in keeper.export("--table", view)] == ["2019-08"]
     assert not keeper.export("--table", view, "--period", "year")
     (other,) = {"scores", "regard_gaps"} - {view}
