@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from polarwatch.analysis.words import HANDLE
 from polarwatch.records import Span
 
 THRESHOLD = 0.15  # the paper's: it takes in mild regard as well as strong
@@ -31,6 +32,7 @@ GROUPS = {
 
 _GROUP_OF = {word: group for group, words in GROUPS.items() for word in words.split()}
 _DRESSING = re.compile(r"^(?:the|an?) |^#|['’]s?$")
+_LONGEST_HANDLE = 254  # Bluesky's are domain names
 _ARTICLE = re.compile(r"\bthe $", re.IGNORECASE)
 
 _ROW = np.dtype([
@@ -39,16 +41,31 @@ _ROW = np.dtype([
     ("target", "i4"),
 ])  # fmt: skip
 
-SpanRow = tuple[int, bool, float, float, float, str]  # start, is a character, scores, target
+# Its start, whether it is a character, its scores and its target. In `Spans`, None becomes NaN.
+SpanRow = tuple[int, bool, float, float | None, float | None, str]
 Mask = NDArray[np.bool_]
 
 
 def target_of(span: Span, text: str) -> str:
     """The spelling under which a span of the text is counted: its pronoun group, or its words."""
-    words = _DRESSING.sub("", " ".join(span.text.lower().split())) or span.text
+    words = (
+        _DRESSING.sub("", " ".join(_with_whole_handles(span, text).lower().split())) or span.text
+    )
     if words in ("u.s", "u.s.") or (words == "us" and _is_the_country(span, text)):
         return "u.s."
     return _GROUP_OF.get(words, words) if span.kind == "character" else words
+
+
+def _with_whole_handles(span: Span, text: str) -> str:
+    """A span can begin after a handle's @, and the rest would then pass for an ordinary word."""
+    before = after = ""
+    reach = max(span.start - _LONGEST_HANDLE, 0), span.end + _LONGEST_HANDLE
+    for handle in HANDLE.finditer(text, *reach):
+        if handle.start() < span.start < handle.end():
+            before = text[handle.start() : span.start]
+        if handle.start() < span.end < handle.end():
+            after = text[span.end : handle.end()]
+    return before + span.text + after
 
 
 def _is_the_country(span: Span, text: str) -> bool:

@@ -4,15 +4,18 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
+
+from polarwatch.records import Passage
 
 PRIOR_WORDS = 500  # each group is given this much of the pooled talk, which tames rare words
 LEAST_TEXTS = 2  # a word that one text used says nothing about its group
 LEAST_Z = 1.0  # nearer to even than this, the order of a list is noise
 
 _WORD = re.compile(r"[^\W\d_]\w+(?:'\w+)?")
-_ADDRESS = re.compile(r"https?://\S+|@[\w.-]+")
+HANDLE = re.compile(r"[@＠]\w(?:[\w.-]*\w)?")  # @jane_doe, @jane.bsky.social
+_ADDRESS = re.compile(rf"(?i:https?)://\S+|{HANDLE.pattern}")
 
 
 @dataclass(frozen=True)
@@ -21,9 +24,16 @@ class Word:
     z: float  # the log-odds ratio in favour of its group, over its standard error
 
 
+def without_handles(passage: Passage) -> Passage:
+    """With spaces in their place. A tokenizer would part each from its @, and make it a word."""
+    text, start, end = passage.text, passage.start, passage.end
+    blanked = HANDLE.sub(lambda handle: " " * len(handle[0]), text)
+    return replace(passage, text=blanked[:start] + text[start:end] + blanked[end:])
+
+
 def _words_in(text: str) -> set[str]:
     """In lower case, without links, handles, numbers or single letters."""
-    return set(_WORD.findall(_ADDRESS.sub(" ", text.casefold().replace("’", "'"))))
+    return set(_WORD.findall(_ADDRESS.sub(" ", text).casefold().replace("’", "'")))
 
 
 def distinguishing_words(

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
-from polarwatch.analysis.words import distinguishing_words
+from polarwatch.analysis.words import distinguishing_words, without_handles
 from polarwatch.inference.attribution.effort import Budget, Effort, chosen_effort
 from polarwatch.periods import Period
 from polarwatch.storage.database import Connection
@@ -210,7 +210,7 @@ def _learn(
     )
     watched = study.watched
     keywords = [w for name in study.topics[subject.topic] for w in (name, *watched[name].spellings)]
-    talk = ([(said.unit, said.passage) for said in side] for side in (a, b))
+    talk = ([(said.unit, without_handles(said.passage)) for said in side] for side in (a, b))
     result = explain_sides(*talk, keywords=keywords, effort=effort, budget=budget)
     row = {
         **subject.name,

@@ -166,3 +166,11 @@ def test_report_runs_the_jobs_and_says_what_they_found(one_db, one_database_url)
     assert one_db.execute(newest).fetchone() == before
     assert "no job 'granger'" in str(report("granger").exception)
     assert "minutes" in str(report("--minutes", "0").exception)
+
+
+def test_no_list_holds_a_handle_that_the_tokenizer_would_part_from_its_sign(one_db):
+    store_talk(one_db, STUDY, "social", days(60), {"cnn": "@saxophone_fan", "foxnews": "violin"})
+    refresh_words(one_db, EFFORT, partial(differs, EFFORT))
+    listed = one_db.execute("SELECT method, word FROM polarwatch.topic_words").fetchall()
+    assert ("integrated_gradients", "violin") in listed
+    assert not {"saxophone", "fan"} & {row.word for row in listed}

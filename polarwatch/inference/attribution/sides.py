@@ -17,7 +17,7 @@ from polarwatch.inference.backends.network import threads
 from polarwatch.inference.hub import BERT
 from polarwatch.records import Passage
 
-MODEL = f"{BERT.name}@{BERT.revision[:12]} side-classifier-1"
+MODEL = f"{BERT.name}@{BERT.revision[:12]} side-classifier-2"
 LEAST_UNITS = 50  # a side: a tenth are tested, and under five a side no result reaches p < 0.01
 
 # The share of the budget by which each step must end. Testing and attribution have the rest.
