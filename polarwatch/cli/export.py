@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.options import DatabaseOption, find_database
+from polarwatch.cli.options import BrokerOption, DatabaseOption, NamespaceOption, find_database
 from polarwatch.cli.output import Format, FormatOption, print_rows
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
 
 NoQuotesOption = Annotated[
-    bool, typer.Option("--no-quotes", help="Leave out all quoted text, for sharing.")
+    bool, typer.Option("--no-quotes", help="Leave out quoted text and handles, for sharing.")
 ]
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,8 @@ def export(
         str, typer.Option(help="Any documented view; a wrong name lists them.", metavar="NAME")
     ] = "scores",
     period: Annotated[
-        Grain | None, typer.Option(help="The length of a period.", show_default="month")
+        Grain | None,
+        typer.Option(help="The length of a period.", show_default="month, for a series"),
     ] = None,
     form: FormatOption = Format.TABLE,
     provenance: Annotated[
@@ -34,17 +35,23 @@ def export(
     ] = None,
     no_quotes: NoQuotesOption = False,
     database: DatabaseOption = None,
+    broker: BrokerOption = None,
+    namespace: NamespaceOption = None,
 ) -> None:
     """Print the stored scores, or another table, brought up to date first."""
+    from polarwatch.cli.refreshing import measure_backlog, run_now
+    from polarwatch.report.files import PROVENANCE
     from polarwatch.report.provenance import read_provenance
-    from polarwatch.report.sharing import is_unquoted, unquoted_columns
+    from polarwatch.report.sharing import is_shareable, unquoted_columns
     from polarwatch.storage.database import open_database
     from polarwatch.storage.regard_results import count_unscored
     from polarwatch.storage.scores import COLUMNS, read_scores
     from polarwatch.storage.views import find_view, read_view
-    from polarwatch.streams.jobs import REGARD, jobs_behind
+    from polarwatch.streams.jobs import ANALYSES, REGARD, jobs_behind
     from polarwatch.streams.regard_job import ANALYSIS_GRAINS, ANALYSIS_VIEWS
 
+    if provenance:
+        PROVENANCE.check(provenance)
     with open_database(find_database(database)) as db:
         view = find_view(db, table)
         if period and "grain" not in view.columns:
@@ -52,14 +59,20 @@ def export(
         grain = period or Grain.MONTH
         if view.name in ANALYSIS_VIEWS and grain not in ANALYSIS_GRAINS:
             raise InputError(f"{view.name} is kept by {' and by '.join(ANALYSIS_GRAINS)} only.")
-        jobs = jobs_behind(view.name)
+        if view.name == "live_sp" and grain not in (Grain.DAY, Grain.MONTH):
+            raise InputError("live_sp is kept by day and by month only.")
+        backlog = measure_backlog(db, database, broker, namespace)
+        jobs = [job for job in jobs_behind(view.name) if job in ANALYSES]  # none of which sends
         for job in jobs:
-            job.run(db, on_demand=True)
-        kept_by = grain if "grain" in view.columns else None
+            run_now(db, job)
+        if backlog.warning:
+            log.warning("%s", backlog.warning)
+        kept_by = grain if view.is_series else period
         if provenance:
             asked = {"table": view.name, "period": kept_by, "quotes": not no_quotes}
             fields = asked | asdict(read_provenance(db))
-            write_file(provenance, json.dumps(fields, indent=2, default=datetime.isoformat) + "\n")
+            text = json.dumps(fields, indent=2, default=datetime.isoformat)
+            PROVENANCE.write(provenance, text + "\n")
         if view.name == "scores":
             print_rows(COLUMNS.split(", "), read_scores(db, grain), form)
             return
@@ -67,15 +80,8 @@ def export(
             log.warning("Mentions left out, as no worker has scored their regard yet: %d", waiting)
         columns = unquoted_columns(view) if no_quotes else list(view.columns)
         rows = (dict(zip(view.columns, row, strict=True)) for row in read_view(db, view, kept_by))
-        shown = (row for row in rows if not no_quotes or is_unquoted(view.name, row))
+        shown = (row for row in rows if not no_quotes or is_shareable(row))
         print_rows(columns, ([_plain(row[name], form) for name in columns] for row in shown), form)
-
-
-def write_file(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _plain(value: object, form: Format) -> object:

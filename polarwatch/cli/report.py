@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.export import NoQuotesOption, write_file
-from polarwatch.cli.options import DatabaseOption, find_database
+from polarwatch.cli.export import NoQuotesOption
+from polarwatch.cli.options import BrokerOption, DatabaseOption, NamespaceOption, find_database
 from polarwatch.records import InputError, printable
 
 
@@ -32,9 +32,13 @@ def report(
     ] = None,
     layers: Annotated[int | None, typer.Option(help="How many of BERT's it keeps (3).")] = None,
     database: DatabaseOption = None,
+    broker: BrokerOption = None,
+    namespace: NamespaceOption = None,
 ) -> None:
     """Run the periodic jobs now, and say what they found. Word lists take minutes a topic."""
+    from polarwatch.cli.refreshing import measure_backlog, run_now
     from polarwatch.inference.attribution.effort import chosen_effort
+    from polarwatch.report.files import PAGE
     from polarwatch.report.findings import findings
     from polarwatch.report.page import render_report
     from polarwatch.storage.database import open_database
@@ -54,18 +58,21 @@ def report(
     asked = {name.casefold() for name in jobs or unasked}
     if unknown := asked - known.keys():
         raise InputError(f"There is no job {min(unknown)!r}. Choose from {', '.join(known)}.")
-    if html and (html.is_dir() or not html.parent.is_dir()):  # found before the jobs' long wait
-        raise InputError(f"Cannot write {html}: give a file's name, in a folder that exists.")
+    if html:
+        PAGE.check(html)  # before the jobs' long wait
     with open_database(find_database(database)) as db:
         if (study := stored_study(db)) and study.synthetic:
             print("The data are synthetic.")
+        backlog = measure_backlog(db, database, broker, namespace)
+        if backlog.warning:
+            print(backlog.warning)
         for name, job in known.items():
             if name in asked or job is SCORES:  # the others read the scores
-                job.run(db, on_demand=True)
+                run_now(db, job)
             if name in asked:
                 print(f"\n{name.capitalize()}")
                 for line in findings(db, name):
                     print(f"  {printable(line)}", flush=True)
         if html:
-            write_file(html, render_report(db, quotes=not no_quotes))
+            PAGE.write(html, render_report(db, quotes=not no_quotes, backlog=backlog))
             print(f"\nThe page is in {printable(str(html))}.")

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 from polarwatch.report.quotes import Quote, alert_quotes
+from polarwatch.report.sharing import shown_rows
 from polarwatch.report.subjects import Subject
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.health import Health, read_health
@@ -69,7 +70,7 @@ def _with_evidence(db: Connection, row: Any, quotes: bool) -> Alert:
         return Alert(row, None, {}, {})
     subject = Subject.of(row)
     query = "SELECT side, word FROM polarwatch.alert_words WHERE alert_id = %s ORDER BY rank"
-    words = db.execute(query, [row.id]).fetchall()
+    words = shown_rows(db.execute(query, [row.id]).fetchall(), quotes=quotes)
     return Alert(
         row,
         subject,

@@ -6,6 +6,7 @@ from typing import Any
 
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import read_comparisons
+from polarwatch.storage.regard_results import count_unscored
 from polarwatch.storage.words import read_classifiers, read_words
 from polarwatch.wording import count
 
@@ -13,8 +14,14 @@ _METHODS = {"integrated_gradients": "Integrated Gradients", "log_odds": "log-odd
 
 
 def findings(db: Connection, job: str) -> list[str]:
-    tell = {"scores": _scores, "spikes": _spikes, "leads": _leads, "words": _words}.get(job)
-    return (list(tell(db)) or ["Nothing to report."]) if tell else ["Up to date."]
+    tell = {
+        "scores": _scores,
+        "regard": _regard,
+        "spikes": _spikes,
+        "leads": _leads,
+        "words": _words,
+    }[job]
+    return list(tell(db)) or ["Nothing to report."]
 
 
 def _scores(db: Connection) -> Iterator[str]:
@@ -29,6 +36,13 @@ def _scores(db: Connection) -> Iterator[str]:
             f"of {row.divergence:.4f} in {row.period}{'' if row.finished else ' so far'} "
             f"(95% interval {row.low:.4f} to {row.high:.4f}; sp {row.sp:.3f})."
         )
+
+
+def _regard(db: Connection) -> Iterator[str]:
+    if waiting := count_unscored(db):
+        yield f"The results leave out {count(waiting, 'mention')} still waiting for regard."
+    else:
+        yield "Up to date."
 
 
 def _spikes(db: Connection) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from polarwatch.report.sharing import shown_rows
 from polarwatch.report.subjects import Subject
 from polarwatch.storage.database import Connection
 from polarwatch.storage.words import read_words
@@ -31,17 +32,19 @@ class Leads:
     words: list[Words]  # behind that keyword's leads
 
 
-def read_topic_words(db: Connection, study: Study, subject: Subject) -> list[Words]:
+def read_topic_words(
+    db: Connection, study: Study, subject: Subject, *, quotes: bool
+) -> list[Words]:
     topics = [topic for topic, keywords in study.topics.items() if subject.keyword in keywords]
     classifiers = db.execute(
         "SELECT * FROM polarwatch.word_classifiers WHERE lag IS NULL AND topic = ANY (%s) "
         "AND (medium, side_a, side_b) = (%s, %s, %s) ORDER BY topic",
         [topics, subject.medium, *subject.sides],
     )
-    return [Words(one, read_words(db, one.id)) for one in classifiers]
+    return [Words(one, shown_rows(read_words(db, one.id), quotes=quotes)) for one in classifiers]
 
 
-def read_leads(db: Connection, keyword: str) -> Leads:
+def read_leads(db: Connection, keyword: str, *, quotes: bool) -> Leads:
     rows = db.execute(
         "SELECT * FROM polarwatch.lead_lag WHERE keyword = %s ORDER BY medium_a, medium_b, "
         "side_a, side_b, sides_in_medium_b, array_position('{month, week, day}', grain), measure",
@@ -60,5 +63,5 @@ def read_leads(db: Connection, keyword: str) -> Leads:
     return Leads(
         found.fetchall(),
         list(comparisons.values()),
-        [Words(one, read_words(db, one.id)) for one in classifiers],
+        [Words(one, shown_rows(read_words(db, one.id), quotes=quotes)) for one in classifiers],
     )

@@ -12,6 +12,7 @@ from polarwatch import wording
 from polarwatch.periods import Grain
 from polarwatch.report import assets, numbers
 from polarwatch.report.alerts import read_situation
+from polarwatch.report.backlog import Backlog, sampled_backlog
 from polarwatch.report.charts import divergence_chart, regard_chart
 from polarwatch.report.history import read_history
 from polarwatch.report.leads import read_leads, read_topic_words
@@ -66,12 +67,12 @@ def render_page(db: Connection, choice: Mapping[str, str]) -> str:
         return page.render(subject, grain, list(parts))
 
 
-def render_report(db: Connection, *, quotes: bool = True) -> str:
-    """One file that needs nothing else."""
+def render_report(db: Connection, *, quotes: bool = True, backlog: Backlog | None = None) -> str:
+    """One file that needs nothing else. Without a `backlog`, the workers' last sample gives it."""
     with snapshot(db):
         page = _Page(db, live=False, quotes=quotes)
         parts = [part for subject in page.subjects for part in page.parts(subject, page.grains)]
-        return page.render(_chosen(page.subjects, None), page.grains[0], parts)
+        return page.render(_chosen(page.subjects, None), page.grains[0], parts, backlog)
 
 
 def _chosen(options: list[T], name: str | None) -> T | None:
@@ -111,15 +112,22 @@ class _Page:
             figure = history and regard_chart(history)
             yield part("gap", {"grain": grain}, history=history, figure=figure, coverage=coverage)
         latest = latest_quotes(db, subject) if self._quotes else {}
-        yield part("talk", {}, latest=latest, topics=read_topic_words(db, study, subject))
+        topics = read_topic_words(db, study, subject, quotes=self._quotes)
+        yield part("talk", {}, latest=latest, topics=topics)
         scopes = read_scopes(db, subject) if self._live else shortlist(read_scopes(db, subject))
         shown: list[Scope | None] = [_chosen(scopes, period)]
         for scope in shown if self._live else [*shown, *scopes[1:]]:
             analyses = scope and read_analyses(db, subject, scope, quotes=self._quotes)
             yield part("regard", {"period": scope}, scope=scope, scopes=scopes, analyses=analyses)
-        yield part("leads", {}, leads=read_leads(db, subject.keyword))
+        yield part("leads", {}, leads=read_leads(db, subject.keyword, quotes=self._quotes))
 
-    def render(self, subject: Subject | None, grain: Grain, parts: list[Part]) -> str:
+    def render(
+        self,
+        subject: Subject | None,
+        grain: Grain,
+        parts: list[Part],
+        backlog: Backlog | None = None,
+    ) -> str:
         mentioned = {one.keyword for one in self.subjects}
         return self._fill(
             "page.html",
@@ -129,6 +137,7 @@ class _Page:
             standings=self._standings,
             unmentioned=[keyword for keyword in self._study.watched if keyword not in mentioned],
             situation=read_situation(self._db, quotes=self._quotes),
+            backlog=backlog or sampled_backlog(self._db),
             provenance=read_provenance(self._db),
             shown={part.slot: part.html for part in reversed(parts)},
             spare=[] if self._live else parts,

@@ -6,7 +6,7 @@ from typing import Any
 from polarwatch.analysis.regard_spans import LABELS
 from polarwatch.periods import Grain, Period
 from polarwatch.report.graph import Graph, lay_out
-from polarwatch.report.sharing import LEAST_UNITS
+from polarwatch.report.sharing import shown_rows
 from polarwatch.report.subjects import Subject
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.regard_results import ALL_KEYWORDS
@@ -80,11 +80,11 @@ def read_analyses(db: Connection, subject: Subject, scope: Scope, *, quotes: boo
     rates: dict[str, dict[str, Any]] = {label: {} for label in LABELS}
     for rate in rows("rates", "side IN", "label"):
         rates[rate.label][rate.side] = rate
-    pairs = [x for x in rows("pairs", "side IN", "rank") if quotes or x.units >= LEAST_UNITS]
+    pairs = shown_rows(rows("pairs", "side IN", "rank"), quotes=quotes)
     patterns = rows("patterns", "(side_a, side_b) =", "p_adjusted, p_value, p_fisher, pattern")
     return Analyses(
         rates=rates,
         patterns=patterns,
-        targets=rows("targets", "(side_a, side_b) =", "rank"),
+        targets=shown_rows(rows("targets", "(side_a, side_b) =", "rank"), quotes=quotes),
         graphs={side: lay_out([x for x in pairs if x.side == side]) for side in subject.sides},
     )

@@ -19,6 +19,11 @@ class View:
     name: str
     columns: dict[str, str]  # the type of each, in order
 
+    @property
+    def is_series(self) -> bool:
+        """Whether it repeats its figures for each grain. In a test or a word list, it does not."""
+        return "grain" in self.columns and ("period" in self.columns or self.name == "live_sp")
+
 
 def find_view(db: Connection, name: str) -> View:
     views: dict[str, dict[str, str]] = {}

@@ -1,0 +1,63 @@
+"""How `export` and `report` bring results up to date, and learn what those still leave out."""
+
+import logging
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import psycopg
+
+from polarwatch.cli.options import find_broker
+from polarwatch.records import InputError
+from polarwatch.report.backlog import Backlog, sampled_backlog
+from polarwatch.services.running import announced
+from polarwatch.storage.database import Connection, scalar, snapshot
+from polarwatch.storage.jobs import job_lock
+from polarwatch.storage.lag import REGARD_LANES
+from polarwatch.streams.jobs import LEADS, Job
+
+KAFKA_PATIENCE_S = 3
+SAMPLE_PATIENCE_S = 10  # a worker samples the lag every five seconds
+
+_ANNOUNCED_LEADS = "SELECT count(announced) FROM polarwatch.alerts WHERE kind = 'lead'"
+
+log = logging.getLogger(__name__)
+
+
+def measure_backlog(
+    db: Connection, database: str | None, broker: str | None, namespace: str | None
+) -> Backlog:
+    """Ask Kafka, or failing that the workers. Call it before the jobs, which read what is stored.
+
+    The last three arguments are the command's options.
+    """
+    if broker or database in (None, announced().get("database")):
+        with suppress(InputError):
+            lanes = find_broker(broker, namespace).survey(KAFKA_PATIENCE_S)
+            counted = (partitions for lane, partitions in lanes.items() if lane not in REGARD_LANES)
+            return Backlog(sum(one.waiting for partitions in counted for one in partitions))
+    # A sample from before this command would miss the records of an `ingest` that has just ended.
+    started, deadline = scalar(db, "SELECT now()"), time.monotonic() + SAMPLE_PATIENCE_S
+    while True:
+        backlog = sampled_backlog(db)
+        if not backlog.is_current or (backlog.sampled and backlog.sampled >= started):
+            return backlog
+        if time.monotonic() > deadline:
+            return replace(backlog, is_current=False)
+        time.sleep(0.2)
+
+
+def run_now(db: Connection, job: Job) -> None:
+    """Run a job on demand, but leave no notification due that a worker would have held back."""
+    if job is not LEADS or job.may_start(db):
+        job.run(db, on_demand=True)
+        return
+    with job_lock(db, job.name, wait=True), snapshot(db):
+        before = scalar(db, _ANNOUNCED_LEADS)
+        job.run(db, on_demand=True)
+        if scalar(db, _ANNOUNCED_LEADS) > before:
+            log.warning(
+                "The lead tests are not up to date: history may still be arriving, and they "
+                "could raise a false alert. Try again half a minute after the last of it."
+            )
+            raise psycopg.Rollback

@@ -1,0 +1,50 @@
+"""Writing the page or a provenance file, over nothing but an earlier one of its kind."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from polarwatch.records import InputError
+
+_HEAD_BYTES = 2**17  # the page's styles come before its heading
+
+
+@dataclass(frozen=True)
+class OutputFile:
+    name: str
+    head: re.Pattern[bytes]  # how every release has begun such a file
+
+    def check(self, path: Path) -> None:
+        """Raise InputError if the path is unusable, or if writing it would destroy another file."""
+        try:
+            if path.is_dir() or not path.parent.is_dir():
+                raise InputError(
+                    f"Cannot write {path}: give a file's name, in a folder that exists."
+                )
+            if not path.is_file():
+                return
+            with path.open("rb") as file:
+                head = file.read(_HEAD_BYTES)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        if head and not self.head.match(head):
+            raise InputError(
+                f"Cannot write {path}: it exists, and is not a {self.name} that polarwatch wrote. "
+                "Give another name, or remove the file."
+            )
+
+    def write(self, path: Path, text: str) -> None:
+        self.check(path)
+        try:
+            path.write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+PAGE = OutputFile(
+    "report", re.compile(rb"\s*<!doctype html>.*<h1>polarwatch</h1>.*>Report written <", re.DOTALL)
+)
+PROVENANCE = OutputFile(
+    "provenance file",
+    re.compile(rb'\{\s+"table": .*\s+"period": .*\s+"quotes": .*\s+"written": .*\s+"software": '),
+)
