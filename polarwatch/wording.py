@@ -3,6 +3,7 @@
 from typing import Any
 
 PSEUDONYM_PREFIX = "anon-"
+PRIVATE_ACCOUNT = "a private account"  # shown in place of a pseudonym
 ALERT_TITLES = {
     "divergence": "Divergence spike",
     "regard": "Regard spike",
@@ -18,7 +19,7 @@ ALERT_TITLES = {
 def speaker(quote: Any) -> str:
     """Of a row of quotes. A pseudonym tells a reader nothing, and would link a person's posts."""
     is_private = quote.account and quote.account.startswith(PSEUDONYM_PREFIX)
-    return str(quote.show or ("a private account" if is_private else quote.account or quote.source))
+    return str(quote.show or (PRIVATE_ACCOUNT if is_private else quote.account or quote.source))
 
 
 def web_link(quote: Any) -> str | None:

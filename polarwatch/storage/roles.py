@@ -1,10 +1,12 @@
-"""A database role that can read the views, and no table."""
+"""A database role that can read the views, and can neither read a table nor lock out a worker."""
+
+import logging
 
 import psycopg
 from psycopg import sql
 
 from polarwatch.records import InputError
-from polarwatch.storage.database import Connection, writing
+from polarwatch.storage.database import Connection, scalar, writing
 
 LONGEST_NAME = 63  # bytes; PostgreSQL would cut a longer one short
 _MARK = "Reads polarwatch's views"
@@ -19,6 +21,24 @@ ALTER ROLE {role} SET default_transaction_read_only = on;
 ALTER ROLE {role} SET statement_timeout = '30s';
 ALTER ROLE {role} SET jit = off;
 """
+
+_READERS = """
+SELECT rolname FROM pg_roles WHERE shobj_description(oid, 'pg_authid') = %s AND oid IN (
+    SELECT grantee FROM pg_namespace, aclexplode(nspacl) WHERE nspname = 'polarwatch')
+"""
+# The other roles that own something in this database, or have been granted something in it.
+_USERS = """
+SELECT DISTINCT rolname FROM pg_shdepend JOIN pg_roles r ON r.oid = refobjid
+WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+  AND refclassid = 'pg_authid'::regclass AND rolname <> ALL (%s)
+"""
+_LOCK_FUNCTIONS = """
+SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc
+WHERE pronamespace = 'pg_catalog'::regnamespace AND proname ~ '^pg_(try_)?advisory_(xact_)?lock'
+  AND has_function_privilege('public', oid, 'EXECUTE')
+"""
+
+log = logging.getLogger(__name__)
 
 
 def keep_reader(db: Connection, role: str, password: str) -> None:
@@ -44,7 +64,31 @@ def keep_reader(db: Connection, role: str, password: str) -> None:
             db.execute(sql.SQL(login).format(name, verifier.decode()))
             database = sql.Identifier(db.info.dbname)
             db.execute(sql.SQL(_GRANTS).format(role=name, mark=_MARK, database=database))
+            restrict_readers(db)
     except psycopg.errors.InsufficientPrivilege:
         raise InputError(
             f"The database user {db.info.user!r} needs CREATEROLE, and must own polarwatch's views."
         ) from None
+
+
+def restrict_readers(db: Connection) -> None:
+    """If the database has a reader, leave advisory locks to the other roles that use it.
+
+    PostgreSQL lets everyone take them, and only a superuser can change that.
+    """
+    readers = [row.rolname for row in db.execute(_READERS, [_MARK])]
+    if not readers or not (functions := scalar(db, _LOCK_FUNCTIONS)):
+        return
+    if scalar(db, "SELECT current_setting('is_superuser')") != "on":
+        log.warning(
+            "The role %s can take the locks that workers wait for. To prevent that, run "
+            "`polarwatch grafana role` once as a superuser.",
+            " and ".join(readers),
+        )
+        return
+    users = ["pg_database_owner", *(row.rolname for row in db.execute(_USERS, [readers]))]
+    db.execute(
+        sql.SQL(
+            "REVOKE EXECUTE ON FUNCTION {0} FROM PUBLIC; GRANT EXECUTE ON FUNCTION {0} TO {1}"
+        ).format(sql.SQL(functions), sql.SQL(", ").join(map(sql.Identifier, users)))
+    )

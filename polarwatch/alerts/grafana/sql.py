@@ -1,5 +1,7 @@
 """Pieces of SQL that dashboards share. Grafana fills in what begins with a dollar sign."""
 
+from polarwatch.wording import PRIVATE_ACCOUNT, PSEUDONYM_PREFIX
+
 
 def chosen(variable: str) -> str:
     """A variable's value as a string. Grafana quotes it, but puts a backslash before any `"`."""
@@ -37,9 +39,10 @@ IN_OUTAGE = f"""tstzrange(since, until) && (
 # Such a period with no row may have had mentions, under a model or study that has since changed.
 IS_SEALED = "periods.first_day < (SELECT max(before) FROM polarwatch.seals)"
 
-QUOTE_COLUMNS = """
+QUOTE_COLUMNS = f"""
 substr(passage, greatest(1, keyword_start - 200), keyword_end - keyword_start + 400) AS quote,
-time, coalesce(show, account, source) AS who, url"""
+time, coalesce(show, CASE WHEN starts_with(account, '{PSEUDONYM_PREFIX}') THEN '{PRIVATE_ACCOUNT}'
+                          ELSE account END, source) AS who, url"""
 
 
 def by_period(view: str) -> str:
