@@ -77,7 +77,7 @@ def use_new_models(monkeypatch, before_each_batch=lambda: None):
     encoder = SimpleNamespace(backend=Backend.TORCH, embed=embed_anew)
     scorer = SimpleNamespace(identity="new")
     monkeypatch.setattr("polarwatch.inference.encoder.load_encoder", lambda _: encoder)
-    monkeypatch.setattr("polarwatch.inference.regard.scorer.load_scorer", lambda _: scorer)
+    monkeypatch.setattr("polarwatch.inference.regard.scorer.load_scorer", lambda *_: scorer)
     monkeypatch.setattr("polarwatch.streams.regard.score", score_anew)
 
 

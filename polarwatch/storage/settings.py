@@ -38,7 +38,7 @@ def require_identity(db: Connection, model: str, identity: str) -> None:
             f"This database was filled by the {model} '{stored}', and this worker has "
             f"'{identity}'. The gap between the two would read as polarization. Use --backend "
             "auto or the version of polarwatch that filled it, or move it to this model with "
-            f"`polarwatch {'reembed' if model == ENCODER else 'rescore'}`."
+            f"`polarwatch {'reembed' if model == ENCODER else 'rescore'} --backend NAME`."
         )
 
 

@@ -28,7 +28,7 @@ def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
             f"This database holds regard from the model '{stored}', and this worker has "
             f"'{scorer.identity}'. The two cannot be compared. Use --backend auto, the version of "
             "polarwatch that filled it, or --no-regard; or move the database to this model with "
-            "`polarwatch rescore`."
+            "`polarwatch rescore --backend NAME`."
         )
     return scorer
 
