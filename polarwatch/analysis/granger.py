@@ -97,14 +97,14 @@ def lead_lag(
     names: tuple[str, str] = ("broadcast", "social"),
     max_lag: int = MAX_LAG,
 ) -> LeadLag:
-    """Test both directions on the longest unbroken run of periods that ended before `today`.
+    """Test both directions on the latest unbroken run of finished periods that is long enough.
 
     No values make this raise: those that cannot be tested give a result with a `reason`.
     """
     if names[0] == names[1] or max_lag < 1:
         raise ValueError(f"needs two different names and a positive lag, not {names}, {max_lag}")
     try:
-        periods = _longest_run(_shared_periods(one, other, today), 3 * max_lag + SPARE_PERIODS)
+        periods = _latest_run(_shared_periods(one, other, today), 3 * max_lag + SPARE_PERIODS)
         first, first_check = _stationary(np.array([one[p] for p in periods], float), names[0])
         second, second_check = _stationary(np.array([other[p] for p in periods], float), names[1])
         length = min(len(first), len(second))
@@ -159,15 +159,15 @@ def _is_number(value: float | None) -> bool:
     return value is not None and math.isfinite(value)
 
 
-def _longest_run(periods: list[Period], needed: int) -> list[Period]:
+def _latest_run(periods: list[Period], needed: int) -> list[Period]:
     runs = [periods[:1]]
     for period in periods[1:]:
         if (period.first - runs[-1][-1].last).days > 1:
             runs.append([])
         runs[-1].append(period)
-    longest = max(reversed(runs), key=len)  # of equals, the latest
-    if len(longest) >= needed:
-        return longest
+    for run in reversed(runs):
+        if len(run) >= needed:
+            return run
     grain, latest = periods[0].grain, runs[-1]  # only the latest run can still grow
     lacking = f"needs {count(needed - len(latest), f'more {grain}')}"
     if len(runs) == 1:

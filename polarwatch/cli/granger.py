@@ -88,8 +88,8 @@ def _summary(result: "LeadLag", given: int) -> str:
     lines = [f"Tested {tested} {first.grain}s, {first.label} to {last.label}."]
     if tested < given:
         lines.append(
-            f"Left out {given - tested}: only the longest unbroken run of finished "
-            f"{first.grain}s with both values is tested."
+            f"Left out {given - tested}: only the latest unbroken run of finished "
+            f"{first.grain}s with both values that is long enough is tested."
         )
     for series in result.stationarity:
         treatment = ("not differenced", "differenced once", "differenced twice")[series.differences]

@@ -118,6 +118,14 @@ def test_periods_are_never_joined_across_a_gap(gap):
     assert_equals_statsmodels(result, leader[:100], follower[:100])
 
 
+def test_latest_run_that_is_long_enough_is_tested_though_an_earlier_one_is_longer():
+    leader, follower = planted()
+    gappy = series([*leader[:70], None, *leader[71:125], None, *leader[126:]])
+    result = lead_lag(gappy, series(follower), today=TODAY)
+    assert (result.periods[0].label, result.periods[-1].label) == ("2015-12", "2020-05")
+    assert_equals_statsmodels(result, leader[71:125], follower[71:125])
+
+
 def test_series_are_paired_by_period_not_by_position():
     leader, follower = planted()
     late = dict(reversed(list(series(follower).items())[10:]))
