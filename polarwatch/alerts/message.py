@@ -1,6 +1,7 @@
 """An alert as plain text that no chat or mail program will take for markup or a mention."""
 
 import re
+import sys
 import unicodedata
 from typing import Any
 from urllib.parse import quote
@@ -9,8 +10,8 @@ from polarwatch.storage.database import Connection
 from polarwatch.storage.settings import stored_study
 from polarwatch.wording import ALERT_TITLES, speaker, web_link
 
-QUOTE_REACH = 140  # characters on each side of the keyword
-QUOTES = 2  # a side; with these a message fits Discord's 2,000 characters unless links are long
+# From the fullest body to the barest: quotes a side, and characters on each side of the keyword.
+LAYOUTS = ((2, 140), (1, 140), (1, 70), (1, 30), (0, 0))
 
 # Each service escapes differently, and a webhook may feed any of them. Look-alikes suit them all.
 _LOOK_ALIKES = str.maketrans("@<>&*_~`|[]\\#{}", "＠‹›＆∗＿∼ˋ∣［］＼＃｛｝")
@@ -23,22 +24,54 @@ def inert(text: str) -> str:
     return _LINK.sub("(link)", visible).translate(_LOOK_ALIKES)
 
 
-def compose(db: Connection, alert: Any) -> tuple[str, str]:
-    """The title and body for a row of `polarwatch.alerts`."""
-    lines = [inert(alert.summary)]
+def compose(db: Connection, alert: Any, room: int = sys.maxsize) -> tuple[str, str]:
+    """The title and body for a row of `polarwatch.alerts`, together at most `room` long.
+
+    The summary comes first. Quotes give way before word lists, and those before the summary.
+    """
+    synthetic = " (synthetic)" if (study := stored_study(db)) and study.synthetic else ""
+    title = shortened(inert(f"{ALERT_TITLES[alert.kind]}: {alert.subject}{synthetic}"), room // 2)
+    summary, room, sides = inert(alert.summary), room - _length(title), []
     for side in filter(None, (alert.side_a, alert.side_b)):
         of_side = "WHERE (alert_id, side) = (%s, %s) ORDER BY rank"
         words = db.execute(f"SELECT word FROM polarwatch.alert_words {of_side}", [alert.id, side])
         listed = ", ".join(row.word for row in words) or "no word stands out"
-        lines += ["", inert(f"{side}: {listed}")]
         quotes = db.execute(f"SELECT * FROM polarwatch.alert_quotes {of_side}", [alert.id, side])
-        lines += map(_quotation, quotes.fetchmany(QUOTES))
-    synthetic = " (synthetic)" if (study := stored_study(db)) and study.synthetic else ""
-    return inert(f"{ALERT_TITLES[alert.kind]}: {alert.subject}{synthetic}"), "\n".join(lines)
+        sides.append((inert(f"{side}: {listed}"), quotes.fetchall()))
+    for count, reach in LAYOUTS:
+        lines = [summary]
+        for word_list, rows in sides:
+            lines += ["", word_list, *(_quotation(row, reach) for row in rows[:count])]
+        if _length(body := "\n".join(lines)) <= room:
+            return title, body
+    return title, shortened(summary, room)
 
 
-def _quotation(row: Any) -> str:
-    start, end = max(0, row.keyword_start - QUOTE_REACH), row.keyword_end + QUOTE_REACH
-    text = "…" * (start > 0) + row.passage[start:end] + "…" * (end < len(row.passage))
+def shortened(text: str, room: int) -> str:
+    """If it is too long, the whole words that fit, and an ellipsis."""
+    words = text.split(" ")
+    while words and _length(text) > room:
+        words.pop()
+        text = " ".join(words) + "…"
+    return text
+
+
+def _length(text: str) -> int:
+    """In UTF-16 units, as some services count an emoji twice."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _quotation(row: Any, reach: int) -> str:
+    """The whole words within `reach` of the keyword, with an ellipsis where more was said."""
+    passage, start, end = row.passage, row.keyword_start - reach, row.keyword_end + reach
+    words = list(re.finditer(r"\S+", passage))
+    kept = [
+        word
+        for word in words
+        if (start <= word.start() and word.end() <= end)
+        or (word.start() < row.keyword_end and word.end() > row.keyword_start)
+    ]
+    text = " ".join(word[0] for word in kept)
+    text = "…" * (kept[:1] != words[:1]) + text + "…" * (kept[-1:] != words[-1:])
     line = f"“{inert(text)}” ({inert(speaker(row))}, {row.time:%Y-%m-%d %H:%M} UTC)"
     return f"{line} {quote(url, safe='/:?=&#%+,')}" if (url := web_link(row)) else line

@@ -3,10 +3,11 @@
 import hashlib
 import logging
 import os
+import time
 from functools import cache
 from typing import TYPE_CHECKING
 
-from polarwatch.alerts.message import compose
+from polarwatch.alerts.message import compose, shortened
 from polarwatch.records import InputError
 from polarwatch.storage.alerts import due_deliveries, record_attempt
 from polarwatch.storage.database import Connection
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from apprise import Apprise
 
 VARIABLE = "POLARWATCH_NOTIFY"
+HANG_S = 3  # a send that takes longer than this to fail has timed out, and was not just refused
+JOINT = 10  # characters that Apprise may add where it joins a title to its body
 
 log = logging.getLogger(__name__)
 
@@ -31,18 +34,21 @@ def has_notifications(db: Connection) -> bool:
 
 def send_notifications(db: Connection) -> None:
     """Run it under a job's lock. Only a crash between sending and recording sends one twice."""
-    failed = set()
+    hanging = set()  # such a target must cost the others one timeout, not one for each alert
     for alert in due_deliveries(db, targets()):
+        if alert.target in hanging:
+            continue
         sender = targets()[alert.target]
-        service = str(sender[0].service_name)
-        title, body = compose(db, alert)
-        # A target that hangs must cost the others one timeout, not one for each alert.
-        sent = alert.target not in failed and bool(
-            sender.notify(body, title, notify_type="warning", body_format="text")
-        )
+        service, longest_title = str(sender[0].service_name), sender[0].title_maxlen
+        title, body = compose(db, alert, sender[0].body_maxlen - JOINT)
+        if longest_title > 0:  # a service without titles gets it as the body's first line
+            title = shortened(title, longest_title)
+        started = time.monotonic()
+        sent = bool(sender.notify(body, title, notify_type="warning", body_format="text"))
         record_attempt(db, alert.id, alert.target, service, sent=sent)
         if not sent:
-            failed.add(alert.target)
+            if time.monotonic() - started > HANG_S:
+                hanging.add(alert.target)
             log.warning("Could not send alert %d by %s, and will try again", alert.id, service)
 
 

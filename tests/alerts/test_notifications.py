@@ -1,13 +1,17 @@
 import logging
+import re
 
 import pytest
+from apprise.plugins.custom_json import NotifyJSON
 from hypothesis import example, given
 from hypothesis import strategies as st
 from webhook import webhook
 
+from polarwatch.alerts import notify
 from polarwatch.alerts.message import compose, inert
 from polarwatch.alerts.notify import has_notifications, send_notifications, targets
 from polarwatch.records import InputError
+from polarwatch.storage.alerts import announce, insert_alert
 from polarwatch.storage.pseudonyms import pseudonyms
 
 
@@ -46,6 +50,53 @@ def test_each_target_gets_an_alert_once_and_one_that_failed_gets_it_later(
     assert "will try again" in kept
     assert "hunter2" not in kept
     assert "secret-path" not in kept
+
+
+@pytest.mark.parametrize(("limit", "quotes"), [(32768, 4), (2000, 2), (1024, 2), (160, 0)])
+def test_long_alert_fits_its_service_and_is_cut_between_words(newsroom, monkeypatch, limit, quotes):
+    """The limits are those of a webhook, Discord, Pushover and a text message."""
+    newsroom.talk(range(40), spiking=range(7))
+    (alert,) = newsroom.run_until_announced()
+    filler = "extraordinarily " * 20
+    newsroom.db.execute(
+        "UPDATE mentions SET passage = %s, keyword_start = %s, keyword_end = %s, url = %s",
+        [f"{filler}police {filler}", 320, 326, "https://example.org/" + "a" * 130],
+    )
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", limit)
+    with webhook() as server:
+        monkeypatch.setenv("POLARWATCH_NOTIFY", server.url)
+        send_notifications(newsroom.db)
+    title, body = server.accepted[0]["title"], server.accepted[0]["message"]
+    assert len(f"{title}\r\n{body}") <= limit
+    if quotes:
+        assert body.startswith(alert.summary)
+    else:
+        assert body.endswith("…")
+        assert alert.summary.startswith(body[:-1] + " ")
+    whole_words = r"“…(?:extraordinarily )+police(?: extraordinarily)+…”"
+    assert len(re.findall(whole_words, body)) == body.count("“") == quotes
+
+
+def announce_faults(db, *summaries):
+    for text in summaries:
+        row = {"kind": "job", "subject": text, "state": "open", "summary": text, "software": "1"}
+        announce(db, insert_alert(db, row))
+
+
+@pytest.mark.parametrize(("hang_s", "sent_at_once"), [(60, ["fine"]), (-1, [])])
+def test_alert_that_is_refused_or_times_out_does_not_hold_up_later_ones(
+    newsroom, monkeypatch, hang_s, sent_at_once
+):
+    monkeypatch.setattr(notify, "HANG_S", hang_s, raising=False)
+    announce_faults(newsroom.db, "unwelcome", "fine")
+    with webhook() as server:
+        server.refuses = "unwelcome"
+        monkeypatch.setenv("POLARWATCH_NOTIFY", server.url)
+        send_notifications(newsroom.db)
+        assert [one["message"] for one in server.accepted] == sent_at_once
+        newsroom.db.execute("UPDATE deliveries SET next_attempt = now()")
+        send_notifications(newsroom.db)
+    assert [one["message"] for one in server.accepted] == ["fine"]
 
 
 def test_quoted_text_show_and_link_cannot_ping_or_inject(newsroom, monkeypatch):
