@@ -86,12 +86,22 @@ def from_products(a, b, counts, gram, along, regard):
         mean = total(side, without_each) / units
         return (units - 1) / units * total(side, (without_each - mean) ** 2)
 
+    weights = np.ones_like(a)
+    if counts.max() > spikes.LOUD_RATIO:
+        for side in (a, b):
+            for of_deal, units in zip(weights, side > 0, strict=True):
+                of_deal[units] = spikes.unit_weights(counts[units])
+    counts, along, regard = weights * counts, weights * along, weights * regard
+
+    def products_with(side):
+        return weights * ((weights * side) @ gram)
+
     step, shifted = np.sqrt(2 * STEADY)[:, None, None], a * counts
     n_a, n_b, own_a = total(a, counts), total(b, counts), a > 0
     along = along + step * shifted / 2
-    with_a = a @ gram + step * (shifted * total(a, along) + n_a * along)
-    with_b = b @ gram + step * shifted * total(b, along)
-    squares = gram.diagonal() + 2 * step * shifted * along
+    with_a = products_with(a) + step * (shifted * total(a, along) + n_a * along)
+    with_b = products_with(b) + step * shifted * total(b, along)
+    squares = weights**2 * gram.diagonal() + 2 * step * shifted * along
     across = total(a, with_b)
 
     def of_own(for_a, for_b):

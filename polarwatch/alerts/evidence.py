@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from polarwatch.alerts.history import talk_reader
+from polarwatch.alerts.comparing import Comparer
 from polarwatch.analysis.spikes import (
     BASELINE_DAYS,
     MEASURES,
@@ -19,7 +19,7 @@ from polarwatch.analysis.spikes import (
 from polarwatch.analysis.words import Word, distinguishing_words
 from polarwatch.storage.database import Connection
 from polarwatch.storage.sealing import tests_sealed_before
-from polarwatch.storage.spikes import Pair, counted_on
+from polarwatch.storage.spikes import Pair
 
 WORDS = 10  # of each side
 QUOTES = 3  # a side, each from another unit
@@ -37,7 +37,8 @@ def gather_evidence(db: Connection, pair: Pair, test: WindowTest) -> Evidence:
     """From just the units that the test compared. There is none once some of them are sealed."""
     if test.day < tests_sealed_before(db):
         return Evidence(None, {side: [] for side in pair.sides}, {})
-    talk_on = talk_reader(db, pair, test.day, test.day)
+    comparer = Comparer(db, pair, test.day, test.day)
+    talk_on = comparer.talk_without(test.left_out)
     days, end = window_days(test.day, test.window_days), baseline_end(test.day, test.window_days)
     window = Talk.join(map(talk_on, days))
     window = window.only(both_on_air(window.on_a, window.times, test.baseline))
@@ -47,7 +48,7 @@ def gather_evidence(db: Connection, pair: Pair, test: WindowTest) -> Evidence:
     toward_a, compared = axis(window), set(zip(window.on_a, window.units, strict=True))
     by_unit: dict[str, dict[str, list[Any]]] = {side: defaultdict(list) for side in pair.sides}
     for day in days:
-        for row, vector in counted_on(db, pair, day, passages=True):
+        for row, vector in comparer.mentions(day, test.left_out, passages=True):
             on_a = row.series_id == pair.series[0]
             if (on_a, row.unit) in compared:
                 telling = float(vector @ toward_a) * (1 if on_a else -1)

@@ -1,9 +1,9 @@
 """Alerts for a medium that has come to forecast another."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date, timedelta
 
-from polarwatch.storage.alerts import NEWS, Row, announce, keep_open
+from polarwatch.storage.alerts import NEWS, Row, announce, keep_open, open_alerts
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import Lead, Rivalry
 from polarwatch.wording import count
@@ -11,21 +11,35 @@ from polarwatch.wording import count
 CALM = timedelta(days=90)  # a p-value near the level crosses it to and fro for months
 
 
-def alert_on_leads(db: Connection, leads: Iterable[Lead], today: date, origin: Row) -> None:
+def alert_on_leads(
+    db: Connection,
+    leads: Iterable[Lead],
+    today: date,
+    origin: Row,
+    half_loaded: Collection[Lead] = (),
+) -> None:
     """Given every lead that is significant now, open alerts for the new and resolve the gone.
 
-    A new one notifies people only if its last period ended within the last day. Call it when no
-    backfill is under way. `origin` is the model, study and software version.
+    People are told of each once, when its last period ended on the day before `today` or later.
+    One that rests on a `half_loaded` backfill is neither opened nor announced. `origin` is the
+    model, study and software version.
     """
     by_subject = {
         f"{lead.keyword} by {lead.grain}, {_name(lead.cause)} before {_name(lead.effect)}": lead
         for lead in sorted(leads, key=lambda lead: -lead.p_adjusted)
     }
-    rows = {subject: {**_row(lead), **origin} for subject, lead in by_subject.items()}
     with db.transaction():
-        for subject, alert in keep_open(db, "lead", rows, CALM).items():
-            if by_subject[subject].last_day >= today - NEWS:
-                announce(db, alert)
+        known = open_alerts(db, "lead")
+        rows = {
+            subject: {**_row(lead), **origin}
+            for subject, lead in by_subject.items()
+            if subject in known or lead not in half_loaded
+        }
+        keep_open(db, "lead", rows, CALM)
+        for subject, alert in open_alerts(db, "lead").items():
+            lead = by_subject[subject]
+            if not alert.announced and lead.last_day >= today - NEWS and lead not in half_loaded:
+                announce(db, alert.id)
 
 
 def _name(rivalry: Rivalry) -> str:

@@ -117,9 +117,10 @@ def _identity(pair: Pair) -> dict[str, Any]:
 def _summary(pair: Pair, test: WindowTest, moved: str | None) -> str:
     when = f"in the {test.window_days} days to" if test.window_days > 1 else "on"
     who = {BOTH: " Both sides moved.", None: ""}.get(moved, f" It was mostly {moved} that moved.")
+    without = f" Left out for an outage: {', '.join(test.left_out)}." if test.left_out else ""
     return (
         f"The {_NAMES[pair.measure]} between {pair.sides[0]} and {pair.sides[1]} on "
         f'"{pair.keyword}" in {pair.medium} was {test.window.value:.4f} {when} {test.day}, '
         f"against {test.baseline.value:.4f} before: a rise of {test.rise:.4f} "
-        f"(95% interval {test.low:.4f} to {test.high:.4f}).{who}"
+        f"(95% interval {test.low:.4f} to {test.high:.4f}).{who}{without}"
     )

@@ -21,6 +21,10 @@ LEAST_UNITS = 8  # a side; with fewer the jackknife cannot be trusted
 DAY_S = 86400
 LEAST_BASELINE_S = 7 * DAY_S  # from its first unit to its last; a day or two is one news story
 
+# A loud unit has this many times the mentions of its side's upper-quartile unit, which hardly any
+# broadcast does, and more than this share of what the quieter units have together.
+LOUD_RATIO, LOUD_SHARE = 20, 0.1
+
 OFF_AIR_CHANCE = 0.01  # a run of one side's units this unlikely suggests that the other was out
 NEAR_S = (3600, DAY_S / 2)  # the bounds on "near", which is the usual wait for a side's next unit
 
@@ -75,14 +79,29 @@ class Talk:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def sides(self) -> tuple[Units, Units]:
-        """An account that spoke on several days is one unit."""
+        """An account that spoke on several days is one unit. A loud one is scaled down."""
         return self._side(np.flatnonzero(self.on_a)), self._side(np.flatnonzero(~self.on_a))
 
     def _side(self, rows: NDArray[np.intp]) -> Units:
         numbers: dict[str, int] = {}
         owners = [numbers.setdefault(unit, len(numbers)) for unit in self.units[rows]]
         adding = csr_array((np.ones(len(rows)), (owners, rows)), (len(numbers), len(self.on_a)))
-        return Units(adding @ self.counts, adding @ self.sums)
+        counts = adding @ self.counts
+        weights = unit_weights(counts)
+        return Units(weights * counts, weights[:, None] * (adding @ self.sums))
+
+
+def unit_weights(counts: Floats) -> Floats:
+    """For one side's units: 1, but for a loud unit what gives it the weight of an ordinary one.
+
+    At its full weight it would widen the jackknife interval until no rise could be strong.
+    """
+    if not len(counts):
+        return counts
+    ordinary = np.sort(counts)[(len(counts) - 1) * 3 // 4]
+    quiet = counts <= LOUD_RATIO * ordinary
+    loud = ~quiet & (counts > LOUD_SHARE * counts[quiet].sum())
+    return np.where(loud, ordinary / counts, 1.0)
 
 
 @dataclass(frozen=True)
@@ -125,6 +144,7 @@ class WindowTest:
     low: float
     high: float
     strength: float
+    left_out: tuple[str, ...] = ()  # sources, because of their outages
 
 
 def window_days(last: date, length: int) -> list[date]:
@@ -141,26 +161,35 @@ def window_tests(
     talk_on: Callable[[date], Talk],
     baselines: MutableMapping[date, Estimate | None],
 ) -> Iterator[WindowTest]:
-    """Test the windows that end on a day. `baselines` remembers each one under its last day."""
-    for length in WINDOWS:
-        talk = Talk.join(map(talk_on, window_days(day, length)))
-        if not talk.has_enough():
-            continue
-        if (end := baseline_end(day, length)) not in baselines:
-            before = Talk.join(map(talk_on, window_days(end, BASELINE_DAYS)))
-            enough = before.has_enough() and np.ptp(before.times) >= LEAST_BASELINE_S
-            baselines[end] = measure.estimate(before) if enough else None
-        if not (baseline := baselines[end]):
-            continue
-        talk = talk.only(both_on_air(talk.on_a, talk.times, baseline))
-        if talk.has_enough():
-            window = measure.estimate(talk)
-            rise = float(measure.rise(window.value, baseline.value))
-            reach = half_width(window.variance + baseline.variance, _freedom(window, baseline))
-            strength = float(measure.strength(window, baseline))
-            yield WindowTest(
-                day, length, window, baseline, rise, rise - reach, rise + reach, strength
-            )
+    """Test the windows that end on a day."""
+    return filter(None, (window_test(measure, day, days, talk_on, baselines) for days in WINDOWS))
+
+
+def window_test(
+    measure: Measure,
+    day: date,
+    length: int,
+    talk_on: Callable[[date], Talk],
+    baselines: MutableMapping[date, Estimate | None],
+) -> WindowTest | None:
+    """None if there are too few units. `baselines` remembers each one under its last day."""
+    talk = Talk.join(map(talk_on, window_days(day, length)))
+    if not talk.has_enough():
+        return None
+    if (end := baseline_end(day, length)) not in baselines:
+        before = Talk.join(map(talk_on, window_days(end, BASELINE_DAYS)))
+        enough = before.has_enough() and np.ptp(before.times) >= LEAST_BASELINE_S
+        baselines[end] = measure.estimate(before) if enough else None
+    if not (baseline := baselines[end]):
+        return None
+    talk = talk.only(both_on_air(talk.on_a, talk.times, baseline))
+    if not talk.has_enough():
+        return None
+    window = measure.estimate(talk)
+    rise = float(measure.rise(window.value, baseline.value))
+    reach = half_width(window.variance + baseline.variance, _freedom(window, baseline))
+    strength = float(measure.strength(window, baseline))
+    return WindowTest(day, length, window, baseline, rise, rise - reach, rise + reach, strength)
 
 
 def both_on_air(on_a: NDArray[np.bool_], times: Floats, baseline: Estimate) -> NDArray[np.bool_]:

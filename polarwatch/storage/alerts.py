@@ -55,13 +55,18 @@ def spike_alerts(db: Connection, key: tuple[int, int, str], held_since: date) ->
     ).fetchall()
 
 
-def unannounced_spikes(db: Connection, today: date) -> list[Any]:
-    """The open ones with a strong window that ended within the last day."""
+def unannounced_spikes(db: Connection) -> list[Any]:
+    """The open ones, of series that the study still has."""
     return db.execute(
-        "SELECT id, keyword, medium, kind, found FROM raised_alerts "
-        "WHERE state = 'open' AND announced IS NULL AND last_strong_day >= %s",
-        [today - NEWS],
+        "SELECT * FROM raised_alerts WHERE state = 'open' AND announced IS NULL "
+        "AND last_strong_day IS NOT NULL AND id IN (SELECT id FROM polarwatch.alerts) ORDER BY id"
     ).fetchall()
+
+
+def open_alerts(db: Connection, kind: str) -> dict[str, Any]:
+    """The `id` and `announced` of each, by subject."""
+    query = "SELECT subject, id, announced FROM raised_alerts WHERE kind = %s AND state = 'open'"
+    return {row.subject: row for row in db.execute(query, [kind])}
 
 
 def keep_open(
@@ -94,12 +99,16 @@ def keep_open(
 
 
 def due_deliveries(db: Connection, targets: Iterable[str]) -> list[Any]:
-    """Each firing alert, once for each `target` that has not had it and is due a try."""
+    """Each firing alert, once for each `target` that has not had it and is due a try.
+
+    Those with the fewest failed tries come first.
+    """
     return db.execute(
         "SELECT a.*, t.target FROM polarwatch.alerts a CROSS JOIN unnest(%s::text[]) AS t (target) "
         "LEFT JOIN deliveries d ON (d.alert_id, d.target) = (a.id, t.target) "
         "WHERE state = 'open' AND announced > now() - %s "
-        "AND sent IS NULL AND coalesce(next_attempt <= now(), true) ORDER BY a.id",
+        "AND sent IS NULL AND coalesce(next_attempt <= now(), true) "
+        "ORDER BY coalesce(attempts, 0), a.id",
         [list(targets), NEWS],
     ).fetchall()
 

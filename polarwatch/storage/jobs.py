@@ -8,8 +8,8 @@ from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.lag import is_backfilling
 
 # A job rests so many times as long as it ran, between a least and a most. The most is short, or
-# one long catch-up would hold back the next alert. But alerts wait for a backfill to end, and it
-# soon outdates what a job makes of it.
+# one long catch-up would hold back the next alert. It is longer in a backfill, which soon
+# outdates what a job makes of it, except for the job that finds live spikes.
 USUAL_REST = 3, timedelta(0), timedelta(seconds=30)
 BACKFILL_REST = 10, timedelta(seconds=30), timedelta(minutes=5)
 REST_IF_KILLED = timedelta(seconds=30)
@@ -46,9 +46,10 @@ def jobs_paused(db: Connection) -> Iterator[None]:
 def has_rested(db: Connection, job: str, interval: timedelta) -> bool:
     """Whether the job may run again. A run whose process died counts as ending when it began.
 
-    A job without an interval is urgent, and does not give way to a backfill.
+    The spikes job, and any without an interval, is urgent and does not give way to a backfill.
     """
-    times, least, most = BACKFILL_REST if interval and is_backfilling(db) else USUAL_REST
+    urgent = job == "spikes" or not interval
+    times, least, most = BACKFILL_REST if not urgent and is_backfilling(db) else USUAL_REST
     resting = scalar(
         db,
         "SELECT now() < coalesce(finished, started) "

@@ -1,7 +1,7 @@
 """Samples of how far each lane has read, and what they say about the database's completeness."""
 
 from collections.abc import Collection, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from polarwatch.storage.database import Connection, scalar
@@ -11,6 +11,17 @@ REGARD_LANES = ("regard", "regard-backfill")
 KEPT = timedelta(days=7)
 SETTLING = timedelta(seconds=15)  # longer than the pause between two files, or two `ingest`s
 FRESH = timedelta(minutes=1)  # an older sample says nothing about a backfill that began since
+AFTERMATH = timedelta(hours=1)  # in which the jobs catch up with a backfill that has ended
+
+# The last sample in which the lanes were empty, and nothing had been sent to them for a while.
+_LAST_IDLE = """
+SELECT time FROM lag_samples s WHERE lane = %(backfill)s AND time <= %(at)s AND waiting = 0
+AND NOT EXISTS (SELECT FROM lag_samples
+                WHERE time = s.time AND lane = ANY (%(lanes)s) AND waiting > 0)
+AND sent = coalesce((SELECT sent FROM lag_samples WHERE lane = s.lane
+                     AND time <= s.time - %(settling)s ORDER BY time DESC LIMIT 1), 0)
+ORDER BY time DESC LIMIT 1
+"""
 
 
 def keep_sample(db: Connection, time: datetime, lanes: Mapping[str, tuple[int, int]]) -> None:
@@ -38,24 +49,37 @@ def is_backfilling(db: Connection) -> bool:
     return bool(backfill and backfill.waiting)
 
 
-def has_caught_up(db: Connection, since: datetime, ignoring: Collection[str] = ()) -> bool:
-    """Whether no backfill is under way, and all that Kafka held at `since` is stored."""
+def backfill_began(
+    db: Connection, lanes: Collection[str], ago: timedelta = timedelta(0)
+) -> datetime | None:
+    """A time just before the start of the backfill that is under way in the lanes, if one is.
+
+    Backfills that follow each other without a pause are one.
+    """
+    at = scalar(db, "SELECT now()") - ago
+    if not (latest := sample_at(db, at).get(BACKFILL)):
+        return None
+    given = {"backfill": BACKFILL, "lanes": list(lanes), "at": at, "settling": SETTLING}
+    if not (idle := db.execute(_LAST_IDLE, given).fetchone()):
+        return datetime.fromtimestamp(0, UTC)
+    return None if idle.time == latest.time else idle.time
+
+
+def day_of_news(db: Connection, lanes: Collection[str], today: date) -> date:
+    """The day on which an alert must have been recent: today, or when a backfill held it up."""
+    starts = (backfill_began(db, lanes, ago) for ago in (timedelta(0), AFTERMATH))
+    # The first sample after, because no worker may have run for days before the backfill.
+    query = "SELECT min(time)::date FROM lag_samples WHERE time > %s"
+    return min([today, *(scalar(db, query, start) for start in starts if start)])
+
+
+def has_caught_up(db: Connection, since: datetime, lanes: Collection[str]) -> bool:
+    """Whether the lanes have stored all that Kafka held for them at `since`."""
     now = scalar(db, "SELECT now()")
     latest = sample_at(db, now)
-    if not (backfill := latest.get(BACKFILL)) or now - backfill.time > FRESH or backfill.waiting:
-        return False
-    earlier = sample_at(db, backfill.time - SETTLING).get(BACKFILL)
-    if not earlier or earlier.sent != backfill.sent:
-        return False
-    # Not before the backfill's end, because it passes work on to other lanes until then.
-    start = scalar(
-        db,
-        "SELECT min(time) FROM lag_samples "
-        "WHERE time >= %s AND (lane, sent, waiting) = (%s, %s, 0)",
-        *(since, BACKFILL, backfill.sent),
-    )
+    start = scalar(db, "SELECT min(time) FROM lag_samples WHERE time >= %s", since)
     return start is not None and all(
-        latest[lane].stored >= then.sent
+        now - latest[lane].time <= FRESH and latest[lane].stored >= then.sent
         for lane, then in sample_at(db, start).items()
-        if lane in latest and lane not in ignoring
+        if lane in latest and lane in lanes
     )

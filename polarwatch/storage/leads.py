@@ -13,6 +13,7 @@ from psycopg import sql
 
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.outages import lost_spans, touching, unfilled_outages
 from polarwatch.storage.sealing import ENCODER
 from polarwatch.storage.settings import keep_setting, setting
 from polarwatch.study import Side, Study
@@ -131,25 +132,30 @@ def score_series(db: Connection, keyword: str, rivalry: Rivalry, grain: Grain) -
 
 
 def seconds_lost(db: Connection, medium: str, sides: Iterable[Side]) -> Counter[date]:
-    """For each day, how long any feed that could carry one of the sides was out."""
-    sides = list(sides)
-    rows = db.execute(
-        "SELECT lower(span) AS since, upper(span) AS until FROM unnest(("
-        "  SELECT range_agg(tstzrange(since, coalesce(until, now()))) FROM polarwatch.outages "
-        "  WHERE medium = %s AND (source IS NULL OR source = ANY (%s) OR %s))) AS span",
-        [
-            medium,
-            [source for side in sides for source in side.sources],
-            any(side.accounts or side.audience_of for side in sides),
-        ],
-    )
+    """For each day, how long any feed that could carry one of the sides was out, and not filled."""
+    outages = touching(unfilled_outages(db, medium), list(sides))
     lost: Counter[date] = Counter()
-    for since, until in rows:
+    for since, until in lost_spans(outages, until=scalar(db, "SELECT now()")):
         while since < until:
             day = Period(Grain.DAY, since.astimezone(UTC).date())
             lost[day.first] += round((min(until, day.until) - since).total_seconds())
             since = day.until
     return lost
+
+
+def rests_on_backfill(db: Connection, lead: Lead, began: datetime) -> bool:
+    """Whether its span has mentions from the backfill that `began`, or ones not yet scored."""
+    return bool(
+        scalar(
+            db,
+            "SELECT 1 FROM mentions JOIN series ON id = series_id "
+            "WHERE current AND keyword = %s AND medium IN (%s, %s) AND time >= %s AND time < %s "
+            "AND backfilled > least(%s, (SELECT max(started) FROM job_runs WHERE job = 'scores' "
+            "                            AND finished IS NOT NULL AND error IS NULL)) LIMIT 1",
+            *(lead.keyword, lead.cause.medium, lead.effect.medium),
+            *(lead.first_day, lead.last_day + timedelta(1), began),
+        )
+    )
 
 
 def replace_comparisons(

@@ -1,8 +1,8 @@
 """What the spike job reads and writes, besides alerts: marks, mentions and window tests."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timedelta
 from itertools import combinations
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.periods import Grain, Period
-from polarwatch.storage.database import Connection
+from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.sums import VECTOR_TYPE
 from polarwatch.study import Study
 
@@ -33,20 +33,60 @@ class Pair:
         return *self.series, self.measure
 
 
-def untested(db: Connection, today: date) -> set[tuple[str, str, str]]:
-    """Each (keyword, medium, measure) that has tests to bring up to date."""
-    query = "SELECT DISTINCT keyword, medium, measure FROM untested_days WHERE day <= %s"
-    return set(db.execute(query, [today]))
+def untested(db: Connection, first: date, last: date) -> set[tuple[str, str, str]]:
+    """Each (keyword, medium, measure) that has changed on one of these days."""
+    query = (
+        "SELECT DISTINCT keyword, medium, measure FROM untested_days WHERE day BETWEEN %s AND %s"
+    )
+    return set(db.execute(query, [first, last]))
 
 
-def take_untested_days(db: Connection, subject: tuple[str, str, str], today: date) -> set[date]:
+def untested_years(db: Connection, before: date) -> list[tuple[tuple[str, str, str], int]]:
+    """Each (keyword, medium, measure) and year with a change before a day, the earliest first."""
+    rows = db.execute(
+        "SELECT DISTINCT keyword, medium, measure, extract(year FROM day)::int AS year "
+        "FROM untested_days WHERE day < %s ORDER BY 4, 1, 2, 3",
+        [before],
+    )
+    return [(row[:3], row.year) for row in rows]
+
+
+def take_untested_days(
+    db: Connection, subject: tuple[str, str, str], first: date, last: date
+) -> set[date]:
     """Remove the marks, in the transaction that will write the new tests."""
     rows = db.execute(
-        "DELETE FROM untested_days WHERE (keyword, medium, measure) = (%s, %s, %s) AND day <= %s "
-        "RETURNING day",
-        [*subject, today],
+        "DELETE FROM untested_days WHERE (keyword, medium, measure) = (%s, %s, %s) "
+        "AND day BETWEEN %s AND %s RETURNING day",
+        [*subject, first, last],
     )
     return {row.day for row in rows}
+
+
+def mark_changed_outages(
+    db: Connection, medium: str, first: date, outages: Mapping[date, str]
+) -> None:
+    """Given a description of the outages of each day from `first` on, mark those that changed."""
+    with db.transaction():
+        query = "SELECT day, outages FROM tested_outages WHERE medium = %s AND day >= %s"
+        changed = {day for day, _ in set(db.execute(query, [medium, first])) ^ set(outages.items())}
+        if not changed:
+            return
+        db.execute("DELETE FROM tested_outages WHERE medium = %s", [medium])
+        db.cursor().executemany(
+            "INSERT INTO tested_outages VALUES (%s, %s, %s)",
+            [(medium, *one) for one in outages.items()],
+        )
+        db.execute(
+            "INSERT INTO untested_days SELECT DISTINCT keyword, medium, day, measure FROM series, "
+            "unnest(%s::date[]) AS day, unnest('{divergence, regard}'::text[]) AS measure "
+            "WHERE current AND medium = %s",
+            [list(changed), medium],
+        )
+
+
+def media(db: Connection) -> list[str]:
+    return [row.medium for row in db.execute("SELECT DISTINCT medium FROM series WHERE current")]
 
 
 def mark_untested(db: Connection, pair: Pair, day: date) -> None:
@@ -74,6 +114,22 @@ def days_with_talk(db: Connection, pair: Pair, first: date, last: date) -> set[d
     return {row.first_day for row in rows}
 
 
+def is_being_backfilled(
+    db: Connection, pair: Pair, first: date, last: date, began: datetime, pause: timedelta
+) -> bool:
+    """Whether a backfill that `began` has added to these days lately, or still owes them regard."""
+    return bool(
+        scalar(
+            db,
+            f"SELECT 1 FROM mentions LEFT JOIN mention_regard USING ({_MENTION_KEY}) "
+            "WHERE series_id IN (%s, %s) AND time >= %s AND time < %s AND backfilled > %s "
+            "AND (backfilled > now() - %s OR %s AND model IS NULL) LIMIT 1",
+            *(*pair.series, Period(Grain.DAY, first).since, Period(Grain.DAY, last).until),
+            *(began, pause, pair.measure == "regard"),
+        )
+    )
+
+
 def counted_on(
     db: Connection, pair: Pair, day: date, *, passages: bool = False
 ) -> list[tuple[Any, NDArray[np.float32]]]:
@@ -82,7 +138,8 @@ def counted_on(
     value = "oppose_advocate" if regard else "vector"
     join = f"JOIN mention_regard USING ({_MENTION_KEY})" if regard else ""
     rows = db.execute(
-        f"SELECT {_MENTION_KEY}, unit, {value} AS value, CASE WHEN %s THEN passage END AS passage "
+        f"SELECT {_MENTION_KEY}, unit, backfilled, {value} AS value, "
+        "CASE WHEN %s THEN passage END AS passage "
         f"FROM mentions {join} WHERE series_id IN (%s, %s) AND NOT repeat "
         "AND time >= %s AND time < %s ORDER BY time, source, precedence, ordinal",
         [passages, *pair.series, period.since, period.until],

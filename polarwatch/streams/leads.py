@@ -1,5 +1,6 @@
 """The job that tests, for every keyword, whether one medium's scores forecast another's."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import date, timedelta
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from polarwatch.alerts.leads import alert_on_leads
 from polarwatch.periods import Grain, Period, utc_today
 from polarwatch.storage.database import Connection, snapshot
+from polarwatch.storage.lag import BACKFILL, backfill_began, day_of_news
 from polarwatch.storage.leads import (
     Rivalry,
     Row,
@@ -20,10 +22,12 @@ from polarwatch.storage.leads import (
     media_by_keyword,
     provenance,
     replace_comparisons,
+    rests_on_backfill,
     score_series,
     seconds_lost,
     significant_leads,
 )
+from polarwatch.storage.outages import MOST_LOST
 from polarwatch.storage.sealing import ENCODER
 from polarwatch.storage.settings import setting, stored_study
 from polarwatch.study import Study
@@ -33,7 +37,6 @@ if TYPE_CHECKING:
 
 MEASURES = ("divergence", "sp")
 GRAINS = (Grain.MONTH, Grain.WEEK, Grain.DAY)
-MOST_LOST = 0.1  # of a period, to outages: a restart leaves no gap, a lost evening of a day does
 QUIET = timedelta(seconds=30)  # longer than any pause between two batches of a backfill
 
 
@@ -57,9 +60,9 @@ def has_new_periods(db: Connection) -> bool:
 
 
 def scores_have_settled(db: Connection) -> bool:
-    """A verdict on half a backfill could raise an alert that the whole would not."""
+    """Or may not for days, in a backfill: `refresh_leads` then holds back the leads it touches."""
     quiet = history_quiet_for(db)
-    return quiet >= QUIET and history_is_scored(db, quiet)
+    return (quiet >= QUIET and history_is_scored(db, quiet)) or bool(backfill_began(db, [BACKFILL]))
 
 
 def refresh_leads(db: Connection) -> None:
@@ -76,8 +79,12 @@ def refresh_leads(db: Connection) -> None:
             for measure in MEASURES
             for comparison, result in adjust_over_keywords(_test(db, study, measure, today)).items()
         ]
-        replace_comparisons(db, lead_inputs(db, study, today), rows)
-        alert_on_leads(db, significant_leads(db), today, origin)
+        # With inputs that match no digest, the job runs again when the backfill is over.
+        began = backfill_began(db, [BACKFILL])
+        replace_comparisons(db, "backfill" if began else lead_inputs(db, study, today), rows)
+        leads = significant_leads(db)
+        half_loaded = [lead for lead in leads if began and rests_on_backfill(db, lead, began)]
+        alert_on_leads(db, leads, day_of_news(db, [BACKFILL], today), origin, half_loaded)
 
 
 def _comparisons(db: Connection, study: Study) -> Iterator[_Comparison]:
@@ -94,9 +101,13 @@ def _test(db: Connection, study: Study, measure: str, today: date) -> dict[_Comp
     from polarwatch.analysis.granger import lead_lag
 
     @cache
-    def values(keyword: str, rivalry: Rivalry, grain: Grain) -> dict[Period, float | None]:
+    def lost_by(rivalry: Rivalry) -> Counter[date]:
         sides = study.sides_in(rivalry.medium)
-        lost = seconds_lost(db, rivalry.medium, (sides[name] for name in rivalry.sides))
+        return seconds_lost(db, rivalry.medium, (sides[name] for name in rivalry.sides))
+
+    @cache
+    def values(keyword: str, rivalry: Rivalry, grain: Grain) -> dict[Period, float | None]:
+        lost = lost_by(rivalry)
         return {
             period: getattr(score, measure)
             for period, score in score_series(db, keyword, rivalry, grain).items()

@@ -48,6 +48,12 @@ class Newsroom:
         store(self.db, STUDY, "made-up", embedded)
         return [mention.record for mention, _ in embedded]
 
+    def talk_live(self, ages, **options):
+        """As `talk`, which stores as a backfill does."""
+        (before,) = self.query("SELECT now()")
+        self.talk(ages, **options)
+        self.db.execute("UPDATE mentions SET backfilled = NULL WHERE backfilled > %s", before)
+
     def delete(self, records):
         store(self.db, STUDY, "made-up", [], records)
 

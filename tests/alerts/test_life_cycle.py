@@ -8,7 +8,7 @@ from harness import polarwatch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polarwatch.alerts import history
+from polarwatch.alerts import comparing
 from polarwatch.alerts.episodes import episodes
 from polarwatch.alerts.leads import alert_on_leads
 from polarwatch.periods import Grain
@@ -110,9 +110,11 @@ def test_deleted_post_leaves_the_quotes_at_once_and_enough_of_them_withdraw_the_
 def test_live_tick_reads_one_month_of_the_keyword_that_changed(newsroom, monkeypatch):
     newsroom.talk(range(130), a_day=2), newsroom.talk(range(40), keyword="climate")
     newsroom.run()
-    read, counted_on = [], history.counted_on
+    read, counted_on = [], comparing.counted_on
     monkeypatch.setattr(
-        history, "counted_on", lambda *a: read.append((a[1].keyword, a[2])) or counted_on(*a)
+        comparing,
+        "counted_on",
+        lambda *a, **k: read.append((a[1].keyword, a[2])) or counted_on(*a, **k),
     )
     newsroom.talk([0], a_day=4)
     newsroom.run()

@@ -79,6 +79,26 @@ def test_harmless_changes_are_not_strong(seed):
     assert [strongest(usual | change) < 1 for change in changes] == [True] * 4
 
 
+@pytest.mark.parametrize("ages", [range(7), range(20, 27), range(120)])
+@pytest.mark.parametrize("rant", [NORTH, -EAST])
+def test_loud_accounts_in_the_window_or_the_baseline_do_not_hide_a_spike(ages, rant):
+    mentions = moved(mentions_of(0), 0.4 * EAST)
+    for age, account in product(ages, ("loud", "louder")):
+        mentions[age] += [(True, account, -86400 * age, rant / 2)] * 100
+    week = by_window(mentions)[7]
+    assert week.strength > 1
+    assert week.low < 0.4**2 / 2 < week.high
+
+
+@pytest.mark.parametrize(("count", "weight"), [(40, 40), (41, 2)])
+def test_a_unit_keeps_its_weight_up_to_twenty_times_that_of_an_ordinary_one(count, weight):
+    counts = [1, 1, 1, 2, 2, 2, 2, count]
+    talk = Talk.of((True, str(unit), 0, EAST) for unit, n in enumerate(counts) for _ in range(n))
+    side, _ = talk.sides()
+    assert side.counts == pytest.approx([*counts[:-1], weight])
+    assert side.sums[:, 0] == pytest.approx(side.counts)
+
+
 def test_a_trifle_is_not_strong_however_sure():
     week = by_window(moved(mentions_of(0, a_day=20, noise=0.002), 0.05 * EAST))[7]
     assert week.low > 0

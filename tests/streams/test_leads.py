@@ -2,11 +2,19 @@ from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pytest
+from harness import record
 from statsmodels.tsa.stattools import grangercausalitytests
-from two_sides import leader_and_follower, let_history_settle, store_scores, store_talk
+from two_sides import (
+    leader_and_follower,
+    let_history_settle,
+    store_records,
+    store_scores,
+    store_talk,
+)
 
 from polarwatch.periods import Grain, Period
-from polarwatch.storage.database import connect, migrate
+from polarwatch.storage.database import connect, migrate, scalar
+from polarwatch.storage.lag import keep_sample
 from polarwatch.storage.leads import significant_leads
 from polarwatch.storage.mentions import store
 from polarwatch.storage.settings import adopt_study
@@ -97,6 +105,72 @@ def test_a_period_that_loses_a_tenth_to_outages_is_a_gap(one_db, medium, source,
         outage = [str(feed), medium, source, *times]
         one_db.execute("INSERT INTO past_outages VALUES (%s, %s, %s, %s, %s)", outage)
     assert verdicts(one_db)["police", "divergence", "day"].periods == periods
+
+
+@pytest.mark.parametrize(
+    ("source", "filled", "periods"),
+    [
+        ("cnn", {"cnn": range(72)}, 100),
+        ("cnn", {"cnn": range(48)}, 77),  # the files lack the last day
+        ("cnn", {"cnn": [36], "foxnews": range(72)}, 77),  # one stray record fills nothing
+        (None, {"cnn": range(72), "foxnews": range(72)}, 100),
+        (None, {"cnn": range(72)}, 77),
+    ],
+)
+def test_an_outage_is_no_gap_once_files_have_filled_it(one_db, source, filled, periods):
+    days = [Period(Grain.DAY, date(2020, 1, 1) + timedelta(n)) for n in range(100)]
+    plant(one_db, periods=days)
+    outage = [source, days[20].since, days[22].until]
+    one_db.execute("INSERT INTO past_outages VALUES ('feed', 'social', %s, %s, %s)", outage)
+    records = [
+        record("tax", id=f"{hour}", medium="social", source=name, time=time)
+        for name in SOURCES
+        for hour in [*range(-72, 0), *filled.get(name, [])]
+        for time in [days[20].since + timedelta(hours=hour, minutes=30)]
+        if 6 <= time.hour < 22  # off the air at night
+    ]
+    store_records(one_db, STUDY, records)
+    assert verdicts(one_db)["police", "divergence", "day"].periods == periods
+
+
+def sample_backfill(db, ago, sent, waiting):
+    keep_sample(db, scalar(db, "SELECT now()") - ago, {"backfill": (sent, waiting)})
+
+
+def days_up_to(age):
+    last = datetime.now(UTC).date() - timedelta(age)
+    return [Period(Grain.DAY, last - timedelta(back)) for back in reversed(range(100))]
+
+
+def firing(db):
+    return [row.firing for row in db.execute("SELECT firing FROM polarwatch.alerts")]
+
+
+def test_new_lead_is_announced_while_a_backfill_of_other_years_runs(one_db):
+    plant(one_db, periods=days_up_to(1))
+    sample_backfill(one_db, timedelta(0), 900, 600)
+    LEADS.run(one_db)
+    assert firing(one_db) == [True]
+
+
+def test_lead_waits_for_a_backfill_of_its_own_span_and_is_announced_days_later(one_db):
+    days = days_up_to(3)
+    plant(one_db, periods=days)
+    sample_backfill(one_db, timedelta(days=3), 900, 600)
+    store_talk(one_db, STUDY, "social", [days[50].first], SOURCES)
+    assert verdicts(one_db)["police", "divergence", "day"].significant
+    assert firing(one_db) == []
+    sample_backfill(one_db, timedelta(0), 900, 0)
+    verdicts(one_db)
+    assert firing(one_db) == [True]
+
+
+def test_lead_that_was_found_in_history_is_announced_when_it_holds_up_to_yesterday(one_db):
+    for age, expected in ((30, False), (1, True)):
+        one_db.execute("DELETE FROM period_scores")
+        plant(one_db, periods=days_up_to(age))
+        verdicts(one_db)
+        assert firing(one_db) == [expected]
 
 
 def test_like_sides_are_paired_and_unlike_ones_only_if_nothing_else_can_be(one_db):

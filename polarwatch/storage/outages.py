@@ -1,0 +1,117 @@
+"""The parts of recorded outages that files have not filled, judged from the stored records."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from typing import Any
+
+from polarwatch.storage.database import Connection
+from polarwatch.study import Side
+
+EVER, NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+MOST_LOST = 0.1  # of a period, to outages: a restart leaves no gap, a lost evening of a day does
+
+# What is usual for a source is learned from its records on each side of the outage.
+NEARBY, NEARBY_RECORDS = timedelta(days=28), 1000
+MAIN_SHARE = 0.1  # of those records, for a source that a feed of many sources must have filled
+LEEWAY = 1.25  # a wait this much longer than the longest nearby is still no sign of a hole
+SHORT_WAIT, DAY = timedelta(hours=1), timedelta(days=1)
+
+_OF_SOURCE = "medium = %(medium)s AND source = coalesce(%(source)s, source)"
+_OUTAGES = """
+SELECT source, since, until, coalesce(until, now()) AS through, EXISTS (
+    SELECT FROM ledger l WHERE l.medium = o.medium AND l.source = coalesce(o.source, l.source)
+    AND time > since AND time < coalesce(until, now())
+) AS has_records
+FROM polarwatch.outages o WHERE medium = %s ORDER BY since, source, until
+"""
+_NEARBY = f"""
+(SELECT source, time FROM ledger WHERE {_OF_SOURCE}
+ AND time BETWEEN %(since)s - %(nearby)s AND %(since)s ORDER BY time DESC LIMIT %(records)s)
+UNION ALL
+(SELECT source, time FROM ledger WHERE {_OF_SOURCE}
+ AND time BETWEEN %(through)s AND %(through)s + %(nearby)s ORDER BY time LIMIT %(records)s)
+"""
+_HOLES = f"""
+SELECT since, until FROM (
+    SELECT lag(time, 1, %(since)s) OVER (ORDER BY time) AS since, time AS until FROM (
+        SELECT time FROM ledger WHERE {_OF_SOURCE} AND time > %(since)s AND time < %(through)s
+        UNION ALL SELECT %(through)s
+    ) times
+) waits WHERE until - since > %(usual)s OR (since, until) = (%(since)s, %(through)s) ORDER BY 1
+"""
+
+
+@dataclass(frozen=True)
+class Outage:
+    source: str | None  # None if it may have touched any
+    since: datetime
+    until: datetime  # NEVER while it lasts
+
+
+def unfilled_outages(db: Connection, medium: str, after: datetime = EVER) -> list[Outage]:
+    """What is still missing of the outages that ended after a time.
+
+    One with no stored record is missing whole. Of one with some, only the stretches are missing
+    in which its source was silent for longer than it is outside outages.
+    """
+    recorded = db.execute(_OUTAGES, [medium]).fetchall()
+    return [
+        Outage(one.source, since, NEVER if until == one.through and not one.until else until)
+        for one in recorded
+        if one.through > after
+        for since, until in _holes(db, medium, one, recorded)
+    ]
+
+
+def touching(outages: Iterable[Outage], sides: Collection[Side]) -> list[Outage]:
+    """Those of any feed that could carry one of the sides."""
+    by_account = any(side.accounts or side.audience_of for side in sides)
+    sources = {None, *(source for side in sides for source in side.sources)}
+    return [one for one in outages if by_account or one.source in sources]
+
+
+def lost_spans(
+    outages: Iterable[Outage], since: datetime = EVER, until: datetime = NEVER
+) -> Iterator[tuple[datetime, datetime]]:
+    """Their time from `since` to `until`, in spans that do not overlap."""
+    for outage in sorted(outages, key=lambda outage: outage.since):
+        start, end = max(outage.since, since), min(outage.until, until)
+        if start < end:
+            yield start, end
+            since = end
+
+
+def share_lost(outages: Iterable[Outage], since: datetime, until: datetime) -> float:
+    return sum((end - start) / (until - since) for start, end in lost_spans(outages, since, until))
+
+
+def _holes(db: Connection, medium: str, outage: Any, recorded: list[Any]) -> list[Any]:
+    if not outage.has_records:
+        return [(outage.since, outage.through)]
+    given = {**outage._asdict(), "medium": medium, "nearby": NEARBY, "records": NEARBY_RECORDS}
+    nearby = db.execute(_NEARBY, given).fetchall()
+    counts = Counter(row.source for row in nearby)
+    main = sorted(source for source in counts if counts[source] >= MAIN_SHARE * len(nearby))
+    holes = []
+    for source in main or [outage.source]:
+        times = sorted(row.time for row in nearby if source in (None, row.source))
+        usual = _longest_usual_wait(times, [o for o in recorded if o.source in (None, source)])
+        holes += db.execute(_HOLES, given | {"source": source, "usual": usual}).fetchall()
+    return holes
+
+
+def _longest_usual_wait(times: list[datetime], recorded: list[Any]) -> timedelta:
+    """A wait of over a day that dwarfs the others is a hole in the files, and is not usual."""
+    near = [one for one in recorded if times and one.since < times[-1] and one.through > times[0]]
+    waits = sorted(
+        later - earlier
+        for earlier, later in pairwise(times)
+        if earlier < later and not any(one.since < later and one.through > earlier for one in near)
+    )
+    if not waits:
+        return DAY
+    limit = max(DAY, 5 * waits[len(waits) * 9 // 10])
+    return max(SHORT_WAIT, LEEWAY * max(wait for wait in waits if wait <= limit))
