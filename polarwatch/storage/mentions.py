@@ -37,6 +37,7 @@ def store(
     embedded: Embedded,
     removals: Sequence[Record] = (),
     contested: Sequence[Record] = (),
+    live: bool = False,
 ) -> None:
     """Apply a batch whole or not at all. Applying it again, in any order, changes nothing.
 
@@ -55,7 +56,7 @@ def store(
             mentions = with_distinct_ids(db, [mention for mention, _ in embedded])
             vectors = {id(one): vector for one, (_, vector) in zip(mentions, embedded, strict=True)}
             if new := [(mention, vectors[id(mention)]) for mention in unseen(db, mentions)]:
-                _settle(db, _insert(db, study, new), removed=[])
+                _settle(db, _insert(db, study, new, live), removed=[])
 
 
 def delete_records(db: Connection, records: Collection[RecordKey]) -> int:
@@ -161,7 +162,7 @@ def _settle(db: Connection, added: list[Place], removed: list[Any]) -> None:
     mark_regard_stale(db, [(row.series_id, row.time) for row in removed + reflagged])
 
 
-def _insert(db: Connection, study: Study, embedded: Embedded) -> list[Place]:
+def _insert(db: Connection, study: Study, embedded: Embedded, live: bool) -> list[Place]:
     """Add mentions as repeats, outside the sums, until `reflag` finds otherwise."""
     series = {one: _series_id(db, one) for one in {m.series for m, _ in embedded}}
     names, records = pseudonyms(db), {m.record.key: m.record for m, _ in embedded}
@@ -179,11 +180,11 @@ def _insert(db: Connection, study: Study, embedded: Embedded) -> list[Place]:
         columns(((*key[:2], ids[key][0], r.time, r.text) for key, r in records.items()), 5),
     )
     prints = fingerprints(db, [(series[mention.series], mention) for mention, _ in embedded])
-    places = []
+    backfilled, places = None if live else scalar(db, "SELECT now()"), []
     with db.cursor().copy(
         "COPY mentions (series_id, fingerprint, time, precedence, source, record_id, ordinal, "
         "unit, repeat, show, account, url, reading_version, passage, keyword_start, keyword_end, "
-        "respelled, respelled_start, respelled_end, vector) FROM STDIN"
+        "respelled, respelled_start, respelled_end, vector, backfilled) FROM STDIN"
     ) as table:
         for (mention, vector), fingerprint in zip(embedded, prints, strict=True):
             record, account, url = mention.record, mention.record.account, mention.record.url
@@ -195,7 +196,7 @@ def _insert(db: Connection, study: Study, embedded: Embedded) -> list[Place]:
                 *(mention.ordinal, names.unit(record), True, record.show, account, url),
                 *(READING_VERSION, *astuple(mention.passage)),
                 *(astuple(mention.respelled) if mention.respelled else (None, None, None)),
-                vector.astype(VECTOR_TYPE).tobytes(),
+                *(vector.astype(VECTOR_TYPE).tobytes(), backfilled),
             ))  # fmt: skip
     return places
 

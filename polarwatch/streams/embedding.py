@@ -54,7 +54,7 @@ class Embedding:
         if removals or contested:  # first, so that an edit is not taken for a copy of its post
             database.run(store, study, encoder, [], removals, contested)
         if mentions and (embedded := self._embed(database.run(_new_mentions, mentions))):
-            database.run(store, study, encoder, embedded)
+            database.run(store, study, encoder, embedded, (), (), self.lane is Lane.LIVE)
         else:  # a newer study may find something in it, so an ack would lose that
             database.run(require_study, study)
         foreign = Refusals()

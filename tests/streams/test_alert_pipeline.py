@@ -2,12 +2,13 @@
 
 import time
 from datetime import UTC, datetime, timedelta
-from itertools import product
+from itertools import count, product
 from random import Random
 
 from harness import record, wait_for
 from webhook import webhook
 
+from polarwatch.storage.lag import backfill_began
 from polarwatch.streams.topics import Lane
 
 USUAL = ["held a briefing", "closed a road", "gave an update", "issued a statement"]
@@ -36,9 +37,17 @@ def test_planted_change_of_words_reaches_a_webhook_once_with_two_workers(one_mon
         monitor.drain()
         assert not monitor.query("SELECT * FROM polarwatch.alerts")
 
+        numbers = count()
+
+        def accepted_during_backfill():
+            monitor.send([record("The police in 2019.", id=f"old-{next(numbers)}")], Lane.BACKFILL)
+            return server.accepted
+
+        wait_for(lambda: not backfill_began(monitor.db, [Lane.BACKFILL.value]))
+        accepted_during_backfill()
         sent = time.monotonic()
         monitor.send(talk([0], 20, PLANTED))
-        message = wait_for(lambda: server.accepted)[0]
+        message = wait_for(accepted_during_backfill)[0]
         print(f"\nFrom the records to the webhook: {message['at'] - sent:.1f} s")
         assert message["title"] == "Divergence spike: police in broadcast, cnn and foxnews"
         assert "mostly foxnews that moved" in message["message"]
