@@ -26,12 +26,13 @@ from polarwatch.inference.encoder import DIMENSIONS, load_encoder
 from polarwatch.ingest.matching import Matcher
 from polarwatch.process import Child
 from polarwatch.records import Record
-from polarwatch.services.kafka import private_kafka
+from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import connect, migrate, scalar
 from polarwatch.storage.mentions import store
 from polarwatch.storage.settings import setting
 from polarwatch.streams.producer import Producer
+from polarwatch.streams.security import private_login
 from polarwatch.streams.topics import Broker, Lane
 from polarwatch.study import load_study
 
@@ -310,7 +311,10 @@ def scaling():
 
 def server(variable, private):
     if not (address := os.environ.get(variable)):
-        child, address = private(Path(services.enter_context(tempfile.TemporaryDirectory())))
+        folder = Path(services.enter_context(tempfile.TemporaryDirectory()))
+        child, address = private(folder)
+        if private is private_kafka:
+            os.environ.update(private_login(folder / PASSWORD_FILE))
         services.callback(child.stop)
         child.start()
         child.wait_until_ready()

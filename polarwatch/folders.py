@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,6 +18,16 @@ def home_folder() -> Path:
 def cache_folder() -> Path:
     """Downloads and compiled models, which can."""
     return Path(os.environ.get("POLARWATCH_CACHE") or platformdirs.user_cache_dir("polarwatch"))
+
+
+def write_private(file: Path, text: str) -> None:
+    """Replace a file at once with one that no other user can ever have opened."""
+    descriptor, unfinished = tempfile.mkstemp(prefix=f".{file.name}.", dir=file.parent)
+    with os.fdopen(descriptor, "w") as output:
+        output.write(text)
+        output.flush()
+        os.fsync(descriptor)
+    Path(unfinished).replace(file)
 
 
 def cached(name: str, build: Callable[[Path], object]) -> Path:

@@ -1,7 +1,8 @@
 """Fixtures for real data and real servers.
 
 Private servers are started once a run. POLARWATCH_TEST_BROKER and POLARWATCH_TEST_DATABASE name
-running ones instead, and POLARWATCH_TEST_TIMESCALE adds a server with TimescaleDB.
+running ones instead (a broker with no password), and POLARWATCH_TEST_TIMESCALE adds a server with
+TimescaleDB.
 """
 
 import os
@@ -12,9 +13,10 @@ import pytest
 from harness import Monitor, new_database
 from hypothesis import settings
 
-from polarwatch.services.kafka import private_kafka
+from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import connect, migrate, timescale_version
+from polarwatch.streams.security import private_login
 from polarwatch.streams.topics import Broker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -40,11 +42,11 @@ def _away_from_the_users_monitor(tmp_path_factory):
         yield
 
 
-def _server(variable, private, tmp_path_factory):
+def _server(variable, private, folder):
     if address := os.environ.get(variable):
         yield address
         return
-    child, address = private(tmp_path_factory.mktemp("server"))
+    child, address = private(folder)
     child.start()
     child.wait_until_ready()
     yield address
@@ -53,12 +55,17 @@ def _server(variable, private, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
-    yield from _server("POLARWATCH_TEST_BROKER", private_kafka, tmp_path_factory)
+    """A broker's address, and the variables that log in to it."""
+    folder = tmp_path_factory.mktemp("server")
+    for address in _server("POLARWATCH_TEST_BROKER", private_kafka, folder):
+        password = folder / PASSWORD_FILE
+        yield address, private_login(password) if password.exists() else {}
 
 
 @pytest.fixture(scope="session")
 def postgresql(tmp_path_factory):
-    yield from _server("POLARWATCH_TEST_DATABASE", private_postgresql, tmp_path_factory)
+    folder = tmp_path_factory.mktemp("server")
+    yield from _server("POLARWATCH_TEST_DATABASE", private_postgresql, folder)
 
 
 @pytest.fixture(scope="session")
@@ -93,9 +100,12 @@ def db(request, database_url):
 
 
 @pytest.fixture
-def broker(kafka):
+def broker(kafka, monkeypatch):
     """Kafka topics that no other test uses."""
-    broker = Broker(kafka, f"test-{uuid.uuid4().hex[:12]}")
+    address, login = kafka
+    for name, value in login.items():
+        monkeypatch.setenv(name, value)
+    broker = Broker(address, f"test-{uuid.uuid4().hex[:12]}")
     broker.create_topics()
     yield broker
     with broker.admin() as admin:

@@ -1,7 +1,6 @@
 """What `up` and `demo` share: the services, a worker and the page, kept running."""
 
 import logging
-import os
 import signal
 import sys
 import time
@@ -16,13 +15,12 @@ from polarwatch.inference.backends import Backend
 from polarwatch.process import Child
 from polarwatch.records import InputError
 from polarwatch.report.server import serve_page
-from polarwatch.services.kafka import private_kafka
+from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.services.running import announce, claim_home
 from polarwatch.storage.database import DatabaseUnreachable, connect, migrate
 from polarwatch.storage.health import last_heartbeat
 from polarwatch.storage.settings import adopt_study, stored_study
-from polarwatch.streams import security
 from polarwatch.streams.topics import Broker
 from polarwatch.study import Study, load_study
 
@@ -47,6 +45,7 @@ def run_monitor(
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), claim_home() as home, ExitStack() as stack:
         children: list[Child] = []
+        folder, login = home / ("demo" if feed else "services"), {}
 
         def start(child: Child) -> None:
             stack.callback(child.stop)
@@ -54,7 +53,6 @@ def run_monitor(
             child.start()
 
         def private(service: Callable[[Path], tuple[Child, str]]) -> str:
-            folder = home / ("demo" if feed else "services")
             folder.mkdir(mode=0o700, exist_ok=True)
             child, address = service(folder)
             start(child)
@@ -62,8 +60,7 @@ def run_monitor(
 
         if not servers:
             servers = private(private_kafka)
-            for name in security.NAMES:  # they are for another broker
-                os.environ.pop(security.PREFIX + name, None)
+            login["broker_password_file"] = str(folder / PASSWORD_FILE)
         database_url = database_url or private(private_postgresql)
         for child in (services := list(children)):
             child.wait_until_ready()
@@ -71,9 +68,9 @@ def run_monitor(
             migrate(db)
             adopt_study(db, study or stored_study(db) or load_study())
             earlier_beat = last_heartbeat(db)
-        Broker(servers, namespace).create_topics()
         page = stack.enter_context(serve_page(database_url, port))
-        announce(home, broker=servers, namespace=namespace, database=database_url, page=page)
+        announce(home, broker=servers, namespace=namespace, database=database_url, page=page, **login)
+        Broker(servers, namespace).create_topics()  # it finds the password as other commands do
         print(f"polarwatch is at {page}", flush=True)
 
         environment = {

@@ -8,7 +8,7 @@ from polarwatch.cli.options import (
     find_database,
 )
 from polarwatch.records import InputError, printable
-from polarwatch.services.running import announced
+from polarwatch.services.running import announced, announced_with
 
 KAFKA_PATIENCE_S = 3
 
@@ -17,6 +17,7 @@ def status(
     broker: BrokerOption = None, namespace: NamespaceOption = None, database: DatabaseOption = None
 ) -> None:
     """Say how the monitor is doing. Exits with 0 only when it is ready."""
+    from polarwatch.services.kafka import USER
     from polarwatch.storage.database import open_database, scalar, timescale_version
     from polarwatch.storage.feeds import feed_statuses
     from polarwatch.storage.health import read_health
@@ -28,6 +29,9 @@ def status(
     faults = []
     if not database and (page := announced().get("page")):
         _say("page", page)
+    _say("kafka", kafka.servers)
+    if file := announced_with(kafka.servers).get("broker_password_file"):
+        _say("", f"SASL PLAIN without TLS, as the user {USER}, with the password in {file}")
     try:
         with open_database(database_url) as db:
             health, study, timescale = read_health(db), stored_study(db), timescale_version(db)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from polarwatch.folders import home_folder
+from polarwatch.folders import home_folder, write_private
+from polarwatch.loopback import LOOPBACK
 from polarwatch.records import InputError
 
 
@@ -34,10 +35,7 @@ def claim_home() -> Iterator[Path]:
 
 
 def announce(home: Path, **addresses: str) -> None:
-    unfinished = home / "running.new"
-    unfinished.touch(mode=0o600)  # it holds the database's password
-    unfinished.write_text(json.dumps(addresses))
-    unfinished.rename(home / "running.json")
+    write_private(home / "running.json", json.dumps(addresses))  # it has the database's password
 
 
 def announced() -> dict[str, str]:
@@ -49,5 +47,14 @@ def announced() -> dict[str, str]:
             return {}  # left behind by one that was killed
     except Timeout:
         return addresses
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
         return {}
+
+
+def announced_with(servers: str) -> dict[str, str]:
+    """The addresses of the running `up` if these are its Kafka servers; otherwise none."""
+    addresses = announced()
+    its, given = (
+        one.replace("localhost:", f"{LOOPBACK}:") for one in (addresses.get("broker", ""), servers)
+    )
+    return addresses if its == given else {}

@@ -4,9 +4,12 @@ import asyncio
 import os
 import ssl
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 from polarwatch.records import InputError
+from polarwatch.services.kafka import USER, read_password
+from polarwatch.services.running import announced_with
 
 PREFIX = "POLARWATCH_KAFKA_"
 NAMES = ("TLS", "CA", "CERTIFICATE", "KEY", "USER", "PASSWORD", "MECHANISM")
@@ -20,6 +23,13 @@ class Security:
     user: str | None = None
     password: str | None = field(default=None, repr=False)
     mechanism: str = MECHANISMS[0]
+
+    @classmethod
+    def for_servers(cls, servers: str) -> Self:
+        """The login of the running `up`'s private Kafka if this is it, or else the variables'."""
+        if file := announced_with(servers).get("broker_password_file"):
+            return cls(user=USER, password=read_password(Path(file)))
+        return cls.from_environment()
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -79,6 +89,12 @@ class Security:
             ) from None
         except (OSError, ValueError, errors.KafkaError):
             return  # it may be starting, or one of several; the client will wait, and say
+
+
+def private_login(password_file: Path) -> dict[str, str]:
+    """The variables that reach a private Kafka which no `up` on this data folder has announced."""
+    login = {"TLS": "0", "USER": USER, "PASSWORD": read_password(password_file)}
+    return {PREFIX + name: value for name, value in login.items()}
 
 
 def _context(given: dict[str, str]) -> ssl.SSLContext:

@@ -1,14 +1,16 @@
 """Kafka topics and consumer groups, and how far the groups have read."""
 
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 import tenacity
 from kafka import KafkaAdminClient, TopicPartition
-from kafka.admin import OffsetSpec
+from kafka.admin import ConfigResource, OffsetSpec
 from kafka.errors import KafkaError, RetriableError, TopicAlreadyExistsError
 
 from polarwatch.records import InputError
@@ -17,6 +19,11 @@ from polarwatch.streams.security import Security
 
 PARTITIONS = 8  # of a new Kafka topic, and so the most workers that can share it
 CAPTION_MEDIA = {"broadcast", "chyron"}
+# Kafka deletes only whole log segments. By default one spans seven days, which would double the
+# time that a post is kept. Shorter ones than this would cost the broker many open files.
+SEGMENT_MS = 4 * 3_600_000
+
+log = logging.getLogger(__name__)
 
 
 class Lane(StrEnum):
@@ -42,7 +49,10 @@ _KAFKA_TOPICS: dict[Lane, tuple[str, ...]] = {
 class Broker:
     servers: str  # host:port, or several with commas between
     namespace: str  # begins each name, so that monitors can share a cluster
-    security: Security = field(default_factory=Security.from_environment)
+
+    @cached_property
+    def security(self) -> Security:
+        return Security.for_servers(self.servers)
 
     @property
     def client_options(self) -> dict[str, Any]:
@@ -79,6 +89,7 @@ class Broker:
                 except TopicAlreadyExistsError:
                     continue
             admin.wait_for_topics(sorted(names), timeout_ms=30_000)
+            _shorten_segments(admin, names)
             # A new cluster sets up its groups only when first asked, and refuses meanwhile.
             tenacity.Retrying(
                 retry=tenacity.retry_if_exception_type(RetriableError),
@@ -124,3 +135,24 @@ class Broker:
         # Not describe_groups, which logs an error for each member that Faust has described.
         settled = admin.list_groups(states_filter=["Stable"])
         return any(group["group_id"] == self.group(lane) for group in settled)
+
+
+def _shorten_segments(admin: Any, topics: Iterable[str]) -> None:
+    """Set SEGMENT_MS on those for which neither the Kafka topic nor the cluster has a setting."""
+    wanted = {
+        name: ConfigResource("TOPIC", name, {"segment.ms": str(SEGMENT_MS)}) for name in topics
+    }
+    found = admin.describe_configs(list(wanted.values()), config_filter="all")["topic"]
+    unset = [
+        wanted[name]
+        for name, settings in found.items()  # which are empty if we may not see them
+        if settings.get("segment.ms", {}).get("config_source") == "DEFAULT_CONFIG"
+    ]
+    if unset:
+        answers = admin.alter_configs(unset, raise_on_unknown=False, incremental=True)["topic"]
+        if refusals := set(answers.values()) - {"OK"}:
+            log.warning(
+                "Kafka may keep posts for a week beyond its retention, as it would not set "
+                "segment.ms=%d on polarwatch's Kafka topics: %s",
+                *(SEGMENT_MS, min(refusals)),
+            )

@@ -10,6 +10,7 @@ import uuid
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import psutil
@@ -17,9 +18,10 @@ import psutil
 from polarwatch.loopback import LOOPBACK, free_port
 from polarwatch.process import Child
 from polarwatch.records import InputError
-from polarwatch.services.kafka import private_kafka
+from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import Session, connect, migrate
+from polarwatch.streams.security import private_login
 from polarwatch.streams.topics import Broker
 
 TESTS = Path(__file__).parents[1]
@@ -73,6 +75,7 @@ class Servers(ExitStack):
         self.folder = folder
         with ExitStack() as starting:
             self.kafka, self.address = private_kafka(folder)
+            starting.enter_context(patch.dict(os.environ, private_login(folder / PASSWORD_FILE)))
             self.database, self.url = starting.enter_context(own_database(folder))
             for server in self.kafka, self.database:
                 starting.callback(server.stop)
