@@ -71,6 +71,10 @@ def give_every_job_work(db, broker):
     db.execute(
         "INSERT INTO tombstones VALUES ('soak', 'social', 'soak', now(), now() - interval '2 days')"
     )
+    db.execute(
+        "INSERT INTO rejected_messages (time, origin, reason, content) "
+        "VALUES (now() - interval '31 days', 'soak', 'expired', '')"
+    )
 
 
 def find_processes(up):

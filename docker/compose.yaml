@@ -10,6 +10,9 @@ x-service: &service
 x-addresses: &addresses
   POLARWATCH_BROKER: kafka:9092
   POLARWATCH_NAMESPACE: polarwatch
+  POLARWATCH_KAFKA_TLS: "0"
+  POLARWATCH_KAFKA_USER: polarwatch
+  POLARWATCH_KAFKA_PASSWORD: ${DATABASE_PASSWORD:?run make docker-up}
   POLARWATCH_DATABASE: postgresql://polarwatch:${DATABASE_PASSWORD:?run make docker-up}@database/polarwatch
 
 x-grafana-secrets: &grafana-secrets
@@ -38,12 +41,21 @@ services:
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
-      KAFKA_LISTENERS: PLAINTEXT://:9092,CONTROLLER://localhost:9093
-      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://kafka:9092
-      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_LISTENERS: CLIENTS://:9092,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: CLIENTS://kafka:9092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: CLIENTS:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
+      # Every user of a Linux host can reach a container's address, even with no published port.
+      KAFKA_LISTENER_NAME_CLIENTS_PLAIN_SASL_JAAS_CONFIG: >-
+        org.apache.kafka.common.security.plain.PlainLoginModule required username="polarwatch"
+        password="${DATABASE_PASSWORD:?run make docker-up}"
+        user_polarwatch="${DATABASE_PASSWORD:?run make docker-up}";
+      KAFKA_SASL_ENABLED_MECHANISMS: PLAIN
+      KAFKA_SASL_MECHANISM_INTER_BROKER_PROTOCOL: PLAIN
+      KAFKA_INTER_BROKER_LISTENER_NAME: CLIENTS
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
       KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: 1 # with no replica, only the disk outlasts a power cut
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
       KAFKA_OFFSETS_TOPIC_NUM_PARTITIONS: 1

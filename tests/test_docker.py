@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from polarwatch.alerts.grafana.rules import rules
 from polarwatch.ingest import synthetic
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.health import beat
@@ -76,6 +77,23 @@ def test_services_are_pinned_watched_and_closed_to_the_network(checkout, compose
     assert services["worker"]["scale"] == 3
     assert services["worker"]["environment"]["POLARWATCH_THREADS"] == "2"
     assert secrets["DATABASE_PASSWORD"] not in json.dumps(services["grafana"])
+
+
+def test_kafka_flushes_and_wants_the_password_that_its_clients_have(checkout, compose):
+    password = make_secrets(checkout)["DATABASE_PASSWORD"]
+    services = compose("--profile", "*")["services"]
+    kafka = services["kafka"]["environment"]
+    assert kafka["KAFKA_LOG_FLUSH_INTERVAL_MESSAGES"] == "1"
+    assert kafka["KAFKA_LISTENER_SECURITY_PROTOCOL_MAP"].startswith("CLIENTS:SASL_PLAINTEXT,")
+    login = kafka["KAFKA_LISTENER_NAME_CLIENTS_PLAIN_SASL_JAAS_CONFIG"]
+    assert login.endswith(f' user_polarwatch="{password}";')
+    for name in ("worker", "bluesky", "third-eye", "x"):
+        assert services[name]["environment"]["POLARWATCH_KAFKA_PASSWORD"] == password
+
+
+def test_the_smoke_test_expects_every_alert_rule():
+    expected = f"rules[]] | length == {len(rules(with_contact=False))} "
+    assert expected in (ROOT / "docker/smoke-test").read_text()
 
 
 def test_the_demo_shares_no_data_feed_or_contact_with_the_real_monitor(checkout, compose):

@@ -50,6 +50,8 @@ for _name in COMMANDS:
 
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit("polarwatch does not run on Windows itself. Use it in WSL 2, or in Docker.")
     start_logging()
     try:
         app(prog_name="polarwatch")

@@ -1,4 +1,5 @@
-from typing import Annotated
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -6,33 +7,73 @@ from polarwatch.cli.options import BrokerOption, DatabaseOption, NamespaceOption
 from polarwatch.cli.output import progress_bar
 from polarwatch.cli.reading import Reading, reads_files
 from polarwatch.ingest.matching import Matcher
-from polarwatch.services.running import announced
+from polarwatch.ingest.tally import say
+from polarwatch.services.running import announced_with
 from polarwatch.study import Study, load_study
+from polarwatch.wording import count
+
+if TYPE_CHECKING:
+    from polarwatch.streams.producer import Producer
+    from polarwatch.streams.topics import Broker
 
 
 @reads_files
 def ingest(
     reading: Reading,
-    wait: Annotated[bool, typer.Option("--wait", help="Return once all is stored.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Return once all is stored, and fail if any is not.")
+    ] = False,
     broker: BrokerOption = None,
     namespace: NamespaceOption = None,
     database: DatabaseOption = None,
 ) -> None:
     """Send files and folders to the monitor, behind any live records."""
+    from polarwatch.storage.database import Session
+    from polarwatch.storage.deliveries import begin_delivery, losses
     from polarwatch.streams.producer import Producer
     from polarwatch.streams.topics import Lane
 
-    study = _monitors_study(database or (None if broker else announced().get("database")))
-    matcher = Matcher(study)  # for the summary: every record is sent, and workers match it
-    with Producer(find_broker(broker, namespace), Lane.BACKFILL) as producer:
-        for record, _ in reading.records(matcher):
+    kafka = find_broker(broker, namespace)
+    url = database or _monitors_database(kafka)
+    matcher = Matcher(_monitors_study(url))  # every record is sent, and workers match it again
+    with ExitStack() as stack:
+        session = stack.enter_context(closing(Session(url))) if url and wait else None
+        delivery = session.run(begin_delivery) if session else None
+        producer = stack.enter_context(Producer(kafka, Lane.BACKFILL, keeps_offsets=wait))
+        for record, mentions in reading.records(matcher):
             producer.send(record)
-        if wait:
-            with progress_bar("Storing") as show:
-                most = 0
-                for waiting in producer.wait_until_stored():
-                    most = max(most, waiting)
-                    show(most - waiting, most)
+            if delivery and mentions:
+                delivery.add(record)
+        if not wait:
+            return
+        _wait(producer)
+        lost = session.run(losses, delivery, producer.offsets) if session else _dropped(producer)
+    if lost:
+        for line in (*reading.tally.summary(), "Not everything was stored.", *lost):
+            say(line)
+        raise typer.Exit(1)
+
+
+def _wait(producer: "Producer") -> None:
+    with progress_bar("Storing") as show:
+        most = 0
+        for waiting in producer.wait_until_stored():
+            most = max(most, waiting)
+            show(most - waiting, most)
+
+
+def _dropped(producer: "Producer") -> list[str]:
+    """The losses that Kafka alone can tell of."""
+    say("Without --database, it is not known whether the database refused any record.")
+    if not (dropped := producer.count_dropped()):
+        return []
+    return [f"Kafka dropped {count(dropped, 'record')}, perhaps unread. Ingest the files again."]
+
+
+def _monitors_database(kafka: "Broker") -> str | None:
+    """That of the running `up`, if these are its Kafka topics."""
+    monitor = announced_with(kafka.servers)
+    return monitor["database"] if monitor.get("namespace") == kafka.namespace else None
 
 
 def _monitors_study(database_url: str | None) -> Study:

@@ -20,11 +20,13 @@ from polarwatch.services.postgresql import private_postgresql
 from polarwatch.services.running import announce, claim_home
 from polarwatch.storage.database import DatabaseUnreachable, connect, migrate
 from polarwatch.storage.health import last_heartbeat
+from polarwatch.storage.reject_limits import TooManyRejects, stopped_lanes
 from polarwatch.storage.settings import adopt_study, stored_study
 from polarwatch.streams.topics import Broker
 from polarwatch.study import Study, load_study
 
 RESTART_DELAY_S = 1
+WORKER = "The worker"
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +71,9 @@ def run_monitor(
             adopt_study(db, study or stored_study(db) or load_study())
             earlier_beat = last_heartbeat(db)
         page = stack.enter_context(serve_page(database_url, port))
-        announce(home, broker=servers, namespace=namespace, database=database_url, page=page, **login)
+        announce(
+            home, broker=servers, namespace=namespace, database=database_url, page=page, **login
+        )
         Broker(servers, namespace).create_topics()  # it finds the password as other commands do
         print(f"polarwatch is at {page}", flush=True)
 
@@ -82,11 +86,15 @@ def run_monitor(
             "POLARWATCH_STUDY": "",  # so that it takes the database's
         }
         command = [sys.executable, "-m", "polarwatch", "worker"]
-        start(worker := Child("The worker", command, environment=environment))
+        start(worker := Child(WORKER, command, environment=environment))
         _wait_for_worker(worker, services, database_url, earlier_beat)
         if feed:
             start(Child("The feed", feed, environment=environment))
         while True:
+            if _stopped_by_rejects(worker):
+                others = [child for child in children if child is not worker]
+                _wait_until_rejects_are_allowed(others, database_url)
+                worker.start()
             _restart_stopped(children)
 
 
@@ -101,6 +109,8 @@ def _wait_for_worker(
             if last_heartbeat(db) != earlier_beat:
                 return
         if not worker.running:
+            if _stopped_by_rejects(worker):
+                return
             if not excused:
                 raise InputError("The worker could not start, for the reason above.")
             excused = False
@@ -109,10 +119,27 @@ def _wait_for_worker(
             worker.start()
 
 
+def _stopped_by_rejects(child: Child) -> bool:
+    status = child.process.poll() if child.process else None
+    return child.name == WORKER and status == TooManyRejects.EXIT_STATUS
+
+
+def _wait_until_rejects_are_allowed(others: list[Child], database_url: str) -> None:
+    log.error(
+        "The worker stays stopped until you run `polarwatch rejects allow` or start polarwatch "
+        "again. Kafka keeps what arrives meanwhile."
+    )
+    while True:
+        _restart_stopped(others)
+        with suppress(DatabaseUnreachable, psycopg.OperationalError), connect(database_url) as db:
+            if not stopped_lanes(db):
+                return
+
+
 def _restart_stopped(children: list[Child]) -> bool:
     """Wait a moment, and return whether any had stopped."""
     time.sleep(RESTART_DELAY_S)
-    stopped = [child for child in children if not child.running]
+    stopped = [child for child in children if not (child.running or _stopped_by_rejects(child))]
     for child in stopped:
         log.warning("%s has stopped, and is being started again", child.name)
         child.start()

@@ -52,3 +52,22 @@ def replay(
     print(f"{sent:,} sent again, {staying.total():,} still rejected")
     for reason, count in staying.most_common():
         print(f"{count:8,} {printable(reason)}")
+
+
+@rejects.command()
+def allow(
+    broker: BrokerOption = None, namespace: NamespaceOption = None, database: DatabaseOption = None
+) -> None:
+    """Let workers that stopped for too many rejects read on, through all that is waiting now."""
+    from polarwatch.storage.database import open_database
+    from polarwatch.storage.reject_limits import allow_rejects, stopped_lanes
+    from polarwatch.streams.topics import Lane
+
+    kafka = find_broker(broker, namespace)
+    with open_database(find_database(database)) as db, kafka.admin() as admin:
+        if not (lanes := stopped_lanes(db)):
+            print("No lane has stopped for too many rejects.")
+        for lane in lanes:
+            waiting = kafka.lag(admin, Lane(lane))
+            allow_rejects(db, lane, waiting)
+            print(f"The next {waiting:,} {lane} messages will be read, however many are rejected.")

@@ -21,6 +21,7 @@ def status(
     from polarwatch.storage.database import open_database, scalar, timescale_version
     from polarwatch.storage.feeds import feed_statuses
     from polarwatch.storage.health import read_health
+    from polarwatch.storage.reject_limits import TooManyRejects, stopped_lanes
     from polarwatch.storage.sealing import ENCODER
     from polarwatch.storage.settings import setting, stored_study
     from polarwatch.streams.topics import Lane
@@ -37,6 +38,7 @@ def status(
             health, study, timescale = read_health(db), stored_study(db), timescale_version(db)
             _say("database", f"TimescaleDB {timescale}" if timescale else "PostgreSQL")
             _say("encoder", setting(db, ENCODER) or "not fixed until the first mention")
+            stopped = stopped_lanes(db)
             for feed in feed_statuses(db):
                 _say("feed", str(feed))
             for late in db.execute("SELECT * FROM polarwatch.refused ORDER BY 1, 2, 3"):
@@ -55,6 +57,7 @@ def status(
             _say("failed job", f"{job}: {error}")
         if not health.workers:
             faults.append("No worker is running.")
+            faults += (str(TooManyRejects(lane)) for lane in stopped)
     except InputError as error:
         faults.append(str(error))
     try:

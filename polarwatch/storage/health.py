@@ -41,10 +41,6 @@ def rejects_in_order(db: Connection, ids: Sequence[int] = ()) -> Iterator[Any]:
     )
 
 
-def drop_rejects(db: Connection, ids: Sequence[int]) -> None:
-    db.execute("DELETE FROM rejected_messages WHERE id = ANY (%s)", [list(ids)])
-
-
 def beat(db: Connection, worker: str, backend: str) -> None:
     db.execute(
         "INSERT INTO heartbeats VALUES (%s, %s, now()) "

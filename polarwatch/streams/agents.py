@@ -19,6 +19,7 @@ from polarwatch.records import BadRecord, Rejected
 from polarwatch.storage.database import Session
 from polarwatch.storage.gaps import Stretch, note_gaps, note_read
 from polarwatch.storage.health import keep_rejects
+from polarwatch.storage.reject_limits import count_rejects
 from polarwatch.streams.consumer import RUNS_PER_BATCH, batches, use_batches
 from polarwatch.streams.metrics import BATCH_SECONDS, MESSAGES, REJECTS
 from polarwatch.streams.pacing import Pace
@@ -32,12 +33,15 @@ SESSION_TIMEOUT_S = 12  # before a dead worker's partitions go to the others
 LARGEST_BATCH = dict.fromkeys(Lane, 1024) | {Lane.REGARD: 64, Lane.REGARD_BACKFILL: 64}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Message:
     origin: str  # Kafka topic, partition and offset
     content: bytes
+    is_rejected: bool = False
 
     def rejected(self, fault: BadRecord) -> Rejected:
+        """Mark it, so that it counts toward the lane's limit on rejects."""
+        self.is_rejected = True
         return Rejected(self.origin, str(fault), self.content)
 
 
@@ -84,6 +88,7 @@ def lane_app(
         BATCH_SECONDS.labels(lane).observe(took_s)
         # Not the database's time: smaller batches would only lengthen the queue for its lock.
         pace.learn(len(messages), took_s - (database.spent_s - waited_s))
+        database.run(count_rejects, lane, len(messages), sum(one.is_rejected for one in messages))
         stretches = _stretches(runs)
         if not database.run(note_read, stretches):
             # Kafka has dropped offsets, or else they never held messages, as in a transaction.

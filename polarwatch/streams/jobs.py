@@ -12,6 +12,7 @@ from functools import partial
 from polarwatch.alerts.notify import has_notifications, send_notifications
 from polarwatch.storage.database import Connection, open_database
 from polarwatch.storage.jobs import has_rested, job_lock, recorded_run
+from polarwatch.storage.rejects import erase_rejects, has_expired_rejects
 from polarwatch.storage.tombstones import has_expired_tombstones, prune_tombstones
 from polarwatch.streams.alerting import has_spike_work, refresh_spikes
 from polarwatch.streams.leads import has_new_periods, refresh_leads, scores_have_settled
@@ -65,7 +66,7 @@ REGARD = Job(
     thrifty_work=partial(refresh_regard, thrifty=True),
 )
 SPIKES = Job("spikes", timedelta(seconds=10), has_spike_work, refresh_spikes, ("alert*", "spike*"))
-NOTIFY = Job("notify", timedelta(0), has_notifications, send_notifications, ("notifications",))
+NOTIFY = Job("notify", timedelta(0), has_notifications, send_notifications)
 LEADS = Job(
     "leads",
     timedelta(minutes=5),
@@ -83,9 +84,10 @@ RETENTION = Job(
     "retention", timedelta(hours=1), has_old_periods, apply_retention, may_start=backfill_is_over
 )
 TOMBSTONES = Job("tombstones", timedelta(hours=1), has_expired_tombstones, prune_tombstones)
+REJECTS = Job("rejects", timedelta(hours=1), has_expired_rejects, erase_rejects)
 
 ANALYSES = [SCORES, REGARD, SPIKES, LEADS, WORDS]  # those that a report may run
-JOBS = {job.name: job for job in [*ANALYSES, NOTIFY, RETENTION, TOMBSTONES]}
+JOBS = {job.name: job for job in [*ANALYSES, NOTIFY, RETENTION, TOMBSTONES, REJECTS]}
 
 
 def jobs_behind(view: str) -> list[Job]:

@@ -8,7 +8,8 @@ from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.posts import bluesky_records, is_bluesky, is_twitter, twitter_records
 from polarwatch.records import BadRecord, Record, Rejected, decode_json
 from polarwatch.storage.database import Connection
-from polarwatch.storage.health import drop_rejects, rejects_in_order
+from polarwatch.storage.health import rejects_in_order
+from polarwatch.storage.rejects import erase_rejects
 from polarwatch.storage.settings import stored_study
 from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Broker, Lane
@@ -36,7 +37,8 @@ def replay_rejects(db: Connection, broker: Broker, ids: Sequence[int]) -> tuple[
                 sent.append(reject.id)
             except BadRecord:
                 staying[reject.reason.partition(":")[0]] += 1
-    drop_rejects(db, sent)
+    if sent:
+        erase_rejects(db, sent)
     return len(sent), staying
 
 

@@ -20,10 +20,11 @@ from polarwatch.records import InputError
 from polarwatch.storage.database import Session, connect, migrate
 from polarwatch.storage.gaps import note_gaps
 from polarwatch.storage.health import beat, sign_off
+from polarwatch.storage.reject_limits import TooManyRejects
 from polarwatch.storage.settings import adopt_study, stored_study
 from polarwatch.streams.agents import Handler, lane_app
 from polarwatch.streams.embedding import Embedding, adopt_encoder
-from polarwatch.streams.jobs import JOBS
+from polarwatch.streams.jobs import JOBS, NOTIFY
 from polarwatch.streams.metrics import HEARTBEAT
 from polarwatch.streams.pacing import Turns
 from polarwatch.streams.producer import Producer
@@ -81,7 +82,7 @@ def _exit_status(serving: Coroutine[None, None, int]) -> int:
 
 def _failed(reason: BaseException | None) -> int:
     log.error("The worker failed: %s", reason if isinstance(reason, InputError) else repr(reason))
-    return 1
+    return reason.EXIT_STATUS if isinstance(reason, TooManyRejects) else 1
 
 
 async def _serve(
@@ -100,12 +101,18 @@ async def _serve(
     ]
     chores = _Chores(database_url, backend, apps, pauses)
     apps[0].timer(TICK_S)(chores.tick)
-    apps[0].timer(WATCH_S)(Watch(broker, database_url, JOBS.values()).tick)
+    watch = Watch(broker, database_url, JOBS.values())
+    apps[0].timer(WATCH_S)(watch.tick)
     starting = asyncio.gather(*(app.start() for app in apps))
     while not stopping.is_set():
         if starting.done():
             starting.result()
         if failed := next((app for app in apps if app.crashed), None):
+            if isinstance(failed.crash_reason, TooManyRejects):
+                # Every worker is about to stop, and none would be left to raise the alert.
+                await watch.tick()
+                chores.close()
+                _notify(database_url)
             return _failed(failed.crash_reason)
         await asyncio.sleep(0.2)
     chores.close()
@@ -115,6 +122,14 @@ async def _serve(
     if unfinished:
         log.warning("Stopped without finishing. Kafka will deliver the last messages again.")
     return 0
+
+
+def _notify(database_url: str) -> None:
+    try:
+        with connect(database_url) as db:
+            NOTIFY.run(db, on_demand=True)
+    except Exception:  # it must not hide why the worker stops
+        log.exception("Could not send notifications")
 
 
 class _Chores:

@@ -1,9 +1,12 @@
 """`demo` and `up`, with private services of their own."""
 
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -55,6 +58,25 @@ def all_gone(processes):
     return not any(map(alive, processes))
 
 
+def kafka_answers(port, password):
+    """Whether a listener describes its quorum, as brokers and controllers both can."""
+    with socket.create_connection(("127.0.0.1", port)) as kafka, kafka.makefile("rb") as answers:
+
+        def ask(api, version, body):
+            request = struct.pack(">hhih", api, version, 0, 0) + body
+            with suppress(ConnectionError):
+                kafka.sendall(struct.pack(">i", len(request)) + request)
+                return answers.read(int.from_bytes(answers.read(4)))
+            return b""
+
+        if password:
+            login = f"\0polarwatch\0{password}".encode()
+            ask(17, 1, b"\0\5PLAIN")  # SaslHandshake
+            ask(36, 0, struct.pack(">i", len(login)) + login)  # SaslAuthenticate
+        quorum = b"\0\2\x13__cluster_metadata\2" + bytes(7)
+        return b"__cluster_metadata" in ask(55, 0, quorum)  # DescribeQuorum
+
+
 def test_demo_shows_synthetic_scores_on_loopback_and_stops_on_ctrl_c(start, tmp_path):
     demo, page = start("demo", "--no-regard")
     wait_for(lambda: "harbor-news" in polarwatch("export").stdout)
@@ -81,9 +103,9 @@ def test_demo_shows_synthetic_scores_on_loopback_and_stops_on_ctrl_c(start, tmp_
 
 
 def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_path):
-    def ingest(text, source):
+    def ingest(text, source, *options):
         path = write_records(tmp_path / "one.jsonl", [record(text, id=text, source=source)])
-        assert "1 matched" in polarwatch("ingest", path, "--wait").stderr
+        assert "1 matched" in polarwatch("ingest", path, "--wait", *options).stderr
 
     def child(argument):
         [found] = [one for one in psutil.Process(up.pid).children() if argument in one.cmdline()]
@@ -91,6 +113,20 @@ def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_
 
     up, _ = start("up", "--no-regard", "--keyword", "taxes", "--sides", "a,b")
     ingest("taxes rose", "a")
+    address = announced()["broker"]
+    password_file = tmp_path / "my dätä/services/kafka.password"
+    password, status = password_file.read_text(), polarwatch("status").stdout
+    assert address in status
+    assert f"as the user polarwatch, with the password in {password_file}" in status
+    assert password not in status + str(
+        [one.cmdline() for one in psutil.Process(up.pid).children()]
+    )
+    ports = [one.laddr.port for one in child("kafka.Kafka").net_connections() if not one.raddr]
+    assert len(ports) == 2  # the controller's too
+    for port in ports:
+        assert kafka_answers(port, password)
+        assert not kafka_answers(port, "wrong")
+        assert not kafka_answers(port, None)
     assert "already running" in polarwatch("up", status=1).stderr
 
     killed = [child("kafka.Kafka"), child("-D"), child("worker")]
@@ -98,7 +134,7 @@ def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_
         process.kill()
     wait_for(lambda: not any(process.is_running() for process in killed))
     wait_until_ready(up)
-    ingest("taxes doubled", "a")
+    ingest("taxes doubled", "a", "--broker", address.replace("127.0.0.1", "localhost"))
 
     children = family(up)
     up.kill()
@@ -121,6 +157,23 @@ def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_
     logs = tmp_path / "my dätä/services"
     assert (logs / "postgresql.log").read_text().endswith("database system is shut down\n")
     assert (logs / "kafka/.kafka_cleanshutdown").exists()
+    files = [one for one in logs.rglob("*") if one.is_file() and "postgresql" not in one.parts]
+    holders = {
+        one.name: one.stat().st_mode & 0o777
+        for one in files
+        if password.encode() in one.read_bytes()
+    }
+    assert holders == {"kafka.password": 0o600, "kafka.properties": 0o600}
+
+
+def test_windows_gets_a_plain_message():
+    as_on_windows = (
+        "import sys; sys.modules['fcntl'] = None; from polarwatch.cli import main; "
+        "sys.platform = 'win32'; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", as_on_windows, "up"], capture_output=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith(b"polarwatch does not run on Windows")
 
 
 def test_help_imports_nothing_heavy():

@@ -48,7 +48,7 @@ def follow(feed, service, monitor):
 
 def delivered(monitor):
     """All that is in Kafka, as JSON objects."""
-    consumer = KafkaConsumer(bootstrap_servers=monitor.broker.servers)
+    consumer = KafkaConsumer(**monitor.broker.client_options)
     topics = monitor.broker.topics(Lane.LIVE)
     partitions = [TopicPartition(topic, n) for topic in topics for n in range(PARTITIONS)]
     consumer.assign(partitions)
