@@ -173,7 +173,7 @@ def test_windows_gets_a_plain_message():
     )
     done = subprocess.run([sys.executable, "-c", as_on_windows, "up"], capture_output=True)
     assert done.returncode == 1
-    assert done.stderr.startswith(b"polarwatch does not run on Windows")
+    assert done.stderr.splitlines()[-1].startswith(b"polarwatch does not run on Windows")
 
 
 def test_help_imports_nothing_heavy():

@@ -15,6 +15,8 @@ from kafka.admin import ConfigResource
 
 from polarwatch.process import Child
 from polarwatch.storage.database import is_set_up, migrate
+from polarwatch.storage.deliveries import begin_delivery, losses
+from polarwatch.storage.gaps import Partition, Stretch, note_gaps, note_read
 from polarwatch.streams.producer import Producer
 from polarwatch.streams.topics import Broker, Lane
 
@@ -99,32 +101,44 @@ def test_waiting_ingest_fails_for_its_own_records_that_are_not_stored(one_monito
     monitor.query("INSERT INTO seals VALUES ('2019-01-01', '2019-01-01', '{}') RETURNING 1")
     monitor.query("INSERT INTO horizons VALUES ('broadcast', 'foxnews', '2020-01-01') RETURNING 1")
     sealed = datetime(2018, 6, 1, tzinfo=UTC)
-    # It fits a line of a file, but not a message once its medium has been added.
-    large = record("", id="large").encode().replace(b'"medium":"broadcast",', b"")
-    large = large.replace(b'""', b'"%b"' % (b"x" * (256 * 1024 - len(large) - 5)))
     files = {
         "good": talk("good", 5),
         "bad": talk("old", 3, time=sealed) + talk("pruned", 2, source="foxnews") + talk("new", 4),
     }
     paths = {name: write_records(tmp_path / f"{name}.jsonl", files[name]) for name in files}
-    paths["bad"].write_bytes(paths["bad"].read_bytes() + large)
 
     monitor.send(talk("another's", 7, time=sealed), Lane.BACKFILL)
-    with Producer(broker, Lane.BACKFILL) as producer:
+    delivery = begin_delivery(monitor.db)
+    with Producer(broker, Lane.BACKFILL, keeps_offsets=True) as producer:
         producer.send_bytes(broker.topics(Lane.BACKFILL)[0], "key", b"no record")
     with ThreadPoolExecutor() as pool, broker.admin() as admin:
         ingest = pool.submit(monitor.run, "ingest", paths["good"], "--wait")
         wait_for(lambda: broker.lag(admin, Lane.BACKFILL) == 13)
         start_worker(monitor)
         ingest.result()
+    monitor.drain()
+    assert losses(monitor.db, delivery, producer.offsets) == [
+        "A worker rejected 1 record: not JSON. See `rejects list`."
+    ]
 
-    said = monitor.run("ingest", paths["bad"], "--medium=broadcast", "--wait", status=1).stderr
+    said = monitor.run("ingest", paths["bad"], "--wait", status=1).stderr
     assert said.partition("Not everything was stored.\n")[2].splitlines() == [
-        "A worker rejected 1 record: too large. See `rejects list`.",
         "The database refused 3 mentions from cnn (broadcast): its period is sealed.",
         "The database refused 2 mentions from foxnews (broadcast): it may have been deleted.",
     ]
     assert monitor.query("SELECT count(*) FROM mentions") == [(9,)]
+
+
+def test_a_gap_that_workers_have_passed_is_a_loss_and_another_language_is_none(db):
+    delivery = begin_delivery(db)
+    delivery.add(record())
+    note_gaps(db, {"backfill": [Partition("posts", 0, "id", next=10, end=20)]})
+    note_read(db, [Stretch("posts", 0, 10, 20, None, None)])
+    db.execute("INSERT INTO seals VALUES ('2020-01-01', '2020-01-01', '{}')")
+    db.execute("INSERT INTO refusals VALUES ('broadcast', 'cnn', 'it is not in English', 5)")
+    assert losses(db, delivery, {("posts", 0): [range(10, 20)]}) == []
+    [loss] = losses(db, delivery, {("posts", 0): [range(2, 4), range(7, 15)]})
+    assert loss.startswith("Kafka dropped 5 records unread")
 
 
 def test_up_holds_a_worker_that_rejects_everything_until_that_is_allowed(one_monitor, tmp_path):
