@@ -1,6 +1,7 @@
 """TLS and SASL for Kafka. They are set by variables only, as others can see a command line."""
 
 import asyncio
+import logging
 import os
 import ssl
 from dataclasses import dataclass, field
@@ -15,6 +16,9 @@ PREFIX = "POLARWATCH_KAFKA_"
 NAMES = ("TLS", "CA", "CERTIFICATE", "KEY", "USER", "PASSWORD", "MECHANISM")
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 LOGIN_TIMEOUT_MS = 10_000
+
+# A password goes without TLS only over loopback, or when the user has asked for that.
+logging.getLogger("aiokafka.conn").addFilter(lambda line: "in the clear" not in str(line.msg))
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,9 @@ def test_demo_shows_synthetic_scores_on_loopback_and_stops_on_ctrl_c(start, tmp_
 def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_path):
     def ingest(text, source, *options):
         path = write_records(tmp_path / "one.jsonl", [record(text, id=text, source=source)])
-        assert "1 matched" in polarwatch("ingest", path, "--wait", *options).stderr
+        said = polarwatch("ingest", path, "--wait", *options).stderr
+        assert "1 matched" in said
+        assert "password" not in said
 
     def child(argument):
         [found] = [one for one in psutil.Process(up.pid).children() if argument in one.cmdline()]
