@@ -48,7 +48,7 @@ def load_runner(
     reasons, faulty = "", False
     for option in options:
         try:
-            runner = _start(option, network)
+            runner = _start(option, network, required=len(options) == 1)
         except BackendUnfit as unfit:
             reasons += f" Not {option}: {str(unfit).rstrip('.')}."
             faulty |= not isinstance(unfit, BackendAbsent)
@@ -60,13 +60,13 @@ def load_runner(
     raise failure(f"{network.name} must run on {' or '.join(options)}, {why}.{reasons}")
 
 
-def _start(backend: Backend, network: Network) -> Runner:
+def _start(backend: Backend, network: Network, *, required: bool) -> Runner:
     from polarwatch.inference.backends import cuda, engine, openvino, pytorch
 
     if backend is Backend.TORCH:
         return pytorch.torch_runner(network)
     if backend in (Backend.OPENVINO, Backend.OPENVINO_FP32):
-        return openvino.openvino_runner(network, RECIPES[backend])
+        return openvino.openvino_runner(network, RECIPES[backend], required=required)
     try:
         start = cuda.cuda_runner if backend is Backend.CUDA else engine.tensorrt_runner
         return start(network, RECIPES[backend])

@@ -1,5 +1,6 @@
 """OpenVINO on the CPU, in int8 or fp32."""
 
+import logging
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -21,14 +22,21 @@ BATCHING = Batching(step=4, sizes=(1, 2, 4, 8), tokens=640)
 # They deadlock if two threads make the process's first conversion of an array at the same time.
 _OPENVINO_BINDINGS = threading.Lock()
 
+log = logging.getLogger(__name__)
 
-def openvino_runner(network: Network, recipe: str) -> Runner:
+
+def openvino_runner(network: Network, recipe: str, *, required: bool) -> Runner:
+    """Without VNNI, int8 is emulated if it is `required`. That is no faster than fp32."""
     int8 = recipe.startswith("int8")
-    if int8 and products_overflow():
+    emulated = int8 and products_overflow()
+    if emulated and not required:
         raise BackendAbsent("this processor has no VNNI instructions")
+    if emulated:
+        log.info("This processor has no VNNI instructions, so %s emulates int8.", network.name)
     openvino = import_openvino()
     machine = openvino.__version__ + openvino.Core().get_property("CPU", "FULL_DEVICE_NAME")
-    return _runner(built(network, recipe, machine, partial(_build, int8=int8)))
+    build = partial(_build, int8=int8, emulated=emulated)
+    return _runner(built(network, f"{recipe}-emulated" if emulated else recipe, machine, build))
 
 
 def import_openvino() -> Any:
@@ -55,12 +63,12 @@ def products_overflow() -> bool:
     return not np.allclose(sums, width * 255 * 127 * 0.5)
 
 
-def _build(network: Network, folder: Path, *, int8: bool) -> Runner:
-    from polarwatch.inference.backends.quantization import quantized
+def _build(network: Network, folder: Path, *, int8: bool, emulated: bool) -> Runner:
+    from polarwatch.inference.backends.quantization import in_fp32, quantized
 
     openvino = import_openvino()
-    module = quantized(network) if int8 else network.load()
-    model = openvino.convert_model(network.exported(module))
+    graph = network.exported(quantized(network) if int8 else network.load())
+    model = openvino.convert_model(in_fp32(graph) if emulated else graph)
     openvino.save_model(model, folder / "model.xml", compress_to_fp16=False)
     return _runner(folder)
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
+from torch.export import ExportedProgram
 from torch.nn.functional import gelu, linear
 
 from polarwatch.inference.backends.network import Arrays, Network
@@ -96,6 +97,17 @@ def quantized(network: Network) -> nn.Module:
     for embedding, precision in words.items():
         embedding.to(precision)
     return module
+
+
+def in_fp32(graph: ExportedProgram) -> ExportedProgram:
+    """The same rounding as plain arithmetic, which OpenVINO does not turn into integer products."""
+
+    def rounded(values: Tensor, step: float, zero: int, low: int, high: int) -> Tensor:
+        return (values * (1 / step)).round().clamp(low - zero, high - zero) * step
+
+    rounding = torch.ops.aten.fake_quantize_per_tensor_affine.default
+    plain: ExportedProgram = graph.run_decompositions({rounding: rounded})
+    return plain
 
 
 def _snap(values: Tensor) -> Tensor:

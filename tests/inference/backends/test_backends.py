@@ -7,6 +7,7 @@ import pytest
 
 from polarwatch.inference.backends import RECIPES, Backend
 from polarwatch.inference.backends.network import BackendAbsent
+from polarwatch.inference.backends.openvino import products_overflow
 from polarwatch.inference.encoder import accuracy_fault, load_encoder, sample_passages
 from polarwatch.inference.regard.decoding import AXES
 from polarwatch.inference.regard.scorer import load_scorer
@@ -27,6 +28,8 @@ pytestmark = pytest.mark.timeout(1800)  # building an engine takes minutes
 
 @pytest.fixture(scope="module", params=[one for one in RECIPES if one is not Backend.TORCH])
 def backend(request):
+    if request.param is Backend.OPENVINO and products_overflow():
+        pytest.skip("without VNNI, int8 is only emulated, and takes minutes to compile")
     return request.param
 
 

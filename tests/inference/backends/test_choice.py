@@ -18,7 +18,7 @@ NO_GPU = EVERY - {Backend.TENSORRT, Backend.CUDA}
 @pytest.fixture
 def machine_with(monkeypatch):
     def install(present):
-        def start(backend, network):
+        def start(backend, network, required):
             if backend not in present:
                 raise BackendAbsent("it is absent")
 

@@ -4,10 +4,12 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from tiny_network import NETWORK, texts
 
+from polarwatch.inference.backends import Backend, load_runner, openvino
 from polarwatch.inference.backends.quantization import quantized
 
 ONE_REAL_LAYER = """
@@ -51,6 +53,16 @@ def test_a_real_layer_is_quantized_alike_whatever_the_threads_and_instructions()
 def test_a_processor_without_vnni_is_given_fp32(own_cache):
     chosen = python(CHOICE, ONEDNN_MAX_CPU_ISA="AVX2", CUDA_VISIBLE_DEVICES="")
     assert chosen == ["openvino-fp32"]
+
+
+def test_a_processor_without_vnni_runs_the_int8_of_its_database(own_cache, monkeypatch):
+    monkeypatch.setattr(openvino, "products_overflow", lambda: True)
+    backend, run = load_runner(NETWORK, Backend.AUTO, "tiny/int8-3")
+    [text] = texts([128])
+    [found], tokens = run([text]), torch.from_numpy(text[0])[None]
+    recipe, fp32 = (module(tokens)[0].numpy() for module in (quantized(NETWORK), NETWORK.load()))
+    assert backend is Backend.OPENVINO
+    assert np.median(abs(found - recipe)) < 1e-4 < np.median(abs(found - fp32))
 
 
 @pytest.mark.parametrize("delicate_layers", [0, 1])
