@@ -28,6 +28,7 @@ class Service:
     queries: list[dict[str, str]] = field(default_factory=list)
     tokens: set[str] = field(default_factory=set)
     rules: list[dict[str, str]] = field(default_factory=list)  # X's
+    usernames: dict[str, str] = field(default_factory=dict)  # X's, by account number
     closing: threading.Event = field(default_factory=threading.Event)
 
     def answer(self, path):
@@ -79,6 +80,10 @@ def http_service(*script):
 
         def do_GET(self):
             service.tokens.add(self.headers["Authorization"])
+            if (url := urlsplit(self.path)).path.endswith("/users"):
+                asked = dict(parse_qsl(url.query))["ids"].split(",")
+                users = [{"id": n, "username": service.usernames.get(n)} for n in asked]
+                return self.give_json({"data": [user for user in users if user["username"]]})
             if "/rules" not in self.path:
                 return self.give(service.answer(self.path))
             first = int(self.path.partition("pagination_token=")[2] or 0)

@@ -128,7 +128,6 @@ def _captions(station: "Station", path: Path | None, study: Study) -> "Feed":
 
 def _network_feed(name: FeedName, url: str | None, study: Study, tag: str) -> "Feed":
     from polarwatch.ingest.feeds import jetstream, third_eye, x
-    from polarwatch.ingest.feeds.x_rules import rules_for
 
     if name is FeedName.BLUESKY:
         url = _checked(url, "ws") or jetstream.URL
@@ -140,7 +139,7 @@ def _network_feed(name: FeedName, url: str | None, study: Study, tag: str) -> "F
         return jetstream.Jetstream(url)
     if name is FeedName.X:
         token = os.environ.get(x.TOKEN_VARIABLE, "").strip()
-        return x.FilteredStream(token, rules_for(study), tag, _checked(url, "http") or x.URL)
+        return x.FilteredStream(token, study, tag, _checked(url, "http") or x.URL)
     return third_eye.ThirdEye(_checked(url, "http") or third_eye.URL)
 
 

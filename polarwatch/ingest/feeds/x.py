@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,19 +13,27 @@ import httpx
 from polarwatch.ingest.feeds.backoff import Dropped, Fault, http_client, refused
 from polarwatch.ingest.feeds.feed import Clock, Event, Profile, Progress, Stretch, now
 from polarwatch.ingest.feeds.lines import Lines
+from polarwatch.ingest.feeds.x_rules import audience_numbers, rules_for
 from polarwatch.ingest.posts import twitter_records
 from polarwatch.records import BadRecord, InputError, Record, Rejected, decode_json
+from polarwatch.study import Study
 
 URL = "https://api.x.com/2/tweets/search/stream"
 TOKEN_VARIABLE = "POLARWATCH_X_TOKEN"
 SILENCE = timedelta(seconds=30)  # X sends a blank line every 20
 MAX_BACKFILL_MINUTES = 5
 DELIVERY_DELAY = timedelta(seconds=30)  # a post may arrive so long after it was written
+MAX_LOOKUP = 100  # accounts in one request
 
-_FIELDS = {
-    "tweet.fields": "created_at,author_id,entities,in_reply_to_user_id,note_tweet,"
+# X is renaming tweets to posts, one endpoint after another, and refuses unknown names.
+_TWEET_FIELDS = {
+    "tweet.fields": "created_at,author_id,entities,in_reply_to_user_id,lang,note_tweet,"
     "referenced_tweets",
     "expansions": "author_id,in_reply_to_user_id,referenced_tweets.id",
+}
+_POST_FIELDS = {
+    "post.fields": "created_at,entities,lang,note_post",
+    "expansions": "author_id,in_reply_to_user_id,referenced_posts",
 }
 _HOPELESS = {400, 401, 402, 403, 404}  # the request, the token or the plan is at fault
 _LOOPBACK = {"127.0.0.1", "::1", "localhost"}
@@ -39,7 +47,7 @@ class FilteredStream:
     """The cursor is the time up to which the stream was whole. X can replay five minutes."""
 
     token: str = field(repr=False)
-    rules: Sequence[str]
+    study: Study
     tag: str  # marks the rules that are ours to delete
     url: str = URL
     silence_s: float = SILENCE.total_seconds()
@@ -48,6 +56,7 @@ class FilteredStream:
 
     _has_rules: bool = field(default=False, init=False)
     _may_backfill: bool = field(default=True, init=False)
+    _has_new_names: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[!-~]+", self.token):
@@ -55,18 +64,23 @@ class FilteredStream:
         url = httpx.URL(self.url)
         if url.scheme != "https" and url.host not in _LOOPBACK:
             raise InputError("--url: the token goes only over https, or to this machine.")
+        rules_for(self.study)  # so that a study which has none is refused before any connection
 
     def read(self, cursor: str | None) -> Iterator[Event]:
         with http_client(self.silence_s, {"Authorization": f"Bearer {self.token}"}) as client:
             if not self._has_rules:
-                self._set_rules(client)
+                self._set_rules(client, rules_for(self.study, self._usernames(client)))
                 self._has_rules = True
             minutes = self._backfill_minutes(cursor)
-            fields = _FIELDS | ({"backfill_minutes": str(minutes)} if minutes else {})
+            names = _POST_FIELDS if self._has_new_names else _TWEET_FIELDS
+            fields = names | ({"backfill_minutes": str(minutes)} if minutes else {})
             with client.stream("GET", self.url, params=fields) as response:
                 if minutes and response.status_code in (400, 403):
                     self._may_backfill = False
-                    raise Dropped("X refuses to replay; gaps will be outages", Fault.HTTP)
+                    raise Dropped("X refuses to replay; gaps may be outages", Fault.HTTP)
+                if response.status_code == 400 and not self._has_new_names:
+                    self._has_new_names = self._may_backfill = True
+                    raise Dropped("X refuses the old field names", Fault.HTTP)
                 self._check(response)
                 yield from self._events(response, self.clock() - timedelta(minutes=minutes))
         raise Dropped("X closed the stream")
@@ -91,7 +105,20 @@ class FilteredStream:
                 until = max([until, *times]) if line.strip() else heard
                 yield Progress(Stretch(since, until), until.isoformat())
 
-    def _set_rules(self, client: httpx.Client) -> None:
+    def _usernames(self, client: httpx.Client) -> dict[str, str]:
+        """The usernames of the accounts whose audience the study names by their number."""
+        numbers = audience_numbers(self.study)
+        found: dict[str, str] = {}
+        url = httpx.URL(self.url.rstrip("/")).join("../../users")
+        for first in range(0, len(numbers), MAX_LOOKUP):
+            ids = ",".join(numbers[first : first + MAX_LOOKUP])
+            users = self._decode(client.get(url, params={"ids": ids})).get("data") or []
+            found |= {user["id"]: user["username"] for user in users}
+        if unknown := [number for number in numbers if number not in found]:
+            log.warning("X has no account with the number %s.", " or ".join(unknown))
+        return found
+
+    def _set_rules(self, client: httpx.Client, rules: list[str]) -> None:
         """Add before deleting, so that no post falls between. Other tags' rules stay."""
         present: list[dict[str, Any]] = []
         page: dict[str, str] = {}
@@ -102,23 +129,25 @@ class FilteredStream:
                 break
             page = {"pagination_token": token}
         values = {rule["value"] for rule in present}
-        if new := [{"value": rule, "tag": self.tag} for rule in self.rules if rule not in values]:
+        if new := [{"value": rule, "tag": self.tag} for rule in rules if rule not in values]:
             self._ask(client, "POST", json={"add": new})
         ours = [rule for rule in present if rule.get("tag") == self.tag]
-        if stale := [rule["id"] for rule in ours if rule["value"] not in self.rules]:
+        if stale := [rule["id"] for rule in ours if rule["value"] not in rules]:
             self._ask(client, "POST", json={"delete": {"ids": stale}})
-        log.info("X has the study's %d rules, tagged %r", len(self.rules), self.tag)
+        log.info("X has the study's %d rules, tagged %r", len(rules), self.tag)
 
     def _ask(self, client: httpx.Client, method: str, **request: Any) -> dict[str, Any]:
-        response = client.request(method, f"{self.url.rstrip('/')}/rules", **request)
-        self._check(response)
-        try:
-            answer = dict(response.json())
-        except (TypeError, ValueError):
-            raise Dropped("an answer that is not JSON", Fault.HTTP) from None
+        answer = self._decode(client.request(method, f"{self.url.rstrip('/')}/rules", **request))
         if answer.get("errors"):
             raise InputError(f"X did not take the rules: {self._quote(str(answer['errors']))}")
         return answer
+
+    def _decode(self, response: httpx.Response) -> dict[str, Any]:
+        self._check(response)
+        try:
+            return dict(response.json())
+        except (TypeError, ValueError):
+            raise Dropped("an answer that is not JSON", Fault.HTTP) from None
 
     def _check(self, response: httpx.Response) -> None:
         if response.status_code in _HOPELESS:

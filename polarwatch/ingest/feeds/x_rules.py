@@ -1,7 +1,7 @@
 """A study as rules for X's filtered stream, which charges for each post that they let through."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 
 from polarwatch.records import InputError
@@ -9,23 +9,34 @@ from polarwatch.study import Study
 
 MAX_RULES = 1000
 MAX_RULE_LENGTH = 1024
-_GROUP_LENGTH = 500  # so that keywords, accounts and `-is:retweet` fit one rule
+_GROUP_LENGTH = 499  # so that keywords, accounts, `-is:retweet` and `lang:en` fit one rule
 
 _HANDLE = re.compile(r"\w{1,15}|\d{1,19}", re.ASCII)  # or an account's number, but not a DID
 
 
-def rules_for(study: Study) -> list[str]:
-    """Rules that ask for the posts which have a keyword and are on a side. Raises InputError."""
+def audience_numbers(study: Study) -> list[str]:
+    """The accounts that need a username, as `@` takes no number, though `from:` and `to:` do."""
+    return sorted(name for name in _addressed(study) if name.isdecimal())
+
+
+def rules_for(study: Study, usernames: Mapping[str, str] = {}) -> list[str]:
+    """Rules that ask for the English posts which have a keyword and are on a side.
+
+    `usernames` are those of the `audience_numbers`. Raises InputError.
+    """
     sides = study.sides_in("social").values()
     authors = {name for side in sides for name in side.accounts if _HANDLE.fullmatch(name)}
-    addressed = {name for side in sides for name in side.audience_of if _HANDLE.fullmatch(name)}
-    audiences = _groups(term for name in addressed for term in (f"to:{name}", f"@{name}"))
+    addressed = _addressed(study)
+    named = {usernames.get(name, name).lower() for name in addressed}
+    mentions = [f"@{name}" for name in named if _HANDLE.fullmatch(name) and not name.isdecimal()]
+    audiences = _groups([*mentions, *(f"to:{name}" for name in addressed)])
     # A retweet of an audience's post is a repeat, and one of the account itself is on no side.
     scopes = [f"{group} -is:retweet" for group in audiences]
     scopes += _groups(f"from:{name}" for name in authors)
     if any("twitter" in side.sources for side in sides):
         scopes = [""]
-    rules = [" ".join(parts).strip() for parts in product(_groups(_keyword_terms(study)), scopes)]
+    pairs = product(_groups(_keyword_terms(study)), scopes)
+    rules = [f"{words} {scope}".strip() + " lang:en" for words, scope in pairs]
     if not rules:
         raise InputError(
             "The study puts no X post on a side. Give its social sides `audience_of` or `accounts`."
@@ -38,11 +49,16 @@ def rules_for(study: Study) -> list[str]:
     return rules
 
 
+def _addressed(study: Study) -> set[str]:
+    sides = study.sides_in("social").values()
+    return {name for side in sides for name in side.audience_of if _HANDLE.fullmatch(name)}
+
+
 def _keyword_terms(study: Study) -> Iterator[str]:
     for name, keyword in study.watched.items():
         for spelling in (name, *keyword.spellings):
             yield '"' + re.sub(r'["\\]', " ", spelling).strip() + '"'  # so it is never an operator
-            joined = spelling if keyword.as_typed else spelling.replace(" ", "")
+            joined = spelling if keyword.as_typed else re.sub("[ '’-]", "", spelling)
             if joined.isalnum():
                 yield from (f'"{joined}"', f"#{joined}")
 

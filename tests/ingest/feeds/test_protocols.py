@@ -51,7 +51,7 @@ def test_service_that_is_not_listening_is_worth_another_try():
     for feed in (
         Jetstream(f"ws://{address}"),
         ThirdEye(f"http://{address}"),
-        FilteredStream("token", ["a"], "ours", f"http://{address}"),
+        FilteredStream("token", load_study(), "ours", f"http://{address}"),
     ):
         with pytest.raises(Dropped, match="Connect"):
             next(feed.read(None))
@@ -68,7 +68,11 @@ def test_third_eye_refuses_an_endless_answer():
 def test_x_does_not_count_time_asleep_as_covered():
     times = (datetime(2020, 1, 1, tzinfo=UTC) + timedelta(hours=h) for h in (0, 0, 8))
     with http_service(Answer([b"\r\n"])) as service, pytest.raises(Dropped, match="held up"):
-        next(FilteredStream("token", ["a"], "ours", service.url, clock=times.__next__).read(None))
+        next(
+            FilteredStream("token", load_study(), "ours", service.url, clock=times.__next__).read(
+                None
+            )
+        )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +85,7 @@ def test_x_does_not_count_time_asleep_as_covered():
 )
 def test_x_token_is_checked_and_not_quoted(token, url, advice):
     with pytest.raises(InputError, match=advice) as refusal:
-        FilteredStream(token, ["a"], "ours", url)
+        FilteredStream(token, load_study(), "ours", url)
     assert "s3cret" not in str(refusal.value)
 
 
@@ -89,11 +93,11 @@ def test_rules_ask_for_the_keywords_on_each_side_and_quote_them():
     sides = {"a": {"audience_of": ["@CNN", "did:plc:cnn"]}, "b": {"accounts": ["AOC", "x) OR (y"]}}
     words = '("a  or  b" OR "health care" OR "healthcare" OR #healthcare)'
     assert rules_for(study(["Health Care", 'a" OR "b'], **sides)) == [
-        f"{words} (@cnn OR to:cnn) -is:retweet",
-        f"{words} (from:aoc)",
+        f"{words} (@cnn OR to:cnn) -is:retweet lang:en",
+        f"{words} (from:aoc) lang:en",
     ]
     assert rules_for(load_study(keywords=["ice"], sides=["twitter", "bluesky"])) == [
-        '("ice" OR #ice)'
+        '("ice" OR #ice) lang:en'
     ]
     with pytest.raises(InputError, match="no X post on a side"):
         rules_for(load_study(sides=["cnn", "foxnews"]))
@@ -114,3 +118,40 @@ def test_large_study_is_split_into_rules_that_miss_no_pair():
 def test_bluesky_sides_need_dids():
     assert not can_take_sides(load_study())
     assert can_take_sides(study(["a"], a={"audience_of": ["did:plc:x"]}, b={"accounts": ["y"]}))
+
+
+def test_rules_ask_for_the_hashtag_of_a_keyword_with_a_hyphen():
+    [rule] = rules_for(study(["covid-19"], a={"accounts": ["a"]}, b={"accounts": ["b"]}))
+    assert rule == '("covid-19" OR "covid19" OR #covid19) (from:a OR from:b) lang:en'
+
+
+def test_x_is_asked_for_the_mentions_of_a_numbered_account_by_its_username(caplog):
+    numbered = study(["ice"], a={"audience_of": ["759251", "404"]}, b={"accounts": ["12"]})
+    with http_service(Answer([b"\r\n"])) as service:
+        service.usernames = {"759251": "CNN"}
+        next(FilteredStream("token", numbered, "ours", service.url).read(None))
+    assert [rule["value"] for rule in service.rules] == [
+        '("ice" OR #ice) (@cnn OR to:404 OR to:759251) -is:retweet lang:en',
+        '("ice" OR #ice) (from:12) lang:en',
+    ]
+    assert "no account with the number 404" in caplog.text
+
+
+def test_x_is_asked_by_the_new_field_names_if_it_refuses_the_old_and_still_replays():
+    cursor = datetime.now(UTC).isoformat()
+    with http_service(*[Answer(status=400)] * 2, Answer([b"\r\n"])) as service:
+        feed = FilteredStream("token", load_study(), "ours", service.url)
+        for _ in range(2):
+            with pytest.raises(Dropped):
+                next(feed.read(cursor))
+        next(feed.read(cursor))
+
+        service.script = [Answer([b"no such plan"], status=400)]
+        with pytest.raises(InputError, match="no such plan"):
+            next(feed.read(None))
+    old, _, new, _ = service.queries
+    assert {"note_tweet", "lang"} <= set(old["tweet.fields"].split(","))
+    assert {"note_post", "lang"} <= set(new["post.fields"].split(","))
+    assert "referenced_posts" in new["expansions"].split(",")
+    assert "tweet" not in str(new)
+    assert "backfill_minutes" in new
