@@ -3,11 +3,11 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from polarwatch.ingest.feeds.backoff import Dropped, Fault
-from polarwatch.ingest.feeds.feed import Feed, Profile, Progress, Wait
+from polarwatch.ingest.feeds.feed import Event, Feed, Profile, Progress, Wait
 from polarwatch.ingest.feeds.segments import Segment
 from polarwatch.records import MAX_RECORD_BYTES, InputError, Record, Rejected, printable
 from polarwatch.storage.database import Session
@@ -38,7 +38,7 @@ def follow_feed(
         while True:
             started = monotonic()
             try:
-                for event in feed.read(courier.cursor):
+                for event in _events(feed, courier):
                     if isinstance(event, Wait):
                         courier.save()
                         faults.clear()
@@ -58,6 +58,15 @@ def follow_feed(
             else:
                 courier.save()
                 return
+
+
+def _events(feed: Feed, courier: "_Courier") -> Iterator[Event]:
+    """If the feed gives up, save how far it got, so that the next start resumes right there."""
+    try:
+        yield from feed.read(courier.cursor)
+    except InputError:
+        courier.save()
+        raise
 
 
 class _Courier:
@@ -96,7 +105,8 @@ class _Courier:
         before, after = self._unsaved and self._unsaved.covered, progress.covered
         if before and after and before.since != after.since:
             self.save()  # the gap between them is an outage
-        self._unsaved = progress
+        earlier = self._unsaved.cursor if self._unsaved else None
+        self._unsaved = Progress(progress.covered, progress.cursor or earlier)
         if self._monotonic() >= self._save_at:
             self.save()
 

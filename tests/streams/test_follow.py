@@ -10,6 +10,7 @@ from kafka import KafkaConsumer, TopicPartition
 from kafka.admin import ConfigResource
 from loopback import Answer, http_service, websocket_service
 
+from polarwatch.ingest.feeds.captions import CaptionFile, Station
 from polarwatch.ingest.feeds.jetstream import Jetstream
 from polarwatch.ingest.feeds.third_eye import ThirdEye
 from polarwatch.ingest.feeds.x import FilteredStream
@@ -17,9 +18,12 @@ from polarwatch.records import MAX_RECORD_BYTES, InputError
 from polarwatch.storage.database import migrate
 from polarwatch.streams.follow import follow_feed
 from polarwatch.streams.topics import PARTITIONS, Lane
+from polarwatch.study import Study
 
 SILENCE_S = 1
 TOKEN = "AAAA%2Bsecret"
+SIDES = {"a": {"accounts": ["aoc"]}, "b": {"audience_of": ["cnn"]}}
+STUDY = Study.model_validate({"topics": {"all": ["ice"]}, "sides": {"social": SIDES}})
 
 
 class Stopped(Exception):
@@ -46,10 +50,10 @@ def follow(feed, service, monitor):
     return waits
 
 
-def delivered(monitor):
+def delivered(monitor, lane=Lane.LIVE):
     """All that is in Kafka, as JSON objects."""
     consumer = KafkaConsumer(**monitor.broker.client_options)
-    topics = monitor.broker.topics(Lane.LIVE)
+    topics = monitor.broker.topics(lane)
     partitions = [TopicPartition(topic, n) for topic in topics for n in range(PARTITIONS)]
     consumer.assign(partitions)
     consumer.seek_to_beginning()
@@ -168,12 +172,13 @@ def test_x_loses_nothing_to_a_drop_a_429_or_silence_and_keeps_other_rules(monito
         Answer([*lines[3:], goodbye], "silent"),
     ) as service:
         theirs = [{"id": str(n), "value": f"cats {n}", "tag": "pets"} for n in range(3)]
-        kept = {"id": "8", "value": "kept", "tag": "ours"}
+        kept = {"id": "8", "value": '("ice" OR #ice) (from:aoc) lang:en', "tag": "ours"}
         service.rules = [*theirs, {"id": "7", "value": "old", "tag": "ours"}, kept]
-        feed = FilteredStream(TOKEN, ["kept", "new"], "ours", service.url, SILENCE_S)
+        feed = FilteredStream(TOKEN, STUDY, "ours", service.url, SILENCE_S)
         assert follow(feed, service, monitor) == [0.25, 60, 120, 5, 10, 0.5, 0.75]
 
-    assert service.rules == [*theirs, kept, {"id": "new", "value": "new", "tag": "ours"}]
+    new = '("ice" OR #ice) (@cnn OR to:cnn) -is:retweet lang:en'
+    assert service.rules == [*theirs, kept, {"id": new, "value": new, "tag": "ours"}]
     assert [query.get("backfill_minutes") for query in service.queries[:3]] == [None, "1", "1"]
     records = delivered(monitor)
     assert {one["id"] for one in records} == {json.loads(line)["data"]["id"] for line in lines}
@@ -190,7 +195,7 @@ def test_outage_is_what_x_did_not_replay(monitor, refusal, replayed_minutes):
     died = now - timedelta(hours=1)
     bad = b'{"data": {"id": "1", "text": "a", "created_at": "Mon\\u0000"}}\r\n'
     with http_service(*refusal, Answer([bad, tweet(2, now), b"\r\n"])) as service:
-        feed = FilteredStream(TOKEN, ["a"], "ours", service.url, clock=lambda: now)
+        feed = FilteredStream(TOKEN, STUDY, "ours", service.url, clock=lambda: now)
         followed_before(monitor, feed, died)
         follow(feed, service, monitor)
     outages = monitor.query("SELECT since, until FROM polarwatch.outages")
@@ -246,3 +251,28 @@ def test_backoff_starts_afresh_after_a_steady_connection(monitor):
             monotonic=lambda: 61 * len(service.queries),
         )
     assert waits == [5, 10, 1, 5]
+
+
+def test_caption_file_whose_clock_resets_resumes_there_with_the_new_start(monitor, tmp_path):
+    path, monday = tmp_path / "today.srt", datetime(2020, 1, 6, tzinfo=UTC)
+    tuesday = monday + timedelta(days=1)
+    seconds = {"A": 1, "B": 50, "C": 1, "D": 3}
+    path.write_text("".join(f"00:{s:02}.0 --> 00:59.0\n{text}\n\n" for text, s in seconds.items()))
+
+    def run(start):
+        def sleep(_):
+            raise Stopped
+
+        feed = CaptionFile(Station("cnn", start=start), path)
+        follow_feed(feed, monitor.broker, monitor.database_url, sleep=sleep, monotonic=lambda: 0)
+
+    for _ in range(2):
+        with pytest.raises(InputError, match="again with --start"):
+            run(monday)
+    with pytest.raises(Stopped):
+        run(tuesday)
+    sent = delivered(monitor, Lane.SEGMENTS)
+    assert [(one["text"], datetime.fromisoformat(one["time"])) for one in sent] == [
+        (text, (monday if text in "AB" else tuesday) + timedelta(0, second))
+        for text, second in seconds.items()
+    ]

@@ -2,15 +2,17 @@
 
 import os
 import select
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from polarwatch.ingest.cues import parse_cue
+from polarwatch.ingest.cue_clock import CueClock
+from polarwatch.ingest.cues import TIMING, Cue, parse_cue
+from polarwatch.ingest.feeds.caption_cursor import CaptionCursor, FileCursor, PipeCursor
 from polarwatch.ingest.feeds.cutting import Cutter
+from polarwatch.ingest.feeds.dating import LONGEST_GAP, ByArrival, ByStart
 from polarwatch.ingest.feeds.feed import (
     Clock,
     Event,
@@ -23,13 +25,12 @@ from polarwatch.ingest.feeds.feed import (
 )
 from polarwatch.ingest.feeds.lines import Lines
 from polarwatch.ingest.feeds.segments import Segment
-from polarwatch.ingest.turns import PAUSE
-from polarwatch.records import CLOCK_SKEW, EARLIEST_TIME, BadRecord, InputError, Rejected
+from polarwatch.ingest.feeds.tail import CHUNK_BYTES, Tail
+from polarwatch.records import EARLIEST_TIME, BadRecord, InputError, Rejected
 
 IDLE_S = 1
-CHUNK_BYTES = 2**16
-LONGEST_GAP = timedelta(minutes=10)  # with no cue; a commercial break is shorter
-MAX_DRIFT = CLOCK_SKEW - timedelta(minutes=1)  # of cue times from the clock
+
+_IF_START_HOLDS = "If the old start is right, run the same command once with --retire first."
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Station:
 
 @dataclass(frozen=True)
 class CaptionPipe:
-    """It has no cursor: what is said while nobody reads the pipe is an outage."""
+    """It cannot be resumed: what is said while nobody reads the pipe is an outage."""
 
     station: Station
     descriptor: int
@@ -57,122 +58,177 @@ class CaptionPipe:
         return self.station.profile
 
     def read(self, cursor: str | None) -> Iterator[Event]:
-        reader = _Reader(self.station, self.clock)
-        while True:
-            if not select.select([self.descriptor], [], [], IDLE_S)[0]:
-                yield from reader.idle(None)
+        saved = CaptionCursor.decode(cursor)
+        dating = self._dating(saved.pipe)
+        reader = _Reader(self.station, dating)
+        ended = False
+        while not ended:
+            if idle := not select.select([self.descriptor], [], [], IDLE_S)[0]:
+                events = reader.idle()
             elif chunk := os.read(self.descriptor, CHUNK_BYTES):
-                yield from reader.add(chunk, None)
+                events = reader.add(chunk)
             else:
-                yield from reader.add(b"\n\n", None)
-                return
+                events, ended = reader.end(), True
+            if isinstance(dating, ByStart) and reader.covered:
+                saved.pipe = PipeCursor(
+                    start=dating.start,
+                    until=reader.covered.until,
+                    opening=dating.opening,
+                    live=dating.live,
+                )
+                cursor = saved.model_dump_json()
+            if events or idle:
+                yield from (*events, Progress(reader.covered, cursor))
+            if isinstance(dating, ByStart) and dating.stopped:
+                yield from self._stop(reader, dating)
+
+    def _dating(self, earlier: PipeCursor | None) -> ByArrival | ByStart:
+        if not self.station.start:
+            return ByArrival(self.clock)
+        dating = ByStart(self.station.start, self.clock)
+        if earlier and earlier.start == dating.start:
+            dating.earlier_until, dating.earlier_opening = earlier.until, earlier.opening
+            dating.live = earlier.live
+        return dating
+
+    def _stop(self, reader: "_Reader", dating: ByStart) -> Iterator[Rejected]:
+        """What was taken from the pipe cannot be put back, so it is kept as a reject."""
+        yield from (event for event in reader.end() if isinstance(event, Rejected))
+        text = "".join(f"{cue.start - EARLIEST_TIME} {cue.text}\n" for cue in dating.held)
+        yield Rejected(reader.origin, "no date: the clock is not that of --start", text.encode())
+        if dating.earlier_until:
+            raise InputError(
+                f"Other captions were followed with --start {dating.start.isoformat()}. Pass the "
+                f"start of these, or none if they are live. {_IF_START_HOLDS}"
+            )
+        raise InputError(
+            f"{_clock_reset(dating)} Pipe the rest again with its own --start, or with none if it "
+            "is live."
+        )
 
 
 @dataclass(frozen=True)
 class CaptionFile:
-    """The cursor is a place between cues, a checksum of all before it, and the last cue's time."""
+    """A file is known by its content, so it may be renamed, or written again with more cues."""
 
     station: Station
     path: Path
-    clock: Clock = now
 
     @property
     def profile(self) -> Profile:
         return self.station.profile
 
     def read(self, cursor: str | None) -> Iterator[Event]:
+        saved = CaptionCursor.decode(cursor)
         try:
-            with self.path.open("rb") as file:
-                yield from self._follow(file, cursor)
+            while True:
+                with self.path.open("rb", buffering=0) as file:
+                    yield from self._follow(file, saved)
         except OSError as error:
             raise InputError(f"{self.path}: cannot be read: {error.strerror}.") from None
 
-    def _follow(self, file: BinaryIO, cursor: str | None) -> Iterator[Event]:
-        reader = _Reader(self.station, self.clock)
-        checksum, reader.covered = _resume(file, cursor)
-        last = b""
-        while True:
-            while line := file.readline(CHUNK_BYTES):
-                checksum = zlib.crc32(line, checksum)
-                yield from reader.add(line, cursor)
-                if last.endswith(b"\n") and line in (b"\n", b"\r\n") and reader.covered:
-                    cursor = f"{file.tell()} {checksum} {reader.covered.until.isoformat()}"
-                last = line
-            found = self.path.stat()
-            if found.st_size < file.tell() or not os.path.samestat(found, os.fstat(file.fileno())):
-                raise InputError(
-                    f"{self.path} was replaced or cut short. Follow it again, with its new --start."
+    def _follow(self, file: BinaryIO, saved: CaptionCursor) -> Iterator[Event]:
+        """Keep `saved` up to date. Returns when the file has been replaced or overwritten."""
+        if not self.station.start:
+            raise InputError("A file's cues have no date. Pass --start, as 2019-06-03T21:00Z.")
+        dating, tail = ByStart(self.station.start), Tail(file, self.path)
+        reader = _Reader(self.station, dating)
+        if last := saved.file:
+            same_start = last.may_have_had(dating.start)
+            if tail.resume(last):
+                reader.covered = Stretch(last.until, last.until)
+                if same_start:
+                    dating.cue_clock = last.cue_clock or CueClock(latest=last.until - dating.start)
+            elif same_start:
+                dating.earlier_until = last.until
+
+        offset = tail.length
+        for line in tail.lines():
+            events = reader.add(line) if line else reader.idle()
+            if line is None:
+                events += reader.add(tail.unfinished) + reader.end()
+            if reader.covered and not dating.held:
+                if line in (b"\n", b"\r\n"):
+                    offset = tail.length
+                elif line and TIMING.match(line.decode(errors="replace")):
+                    offset = tail.length - len(line)
+                saved.file = FileCursor(
+                    offset=offset,
+                    length=tail.length,
+                    checksum=tail.checksum,
+                    until=reader.covered.until,
+                    start=dating.start,
+                    cue_clock=dating.cue_clock,
                 )
-            yield from reader.idle(cursor)
-            yield Wait(IDLE_S)
+            yield from (*events, Progress(reader.covered, saved.model_dump_json()))
+            if dating.stopped:
+                raise self._undated(dating)
+            if line == b"":
+                yield Wait(IDLE_S)
+                if not tail.length:  # it may be about to be written again as it was
+                    return
+
+    def _undated(self, dating: ByStart) -> InputError:
+        rename = "If the file's name gives a start, change that instead."
+        if dating.earlier_until:
+            return InputError(
+                f"{self.path} was replaced or cut short, and {dating.start.isoformat()} was the "
+                f"start of the file before it. Follow it again with its own --start. {rename} "
+                f"{_IF_START_HOLDS}"
+            )
+        return InputError(
+            f"{self.path}: {_clock_reset(dating)} Follow it again with --start set to when the new "
+            f"clock read zero, and it will resume at that cue. {rename}"
+        )
 
 
-def _resume(file: BinaryIO, cursor: str | None) -> tuple[int, Stretch | None]:
-    """Move to the cursor, if this is the file that it came from."""
-    if cursor:
-        offset, expected, time = cursor.split()
-        checksum = 0
-        while chunk := file.read(min(CHUNK_BYTES, int(offset) - file.tell())):
-            checksum = zlib.crc32(chunk, checksum)
-        if checksum == int(expected):
-            last = datetime.fromisoformat(time)
-            return checksum, Stretch(last, last)
-        file.seek(0)
-    return 0, None
+def _clock_reset(dating: ByStart) -> str:
+    before, after = dating.cue_clock.latest, dating.held[0].start - EARLIEST_TIME
+    return f"The cues' clock goes back from {before} to {after}, so the start no longer holds."
 
 
 class _Reader:
-    """Bytes in, and dated segments out."""
+    """Bytes in, and dated segments out. Each is followed by a Progress without a cursor."""
 
-    def __init__(self, station: Station, clock: Clock) -> None:
+    def __init__(self, station: Station, dating: ByArrival | ByStart) -> None:
         self.covered: Stretch | None = None
-        self._station, self._clock = station, clock
-        self._origin = f"the {station.profile.name} feed"
+        self.origin = f"the {station.profile.name} feed"
+        self._station, self._dating = station, dating
         self._lines, self._cutter = Lines(), Cutter()
-        self._zero: datetime | None = None
-        self._offset = timedelta()
 
-    def add(self, chunk: bytes, cursor: str | None) -> list[Event]:
+    def add(self, chunk: bytes) -> list[Event]:
         """A list, so that a recording is refused before any of the chunk is sent."""
         events: list[Event] = []
         for line in self._lines.add(chunk):
             try:
-                events += self._events(self._cutter.add(line.decode()), cursor)
+                events += self._read(self._cutter.add(line.decode()))
             except UnicodeError:
-                events.append(Rejected(self._origin, "not UTF-8", line))
+                events.append(Rejected(self.origin, "not UTF-8", line))
         return events
 
-    def idle(self, cursor: str | None) -> list[Event]:
-        return [*self._events(self._cutter.idle(), cursor), Progress(self.covered, cursor)]
+    def idle(self) -> list[Event]:
+        return list(self._read(self._cutter.idle()))
 
-    def _events(self, blocks: Iterable[str], cursor: str | None) -> Iterator[Event]:
+    def end(self) -> list[Event]:
+        return [*self.add(b"\n\n"), *self._segments(self._dating.flush())]
+
+    def _read(self, blocks: Iterable[str]) -> Iterator[Event]:
         for block in blocks:
             try:
-                if segment := self._segment(block):
-                    self.covered = extended(self.covered, segment.time, LONGEST_GAP)
-                    yield from (segment, Progress(self.covered, cursor))
+                if (cue := parse_cue(block, EARLIEST_TIME)) and cue.text.strip():
+                    yield from self._segments(self._dating.add(cue))
             except BadRecord as error:
-                yield Rejected(self._origin, str(error), block.encode())
+                yield Rejected(self.origin, str(error), block.encode())
 
-    def _segment(self, block: str) -> Segment | None:
-        if not (cue := parse_cue(block, EARLIEST_TIME)) or not cue.text.strip():
-            return None
-        offset = cue.start - EARLIEST_TIME
-        time = (self._station.start or self._zero_by_arrival(offset)) + offset
-        fields = {"time": time, "end": time + (cue.end - cue.start), "text": cue.text}
-        return Segment.from_fields(
-            fields | {"source": self._station.source, "show": self._station.show}
-        )
-
-    def _zero_by_arrival(self, offset: timedelta) -> datetime:
-        """Cues keep their spacing, until the decoder's clock jumps or has fallen behind."""
-        arrival, step, self._offset = self._clock(), offset - self._offset, offset
-        jumped = not -PAUSE < step < MAX_DRIFT
-        if self._zero is None or jumped or self._zero + offset < arrival - MAX_DRIFT:
-            self._zero = arrival - offset
-        if self._zero + offset > arrival + MAX_DRIFT:
-            raise InputError(
-                "The cues come faster than they are spoken, so this is a recording. Pass --start, "
-                "to say when it began."
-            )
-        return self._zero
+    def _segments(self, cues: Iterable[Cue]) -> Iterator[Event]:
+        names = {"source": self._station.source, "show": self._station.show}
+        for cue in cues:
+            try:
+                segment = Segment.from_fields(
+                    names | {"time": cue.start, "end": cue.end, "text": cue.text}
+                )
+            except BadRecord as error:
+                yield Rejected(self.origin, str(error), cue.text.encode())
+            else:
+                self.covered = extended(self.covered, segment.time, LONGEST_GAP)
+                yield from (segment, Progress(self.covered, None))

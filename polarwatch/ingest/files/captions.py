@@ -10,6 +10,7 @@ from itertools import chain, islice
 
 from polarwatch.ingest.archive import programme_in, source_of
 from polarwatch.ingest.commercials import BreakFilter
+from polarwatch.ingest.cue_clock import CueClock
 from polarwatch.ingest.cues import MAX_CUE_LENGTH, Cue, parse_cue
 from polarwatch.ingest.files.blocks import cue_blocks
 from polarwatch.ingest.files.options import FileFormat, ReadOptions
@@ -26,6 +27,10 @@ _SPARE_CHANNEL = re.compile(r"\.cc[234]\.")
 _SCC_LINE = re.compile(r"\d\d:\d\d:\d\d[:;]\d\d(\s+[0-9a-fA-F]{4})*")
 
 Cues = Iterator[tuple[str, Cue] | Rejected]  # each cue with its origin
+
+
+class _ClockReset(InputError):
+    """The cues from here on belong to another recording, whose start is not known."""
 
 
 def read_captions(
@@ -59,6 +64,9 @@ def read_captions(
         yield from _turns(joiner, chain(head, cues))
     except BadRecord as error:
         raise InputError(f"{file.path}: {error}") from None
+    except _ClockReset:
+        yield from joiner.flush()
+        raise
 
 
 def _turns(joiner: Joiner, cues: Cues) -> Iterator[Record | Rejected]:
@@ -70,7 +78,7 @@ def _turns(joiner: Joiner, cues: Cues) -> Iterator[Record | Rejected]:
         if joiner.latest and cue.start < joiner.latest.start:
             if joiner.latest.start - cue.start < PAUSE:
                 cue = replace(cue, start=joiner.latest.start)
-            else:  # a mistyped time, or recordings joined end to end: a file has no replays
+            else:  # a mistyped time, or cues out of order: a file has no replays
                 yield from joiner.flush()
                 joiner.latest = None
         try:
@@ -80,7 +88,36 @@ def _turns(joiner: Joiner, cues: Cues) -> Iterator[Record | Rejected]:
     yield from joiner.flush()
 
 
+def _until_reset(cues: Cues, zero: datetime) -> Cues:
+    """Raise _ClockReset at two cues in a row that are behind the clock, and yield neither."""
+    clock = CueClock(
+        latest=timedelta(seconds=-1)
+    )  # so that the first time too may be the mistyped one
+    held: list[tuple[str, Cue]] = []
+    for item in cues:
+        if isinstance(item, Rejected):
+            yield item
+        elif not clock.is_behind(offset := item[1].start - zero, again=bool(held)):
+            clock.advance(offset)
+            yield from (*held, item)
+            held = []
+        elif not held or held[0][1].start == item[1].start:
+            held.append(item)
+        else:
+            origin, first = held[0]
+            raise _ClockReset(
+                f"{origin}: the clock goes back from {clock.latest} to {first.start - zero}, so "
+                "the cues from here on have no date. Split the file here, and give the second "
+                "part its own start, with --start or in its name. Or correct the times."
+            )
+    yield from held
+
+
 def _blocks(file: TextFile, zero: datetime) -> Cues:
+    return _until_reset(_parsed_blocks(file, zero), zero)
+
+
+def _parsed_blocks(file: TextFile, zero: datetime) -> Cues:
     for number, block in cue_blocks(file):
         try:
             if cue := parse_cue(block, zero):
@@ -117,6 +154,8 @@ def _scc(file: TextFile, zero: datetime) -> Cues:
         return
     except Exception as error:  # pycaption lets through whatever a bad file makes it raise
         raise InputError(f"{file.path}: cannot be parsed: {error!r:.200}") from None
+    numbered = ((f"{file.path}, cue {number}", cue) for number, cue in enumerate(cues, 1))
+    list(_until_reset(numbered, zero))  # before sorting shuffles two recordings together
     yield from _in_order(cues, file)
 
 

@@ -159,7 +159,8 @@ def test_growing_file_resumes_at_its_cursor_and_another_file_does_not(tmp_path):
     path.write_text(cue(0, "NEW") + cue(1, "FILE"))
     with pytest.raises(InputError, match="replaced or cut short"):
         until_idle(events)
-    assert until_idle(feed.read(progress.cursor))[0] == ["NEW", "FILE"]
+    next_day = CaptionFile(Station("cnn", start=START + timedelta(days=1)), path)
+    assert until_idle(next_day.read(progress.cursor))[0] == ["NEW", "FILE"]
 
 
 @given(st.lists(st.text("ab\r\n").map(str.encode)))

@@ -289,3 +289,35 @@ def test_ttml_keeps_every_division_and_line_in_english(read):
     assert rejected.reason == "no cue times: 'soon'"
     assert (first.text, first.time) == ("first line goes on", TIME + timedelta(seconds=30))
     assert (second.text, second.time) == ("second café", TIME + timedelta(seconds=61.2))
+
+
+def timed(*seconds):
+    return "".join(
+        f"{timedelta(0, s)}.0 --> {timedelta(0, s + 1)}.0\n>> {n}\n\n"
+        for n, s in enumerate(seconds)
+    )
+
+
+@pytest.mark.parametrize("seconds", [(1, 1, 3000, 0, 2), (3600, 7000, 7002, 3600, 3602)])
+def test_file_whose_clock_resets_is_read_up_to_there_and_names_the_line(tmp_path, seconds):
+    path, turns = tmp_path / f"{WOLF}.srt", []
+    path.write_text(timed(*seconds))
+    with pytest.raises(InputError, match=r"line 10: the clock goes back .* Split the file"):
+        turns.extend(read_files([path], ReadOptions()))
+    assert [(turn.time - TIME).seconds for turn in turns] == list(seconds[:3])
+
+
+@pytest.mark.parametrize(
+    "seconds",
+    [(600, 602, 4, 606, 608), (600, 4202, 604, 606), (4200, 602, 604), (600, 630, 590, 592)],
+)
+def test_one_mistyped_time_or_a_short_step_back_is_no_reset(read, seconds):
+    turns = read(f"{WOLF}.srt", timed(*seconds))
+    assert tuple((turn.time - TIME).seconds for turn in turns) == seconds
+
+
+def test_scc_whose_clock_resets_is_not_shuffled_together(read):
+    times = ["00:00:01", "00:30:00", "00:30:05", "00:00:02", "00:00:06"]
+    content = "".join(f"{time};00\t9420 9470 c1c2 942f\n\n" for time in times)
+    with pytest.raises(InputError, match="cue 4: the clock goes back"):
+        read(f"{WOLF}.scc", f"Scenarist_SCC V1.0\n\n{content}")
