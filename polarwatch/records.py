@@ -123,6 +123,7 @@ class Record(Wire):
     url: Text | None = None
     reply_to: Name | None = None  # the account replied to
     mentions: tuple[Name, ...] = ()  # the accounts named
+    account_numbers: tuple[tuple[Name, Name], ...] = ()  # of those above: username, then number
     lang: Annotated[str | None, BeforeValidator(_language)] = None
     deleted: bool = False
     is_edit: bool = False  # it replaces the earlier versions of its post

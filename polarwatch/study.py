@@ -38,6 +38,13 @@ def handle(account: str) -> str:
     return account.removeprefix("@").casefold()
 
 
+def aliases(record: Record, *accounts: str | None) -> set[str]:
+    """These accounts by username and by number, as far as the record gives both."""
+    given = {handle(account) for account in accounts if account}
+    pairs = ({handle(username), number} for username, number in record.account_numbers)
+    return given.union(*(pair for pair in pairs if pair & given))
+
+
 def is_personal(record: Record) -> bool:
     """Whether a person may have posted it, rather than an outlet. See `Study.is_private`."""
     return bool(record.account or record.reply_to or record.mentions or record.medium == SOCIAL)
@@ -80,10 +87,9 @@ class Side(_Section):
         return self
 
     def fits(self, record: Record) -> bool:
-        if record.source in self.sources or handle(record.account or "") in self.accounts:
+        if record.source in self.sources or self.accounts & aliases(record, record.account):
             return True
-        addressed = (record.reply_to or "", *record.mentions)
-        return not self.audience_of.isdisjoint(map(handle, addressed))
+        return bool(self.audience_of & aliases(record, record.reply_to, *record.mentions))
 
 
 class Public(_Section):
@@ -134,9 +140,9 @@ class Study(_Section):
     def is_private(self, record: Record) -> bool:
         if not is_personal(record) or record.source in self.public.sources:
             return False
-        account, sides = handle(record.account or ""), self.sides_in(record.medium).values()
-        listed = any(account in side.accounts or account in side.audience_of for side in sides)
-        return not (account and (listed or account in self.public.accounts))
+        author, sides = aliases(record, record.account), self.sides_in(record.medium).values()
+        listed = any(author & side.accounts or author & side.audience_of for side in sides)
+        return not (listed or author & self.public.accounts)
 
     def series(self, keyword: str, medium: str, side: str) -> Series:
         """Name a series. Its version changes with the keyword's spellings or the side's rules."""

@@ -103,6 +103,7 @@ class Matcher:
             return record, text, set()
         sides = self.study.sides_in(record.medium).values()
         public = {account for side in sides for account in side.audience_of}
+        public |= {handle(name) for name, number in record.account_numbers if number in public}
         handles = public | {handle(record.reply_to or "")}
         start = _LEADING_HANDLES.match(text).end()  # type: ignore[union-attr]
         sentence = _without_handles(text[start:], handles - public, "@…")

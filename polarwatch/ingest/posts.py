@@ -130,6 +130,11 @@ def _v1(tweet: Json) -> Json:
     ) | {
         "account": user.get("screen_name") or user.get("id_str"),
         "reply_to": original.get("in_reply_to_screen_name"),
+        "account_numbers": _numbered(
+            (user.get("screen_name"), user.get("id_str")),
+            (original.get("in_reply_to_screen_name"), original.get("in_reply_to_user_id_str")),
+            *((one["screen_name"], one.get("id_str")) for one in named),
+        ),
     }
 
 
@@ -145,14 +150,23 @@ def _v2(tweet: Json, users: dict[str, Json], originals: dict[str, Json]) -> Json
             original = retweeted if "text" in retweeted else tweet
     whole = original.get("note_tweet") or original.get("note_post") or original
     named = [
-        mention["username"]
+        (mention["username"], mention.get("id"))
         for part in (original, whole)  # a long reply's leading handles are in the short part only
         for mention in (part.get("entities") or {}).get("mentions") or ()
     ]
-    return _words(whole["text"], named) | {
-        "account": account(tweet, "author"),
-        "reply_to": account(original, "in_reply_to_user"),
+    author, parent = account(tweet, "author"), account(original, "in_reply_to_user")
+    return _words(whole["text"], [username for username, _ in named]) | {
+        "account": author,
+        "reply_to": parent,
+        "account_numbers": _numbered(
+            (author, tweet.get("author_id")), (parent, original.get("in_reply_to_user_id")), *named
+        ),
     }
+
+
+def _numbered(*accounts: tuple[object, object]) -> list[tuple[object, object]]:
+    """Each username that has a number, with it. A study may name an account by either."""
+    return list(dict.fromkeys(pair for pair in accounts if all(pair) and pair[0] != pair[1]))
 
 
 def _words(text: str, named: list[str]) -> Json:

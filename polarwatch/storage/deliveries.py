@@ -7,13 +7,13 @@ from datetime import datetime
 
 from polarwatch.records import Record
 from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.ledger import NOT_ENGLISH
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.tombstones import horizons
 from polarwatch.wording import count
 
 Offsets = Mapping[tuple[str, int], Sequence[range]]  # by Kafka topic and partition
 
-_LEFT_OUT_ON_PURPOSE = "it is not in English"
 
 _SENT = """
 WITH sent AS (
@@ -81,7 +81,7 @@ def losses(db: Connection, delivery: Delivery, offsets: Offsets) -> list[str]:
         if time.date() < sealed or (source in pruned and time <= pruned[source])
     }
     for (medium, source, reason), mentions in (_refusals(db) - delivery.refused_before).items():
-        if (medium, source) in too_old and reason != _LEFT_OUT_ON_PURPOSE:
+        if (medium, source) in too_old and reason != NOT_ENGLISH:
             found.append(
                 f"The database refused {count(mentions, 'mention')} from {source} ({medium}): "
                 f"{reason}."

@@ -7,6 +7,7 @@ from polarwatch.records import Rejected
 from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.mentions import delete_records, records_by
 from polarwatch.storage.pseudonyms import pseudonyms
+from polarwatch.storage.rejects import erase_rejects
 from polarwatch.storage.tombstones import bury, unforgotten
 from polarwatch.study import handle
 from polarwatch.wording import PSEUDONYM_PREFIX
@@ -36,7 +37,9 @@ def forget(
         bury(db, medium, source, [*hidden, *map(names.post, records), *map(names.trace, traces)])
     records |= records_by(db, source, _spellings(db, source, handles))
     with writing(db):
-        return Forgotten(delete_records(db, records), _forget_rejects(db))
+        removed, rejects = delete_records(db, records), _forgotten_rejects(db)
+    erase_rejects(db, rejects)
+    return Forgotten(removed, len(rejects))
 
 
 def stored_sources(db: Connection) -> list[tuple[str, str]]:
@@ -55,12 +58,12 @@ def _spellings(db: Connection, source: str, handles: set[str]) -> set[str]:
     return handles | {row.account for row in public if handle(row.account) in handles}
 
 
-def _forget_rejects(db: Connection) -> int:
-    doomed: list[int] = []
+def _forgotten_rejects(db: Connection) -> list[int]:
+    forgotten: list[int] = []
     with db.cursor("rejects") as cursor:
         cursor.execute("SELECT id, origin, reason, content FROM rejected_messages")
         while rows := cursor.fetchmany(_REJECTS_AT_ONCE):
             rejects = {row.id: Rejected(*row[1:]) for row in rows}
             kept = set(unforgotten(db, list(rejects.values())))
-            doomed += (number for number, reject in rejects.items() if reject not in kept)
-    return db.execute("DELETE FROM rejected_messages WHERE id = ANY (%s)", [doomed]).rowcount
+            forgotten += (number for number, reject in rejects.items() if reject not in kept)
+    return forgotten

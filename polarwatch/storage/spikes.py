@@ -139,7 +139,7 @@ def counted_on(
     join = f"JOIN mention_regard USING ({_MENTION_KEY})" if regard else ""
     rows = db.execute(
         f"SELECT {_MENTION_KEY}, unit, backfilled, {value} AS value, "
-        "CASE WHEN %s THEN passage END AS passage "
+        "CASE WHEN %s THEN coalesce(respelled, passage) END AS passage "
         f"FROM mentions {join} WHERE series_id IN (%s, %s) AND NOT repeat "
         "AND time >= %s AND time < %s ORDER BY time, source, precedence, ordinal",
         [passages, *pair.series, period.since, period.until],

@@ -185,6 +185,18 @@ def test_older_backup_is_loaded_at_its_own_migration_and_upgraded(
         assert scalar(db, "SELECT count(*) FROM untested_days")  # which a later migration fills
 
 
+@pytest.mark.timeout(1500)  # a first start compiles the int8 encoder
+def test_released_backup_starts_keeps_its_scores_and_takes_new_records(one_monitor):
+    one_monitor.run("restore", DEMO)
+    one_monitor.start_worker()
+    one_monitor.send([record(source=side, time="2024-05-01") for side in STUDY.sides["broadcast"]])
+    one_monitor.drain()
+    scores = one_monitor.export()
+    [new] = [row for row in scores if row["period"] == "2024-05"]
+    assert (new["n_a"], new["n_b"]) == (1, 1)
+    assert [row for row in scores if row != new] == HELD["exports"]["scores --period month"]
+
+
 def changed(name, change):
     """demo.zip with one member changed, or left out for None."""
     with zipfile.ZipFile(DEMO) as demo, zipfile.ZipFile(file := io.BytesIO(), "w") as archive:

@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polarwatch.ingest.chyrons import chyron_record
+from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.posts import bluesky_records, twitter_records
 from polarwatch.records import BadRecord, Record, Rejected
+from polarwatch.study import Study
 
 TIME = datetime(2020, 6, 1, 21, tzinfo=UTC)
 V1 = {"id_str": "9", "created_at": "Mon Jun 01 23:00:00 +0200 2020", "user": {"screen_name": "al"}}
@@ -23,7 +25,8 @@ def tweet(message):
 def test_every_form_of_a_long_reply_gives_the_same_record():
     short, whole = "@CNN cut…", "@CNN whole"
     v2 = V2 | {"text": short, "note_tweet": {"text": whole}, "in_reply_to_user_id": "2"}
-    v1 = V1 | {"text": short, "in_reply_to_screen_name": "CNN"}
+    v1 = V1 | {"text": short, "in_reply_to_screen_name": "CNN", "in_reply_to_user_id_str": "2"}
+    v1["user"] = {"screen_name": "al", "id_str": "1"}
     forms = [
         v1 | {"extended_tweet": {"full_text": whole}},
         {"statuses": [v1 | {"full_text": whole}]},
@@ -32,6 +35,7 @@ def test_every_form_of_a_long_reply_gives_the_same_record():
         v2 | {"author": USERS[0], "in_reply_to_user": USERS[1]},
     ]
     fields = {"id": "9", "time": TIME, "medium": "social", "source": "twitter", "text": whole}
+    fields["account_numbers"] = (("al", "1"), ("CNN", "2"))
     expected = Record(**fields, account="al", reply_to="CNN", mentions=("CNN",))
     assert [tweet(form) for form in forms] == [expected] * len(forms)
 
@@ -47,6 +51,22 @@ def test_retweet_carries_its_original_and_does_not_address_its_author():
         record = tweet(message)
         assert (record.id, record.text, record.mentions) == ("9", "the whole of it", ())
     assert tweet(V2 | cut | reference).mentions == ()
+
+
+def test_study_may_name_an_account_by_its_number():
+    sides = {"own": {"accounts": ["1"]}, "audience": {"audience_of": ["2"]}}
+    study = Study.model_validate({"topics": {"all": ["police"]}, "sides": {"social": sides}})
+    mention = {"entities": {"mentions": [{"username": "CNN", "id": "2"}]}}
+    posts = [
+        V2 | {"text": "the police"},
+        V2 | {"text": "@CNN the police", "author_id": "3", "in_reply_to_user_id": "2"},
+        V2 | {"text": "@CNN the police", "author_id": "3"} | mention,
+    ]
+    records = twitter_records({"data": posts, "includes": {"users": USERS}}, "here")
+    found = [one for record in records for one in Matcher(study).mentions(record)]
+    assert [one.series.side for one in found] == ["own", "audience", "audience"]
+    assert {one.model_input.text for one in found} == {"the police"}
+    assert [study.is_private(record) for record in records] == [False, True, True]
 
 
 def test_edit_keeps_its_first_id():
