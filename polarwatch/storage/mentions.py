@@ -64,7 +64,7 @@ def delete_records(db: Connection, records: Collection[RecordKey]) -> int:
     names, rows = pseudonyms(db), {row for rows in _named(db, records).values() for row in rows}
     stored = {row[:3] for row in rows}
     for key in stored:
-        bury(db, *key[:2], [names.post(key)])
+        bury(db, key[0], key[1], [names.post(key)])
     _remove(db, list(rows))
     return len(stored)
 

@@ -55,7 +55,7 @@ def _keyword_in_text(row: Any) -> tuple[int, int]:
     """Align the passage with the text. The keyword is what lies between its neighbours there."""
     ours, theirs = list(_TOKEN.finditer(row.passage)), list(_TOKEN.finditer(row.text))
     words = [[token[0] for token in tokens] for tokens in (ours, theirs)]
-    blocks = SequenceMatcher(None, *words, autojunk=False).get_matching_blocks()
+    blocks = SequenceMatcher(None, words[0], words[1], autojunk=False).get_matching_blocks()
     pairs = [(ours[i + n], theirs[j + n]) for i, j, size in blocks for n in range(size)]
     start = max((its.end() for own, its in pairs if own.end() <= row.keyword_start), default=0)
     end = min(
