@@ -18,9 +18,9 @@ from polarwatch.inference.attribution.examples import example, split_by_unit
 from polarwatch.inference.attribution.sides import explain_sides
 from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.repeats import without_repeats
+from polarwatch.jobs.words import log_odds
 from polarwatch.records import Record
 from polarwatch.storage.words import Said
-from polarwatch.streams.words import log_odds
 from polarwatch.study import load_study
 
 STUDY = load_study()

@@ -23,7 +23,7 @@ from polarwatch.periods import Grain
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import Connection, connect, migrate, timescale_version
 from polarwatch.storage.roles import keep_reader
-from polarwatch.storage.settings import adopt_study
+from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
 
 DAYS, MENTIONS, LIMIT_MS = 3653, 1_000_000, 500

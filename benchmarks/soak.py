@@ -21,12 +21,12 @@ import httpx
 import psutil
 
 from polarwatch.ingest import synthetic
-from polarwatch.loopback import LOOPBACK
+from polarwatch.jobs.runner import JOBS
+from polarwatch.services.loopback import LOOPBACK
 from polarwatch.services.running import announced
 from polarwatch.storage.database import connect, scalar
-from polarwatch.streams.jobs import JOBS
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Broker, Lane
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Broker, Lane
 
 POLARWATCH = [sys.executable, "-m", "polarwatch"]
 STEP_S = 10  # between two samples

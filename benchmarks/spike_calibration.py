@@ -14,7 +14,7 @@ from itertools import groupby, islice, pairwise
 
 import numpy as np
 
-from polarwatch.alerts.episodes import episodes
+from polarwatch.alerts.spikes import episodes
 from polarwatch.analysis import spikes
 from polarwatch.analysis.spikes import DIVERGENCE, REGARD, Estimate, Talk, window_days
 from polarwatch.storage.database import connect

@@ -17,14 +17,18 @@ from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import DIMENSIONS
 from polarwatch.inference.regard.scorer import load_scorer
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs.regard import REGARD
+from polarwatch.jobs.retention import LEAST_MONTHS, MONTHS
+from polarwatch.jobs.runner import RETENTION
+from polarwatch.jobs.scores import SCORES
+from polarwatch.jobs.spikes import SPIKES
 from polarwatch.records import Record
 from polarwatch.storage.database import connect, migrate, scalar
 from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import store_regard
-from polarwatch.storage.settings import adopt_study, keep_setting
-from polarwatch.streams.jobs import REGARD, RETENTION, SCORES, SPIKES
-from polarwatch.streams.regard import score
-from polarwatch.streams.retention import LEAST_MONTHS, MONTHS
+from polarwatch.storage.settings import save_setting
+from polarwatch.storage.studies import adopt_study
+from polarwatch.streams.agents.regard import score
 from polarwatch.study import load_study
 
 RECORDS, SAMPLE, TOMBSTONES = 3_000, 50, 20_000
@@ -66,7 +70,7 @@ def main(url, path):
         for job in (SCORES, REGARD, SPIKES):
             job.run(db, on_demand=True)
         kept = {part: size(db, tables) for part, tables in PARTS.items()}
-        keep_setting(db, MONTHS, str(LEAST_MONTHS))
+        save_setting(db, MONTHS, str(LEAST_MONTHS))
         RETENTION.run(db, on_demand=True)
         days = (records[-1].time - records[0].time).days
         print(f"{len(mentions):,} mentions in {days} days. Bytes for each, kept and then sealed:")

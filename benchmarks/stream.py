@@ -24,16 +24,16 @@ import numpy as np
 
 from polarwatch.inference.encoder import DIMENSIONS, load_encoder
 from polarwatch.ingest.matching import Matcher
-from polarwatch.process import Child
 from polarwatch.records import Record
 from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
+from polarwatch.services.process import Child
 from polarwatch.storage.database import connect, migrate, scalar
 from polarwatch.storage.mentions import store
 from polarwatch.storage.settings import setting
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.security import private_login
-from polarwatch.streams.topics import Broker, Lane
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.security import private_login
+from polarwatch.streams.kafka.topics import Broker, Lane
 from polarwatch.study import load_study
 
 STUDY = load_study()
@@ -208,8 +208,7 @@ class Monitor(ExitStack):
                 store(
                     self.db, STUDY, setting(self.db, "encoder"), [*zip(batch, vectors, strict=True)]
                 )
-                for marks in ("stale_days", "untested_days"):
-                    self.db.execute(f"DELETE FROM {marks} WHERE day < %s", [talk()[0].time.date()])
+                self.db.execute("DELETE FROM stale_work WHERE day < %s", [talk()[0].time.date()])
             seconds, added = seconds + time.perf_counter() - started, added + len(batch)
         report("storing alone, one writer", f"{added / seconds:,.0f} mentions a second")
         grown = scalar(self.db, size) - bytes_before

@@ -16,10 +16,10 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from polarwatch.analysis.polarization import Score
     from polarwatch.api import analyze, regard
     from polarwatch.ingest.files import ReadOptions
     from polarwatch.records import InputError, Record, Span
+    from polarwatch.results import Score
     from polarwatch.study import Study, load_study
 else:
 

@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from polarwatch.analysis.polarization import Score
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import load_encoder
 from polarwatch.inference.regard.scorer import Scorer, load_scorer
@@ -19,9 +18,10 @@ from polarwatch.ingest.files import ReadOptions, find_files, read_files
 from polarwatch.ingest.files.objects import records_in
 from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.tally import Tally, say
+from polarwatch.offline import counted_mentions, score_mentions
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Mention, Passage, Record, Rejected, Span
-from polarwatch.streams.offline import counted_mentions, score_mentions
+from polarwatch.results import Score
 from polarwatch.study import Study, load_study
 
 Input: TypeAlias = Record | Mapping[Any, Any] | str | PathLike[str]

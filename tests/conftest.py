@@ -16,8 +16,8 @@ from hypothesis import settings
 from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import connect, migrate, timescale_version
-from polarwatch.streams.security import private_login
-from polarwatch.streams.topics import Broker
+from polarwatch.streams.kafka.security import private_login
+from polarwatch.streams.kafka.topics import Broker
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-from polarwatch.process import Child
 from polarwatch.records import Record
+from polarwatch.services.process import Child
 from polarwatch.storage.database import connect, is_set_up
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Lane
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Lane
 
 POLARWATCH = [sys.executable, "-m", "polarwatch"]
 

@@ -14,16 +14,16 @@ from typer.testing import CliRunner
 from polarwatch.cli import app
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs.regard import refresh_regard
+from polarwatch.jobs.scores import refresh_scores
+from polarwatch.jobs.spikes import refresh_spikes
+from polarwatch.offline import counted_mentions, score_mentions
 from polarwatch.periods import Grain
 from polarwatch.records import Span
 from polarwatch.storage.database import Connection
 from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import Regard, store_regard
-from polarwatch.storage.settings import adopt_study
-from polarwatch.streams.alerting import refresh_spikes
-from polarwatch.streams.offline import counted_mentions, score_mentions
-from polarwatch.streams.regard_job import refresh_regard
-from polarwatch.streams.scoring import refresh_scores
+from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study, load_study
 
 OLD_ENCODER, OLD_SCORER = "old", "old scorer"
@@ -78,7 +78,7 @@ def use_new_models(monkeypatch, before_each_batch=lambda: None):
     scorer = SimpleNamespace(identity="new")
     monkeypatch.setattr("polarwatch.inference.encoder.load_encoder", lambda _: encoder)
     monkeypatch.setattr("polarwatch.inference.regard.scorer.load_scorer", lambda *_: scorer)
-    monkeypatch.setattr("polarwatch.streams.regard.score", score_anew)
+    monkeypatch.setattr("polarwatch.streams.agents.regard.score", score_anew)
 
 
 def post(number, account, text=None, to="CNN", **fields):

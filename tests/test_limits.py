@@ -8,8 +8,8 @@ import subprocess
 import psutil
 from harness import POLARWATCH, polarwatch, record
 
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Lane
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Lane
 
 MEMORY = 400 * 2**20  # less than the largest inputs, so these cannot be held whole
 CPU_S = 20  # ten times what any case needs; one that grows with the square needs far more

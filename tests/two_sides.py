@@ -1,12 +1,14 @@
 """Made-up talk of two sides, and a BERT small enough to learn from it in a moment."""
 
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, timedelta
 from random import Random
 
 import numpy as np
 from harness import record
 
 from polarwatch.ingest.matching import Matcher
+from polarwatch.storage.database import now, scalar
+from polarwatch.storage.lag import save_sample
 from polarwatch.storage.mentions import store
 
 COMMON = (
@@ -71,9 +73,16 @@ def leader_and_follower(length, lag, seed=0):
     return noise[0, lag:], noise[0, :-lag] + 0.3 * noise[1, lag:]
 
 
+def let_history_arrive(db):
+    """As a worker would sample the lag just after a short backfill."""
+    sent = scalar(db, "SELECT coalesce(max(sent), 0) FROM lag_samples")
+    save_sample(db, now(db) - timedelta(seconds=1), {"backfill": (sent, 0)})
+    save_sample(db, now(db), {"backfill": (sent + 1, 0)})
+
+
 def let_history_settle(db):
-    """As if the last record of history had been noticed an hour ago."""
-    db.execute(
-        "UPDATE settings SET value = jsonb_set(value::jsonb, '{since}', "
-        "to_jsonb(now() - interval '1 hour'))::text WHERE name = 'history'"
-    )
+    """As if the last record of history had been sent an hour ago."""
+    sent = scalar(db, "SELECT coalesce(max(sent), 0) FROM lag_samples")
+    db.execute("DELETE FROM lag_samples")
+    for ago in (timedelta(hours=1), timedelta(seconds=2)):
+        save_sample(db, now(db) - ago, {"backfill": (sent, 0)})

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from polarwatch.alerts.episodes import Episode, episodes
 from polarwatch.alerts.evidence import gather_evidence
-from polarwatch.alerts.history import stored_tests
+from polarwatch.alerts.spikes import Episode, episodes
+from polarwatch.alerts.window_tests import stored_tests
 from polarwatch.analysis.spikes import MEASURES
 from polarwatch.records import InputError
 from polarwatch.storage.database import Connection, snapshot
-from polarwatch.storage.settings import stored_study
-from polarwatch.storage.spikes import Pair, pairs
+from polarwatch.storage.spikes import MeasuredSubject, keywords_by_medium, measured_subjects
+from polarwatch.storage.studies import stored_study
 
 COLUMNS = [
     *("keyword", "medium", "measure", "side_a", "side_b", "opened", "last_day"),
@@ -33,22 +33,24 @@ def replay(
         if unknown := chosen - study.watched.keys():
             watched = ", ".join(study.watched)
             raise InputError(f"The study has no keyword {min(unknown)!r}. It has: {watched}.")
-        for keyword, medium in db.execute(
-            "SELECT DISTINCT keyword, medium FROM series WHERE keyword = ANY (%s) ORDER BY 1, 2",
-            [list(chosen)],
-        ).fetchall():
-            for pair in (p for m in MEASURES for p in pairs(db, study, keyword, medium, m)):
-                tests = stored_tests(db, pair)
+        used = keywords_by_medium(db)
+        for keyword, medium in sorted((k, m) for m in used for k in chosen.intersection(used[m])):
+            for subject in (
+                p for m in MEASURES for p in measured_subjects(db, study, keyword, medium, m)
+            ):
+                tests = stored_tests(db, subject)
                 tested |= {(keyword, medium, test.day) for test in tests}
-                rows += (_row(db, pair, e) for e in episodes(tests, sensitivity) if e.strong_days)
+                rows += (
+                    _row(db, subject, e) for e in episodes(tests, sensitivity) if e.strong_days
+                )
     return rows, len(tested)
 
 
-def _row(db: Connection, pair: Pair, episode: Episode) -> tuple[Any, ...]:
+def _row(db: Connection, subject: MeasuredSubject, episode: Episode) -> tuple[Any, ...]:
     peak = episode.peak
-    evidence = gather_evidence(db, pair, peak)
+    evidence = gather_evidence(db, subject, peak)
     return (
-        *(pair.keyword, pair.medium, pair.measure, *pair.sides),
+        *(subject.keyword, subject.medium, subject.measure, *subject.sides),
         *(episode.strong_days[0], episode.last_day, peak.day, peak.window_days),
         *(peak.baseline.value, peak.window.value, peak.rise, peak.low, peak.high, peak.strength),
         evidence.moved,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from polarwatch.alerts.comparing import Comparer
+from polarwatch.alerts.window_tests import Comparer
 from polarwatch.analysis.spikes import (
     BASELINE_DAYS,
     MEASURES,
@@ -19,7 +19,7 @@ from polarwatch.analysis.spikes import (
 from polarwatch.analysis.words import Word, distinguishing_words
 from polarwatch.storage.database import Connection
 from polarwatch.storage.sealing import tests_sealed_before
-from polarwatch.storage.spikes import Pair
+from polarwatch.storage.spikes import MeasuredSubject
 
 WORDS = 10  # of each side
 QUOTES = 3  # a side, each from another unit
@@ -33,26 +33,26 @@ class Evidence:
     quotes: dict[str, list[Any]]  # by side, the keys of mentions
 
 
-def gather_evidence(db: Connection, pair: Pair, test: WindowTest) -> Evidence:
+def gather_evidence(db: Connection, subject: MeasuredSubject, test: WindowTest) -> Evidence:
     """From just the units that the test compared. There is none once some of them are sealed."""
     if test.day < tests_sealed_before(db):
-        return Evidence(None, {side: [] for side in pair.sides}, {})
-    comparer = Comparer(db, pair, test.day, test.day)
+        return Evidence(None, {side: [] for side in subject.sides}, {})
+    comparer = Comparer(db, subject, test.day, test.day)
     talk_on = comparer.talk_without(test.left_out)
     days, end = window_days(test.day, test.window_days), baseline_end(test.day, test.window_days)
     window = Talk.join(map(talk_on, days))
     window = window.only(both_on_air(window.on_a, window.times, test.baseline))
     baseline = Talk.join(map(talk_on, window_days(end, BASELINE_DAYS)))
-    a_moved, b_moved = who_moved(MEASURES[pair.measure], window, baseline)
+    a_moved, b_moved = who_moved(MEASURES[subject.measure], window, baseline)
 
     toward_a, compared = axis(window), set(zip(window.on_a, window.units, strict=True))
-    by_unit: dict[str, dict[str, list[Any]]] = {side: defaultdict(list) for side in pair.sides}
+    by_unit: dict[str, dict[str, list[Any]]] = {side: defaultdict(list) for side in subject.sides}
     for day in days:
         for row, vector in comparer.mentions(day, test.left_out, passages=True):
-            on_a = row.series_id == pair.series[0]
+            on_a = row.series_id == subject.series[0]
             if (on_a, row.unit) in compared:
                 telling = float(vector @ toward_a) * (1 if on_a else -1)
-                by_unit[pair.sides[not on_a]][row.unit].append((telling, row[:5], row.passage))
+                by_unit[subject.sides[not on_a]][row.unit].append((telling, row[:5], row.passage))
     texts_a, texts_b = (
         ["\n".join(passage for *_, passage in unit) for unit in units.values()]
         for units in by_unit.values()
@@ -60,11 +60,11 @@ def gather_evidence(db: Connection, pair: Pair, test: WindowTest) -> Evidence:
     # Late, as it is slow to import. In a dozen short texts, chance would rank such words first.
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    ranked = distinguishing_words(texts_a, texts_b, top=None, leave_out=[pair.keyword])
+    ranked = distinguishing_words(texts_a, texts_b, top=None, leave_out=[subject.keyword])
     words = [[one for one in its if one.word not in ENGLISH_STOP_WORDS][:WORDS] for its in ranked]
     return Evidence(
-        moved=BOTH if a_moved == b_moved else pair.sides[b_moved],
-        words=dict(zip(pair.sides, words, strict=True)),
+        moved=BOTH if a_moved == b_moved else subject.sides[b_moved],
+        words=dict(zip(subject.sides, words, strict=True)),
         quotes={
             side: [key for _, key, _ in sorted(map(max, units.values()), reverse=True)[:QUOTES]]
             for side, units in by_unit.items()

@@ -6,8 +6,9 @@ import unicodedata
 from typing import Any
 from urllib.parse import quote
 
+from polarwatch.storage.alerts import read_evidence
 from polarwatch.storage.database import Connection
-from polarwatch.storage.settings import stored_study
+from polarwatch.storage.studies import stored_study
 from polarwatch.wording import ALERT_TITLES, speaker, web_link
 
 # From the fullest body to the barest: quotes a side, and characters on each side of the keyword.
@@ -33,11 +34,8 @@ def compose(db: Connection, alert: Any, room: int = sys.maxsize) -> tuple[str, s
     title = shortened(inert(f"{ALERT_TITLES[alert.kind]}: {alert.subject}{synthetic}"), room // 2)
     summary, room, sides = inert(alert.summary), room - _length(title), []
     for side in filter(None, (alert.side_a, alert.side_b)):
-        of_side = "WHERE (alert_id, side) = (%s, %s) ORDER BY rank"
-        words = db.execute(f"SELECT word FROM polarwatch.alert_words {of_side}", [alert.id, side])
-        listed = ", ".join(row.word for row in words) or "no word stands out"
-        quotes = db.execute(f"SELECT * FROM polarwatch.alert_quotes {of_side}", [alert.id, side])
-        sides.append((inert(f"{side}: {listed}"), quotes.fetchall()))
+        words, quotes = read_evidence(db, alert.id, side)
+        sides.append((inert(f"{side}: {', '.join(words) or 'no word stands out'}"), quotes))
     for count, reach in LAYOUTS:
         lines = [summary]
         for word_list, rows in sides:

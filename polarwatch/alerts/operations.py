@@ -3,11 +3,16 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from polarwatch.storage.alerts import Row, announce, keep_open
-from polarwatch.storage.database import Connection, scalar
-from polarwatch.storage.lag import BACKFILL, LIVE, REGARD_LANES, sample_at
-from polarwatch.storage.sealing import REGARD_MODEL
-from polarwatch.storage.settings import setting
+from polarwatch.storage import database
+from polarwatch.storage.alerts import announce, sync_open_alerts
+from polarwatch.storage.database import Connection
+from polarwatch.storage.feeds import silent_feeds
+from polarwatch.storage.jobs import failing_jobs, last_runs
+from polarwatch.storage.lag import BACKFILL, LIVE, REGARD_LANES, count_read_since, sample_at
+from polarwatch.storage.offsets import missed_by_lane
+from polarwatch.storage.rejects import count_rejects_since
+from polarwatch.storage.rows import Row
+from polarwatch.storage.settings import REGARD_MODEL, setting
 
 CALM = timedelta(hours=1)  # a fault that is back within this time is the same fault
 LAG_SPAN = timedelta(minutes=10)  # outlasts a burst of news, a rebalance or a restart
@@ -20,22 +25,10 @@ LEAST_FAILURES = 3  # in a row; or one, if no run has made up for it within STAR
 START_PATIENCE = timedelta(minutes=10)  # for a job that is due
 RUN_PATIENCE = timedelta(hours=6)  # training a classifier for every topic takes hours
 
-# A run that never finished, though another began, was killed.
-_FAILURES = """
-SELECT job, count(*) AS count, min(started) AS since,
-       (array_agg(split_part(error, ':', 1) ORDER BY id DESC))[1] AS error
-FROM job_runs r JOIN (
-    SELECT job, max(id) AS latest,
-           max(id) FILTER (WHERE finished IS NOT NULL AND error IS NULL) AS good
-    FROM job_runs GROUP BY job
-) ends USING (job)
-WHERE id > coalesce(good, 0) AND (error IS NOT NULL OR id < latest) GROUP BY job
-"""
-
 
 def check_operations(db: Connection, due_since: Mapping[str, datetime], origin: Row) -> None:
     """Open and resolve alerts. `due_since` holds the jobs that should be running but are not."""
-    now = scalar(db, "SELECT now()")
+    now = database.now(db)
     faults = {
         "silent_feed": _silent_feeds(db),
         "consumer_lag": _lagging_lanes(db, now),
@@ -46,7 +39,7 @@ def check_operations(db: Connection, due_since: Mapping[str, datetime], origin: 
     with db.transaction():
         for kind, summaries in faults.items():
             rows = {subject: {"summary": text, **origin} for subject, text in summaries.items()}
-            for alert in keep_open(db, kind, rows, CALM).values():
+            for alert in sync_open_alerts(db, kind, rows, CALM).values():
                 announce(db, alert)
 
 
@@ -54,7 +47,7 @@ def _silent_feeds(db: Connection) -> dict[str, str]:
     return {
         feed.feed: f"The feed {feed.feed} is silent. Its last message: {_when(feed.last_message)}. "
         f"Its last contact: {_when(feed.last_contact)}."
-        for feed in db.execute("SELECT * FROM polarwatch.feeds WHERE silent")
+        for feed in silent_feeds(db)
     }
 
 
@@ -86,13 +79,10 @@ def _lagging_lanes(db: Connection, now: datetime) -> dict[str, str]:
 
 def _gaps(db: Connection, now: datetime) -> dict[str, str]:
     return {
-        row.lane: f"The {row.lane} lane has missed {row.missed:,} messages, which Kafka will not "
+        lane: f"The {lane} lane has missed {missed:,} messages, which Kafka will not "
         "deliver. The view polarwatch.gaps says when they were sent."
-        for row in db.execute(
-            "SELECT lane, sum(messages)::bigint AS missed FROM polarwatch.gaps "
-            "WHERE noticed > %s AND lane <> ALL (%s) GROUP BY lane",
-            [now - GAP_SPAN, _unused_lanes(db)],
-        )
+        for lane, missed in missed_by_lane(db, now - GAP_SPAN).items()
+        if lane not in _unused_lanes(db)
     }
 
 
@@ -103,14 +93,7 @@ def _unused_lanes(db: Connection) -> list[str]:
 
 def _rejects(db: Connection, now: datetime) -> dict[str, str]:
     since = now - REJECT_SPAN
-    count = scalar(db, "SELECT count(*) FROM rejected_messages WHERE time > %s", since)
-    read = scalar(
-        db,
-        "SELECT coalesce(sum(stored), 0)::bigint FROM ("
-        "  SELECT max(sent - waiting) - min(sent - waiting) AS stored FROM lag_samples "
-        "  WHERE time > %s AND lane <> ALL (%s) GROUP BY lane) lanes",
-        *(since, list(REGARD_LANES)),
-    )
+    count, read = count_rejects_since(db, since), count_read_since(db, since)
     if count < max(LEAST_REJECTS, LEAST_REJECT_SHARE * read):
         return {}
     text = f"{count:,} messages were rejected in the last hour. `polarwatch rejects list` says why."
@@ -120,10 +103,9 @@ def _rejects(db: Connection, now: datetime) -> dict[str, str]:
 def _overdue_jobs(
     db: Connection, due_since: Mapping[str, datetime], now: datetime
 ) -> dict[str, str]:
-    last_runs = db.execute("SELECT DISTINCT ON (job) * FROM job_runs ORDER BY job, id DESC")
     return {
         run.job: f"The {run.job} job began at {_when(run.started)} and has not finished."
-        for run in last_runs
+        for run in last_runs(db)
         if not run.finished and now - run.started > RUN_PATIENCE
     } | {
         job: f"The {job} job has been due since {_when(since)} and has not started."
@@ -137,7 +119,7 @@ def _failing_jobs(db: Connection, now: datetime) -> dict[str, str]:
     return {
         row.job: f"The {row.job} job has been failing since {_when(row.since)} "
         f"({row.error or 'killed'}). The worker's log has more."
-        for row in db.execute(_FAILURES)
+        for row in failing_jobs(db)
         if row.count >= LEAST_FAILURES or now - row.since > START_PATIENCE
     }
 

@@ -1,16 +1,16 @@
-"""Keeps a pair's stored alerts in line with its tests, however late its records come or go."""
+"""From spike tests to alerts: when one opens and resolves, and how late records revise it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime, timedelta
+from operator import attrgetter
 from typing import Any
 
-from polarwatch.alerts.episodes import QUIET, Episode, episodes
 from polarwatch.alerts.evidence import BOTH, gather_evidence
-from polarwatch.alerts.history import retest, stored_tests
+from polarwatch.alerts.window_tests import retest, stored_tests
 from polarwatch.analysis.spikes import WINDOWS, WindowTest
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.alerts import (
-    Row,
     delete_alert,
     insert_alert,
     replace_evidence,
@@ -18,13 +18,63 @@ from polarwatch.storage.alerts import (
     update_alert,
 )
 from polarwatch.storage.database import Connection
+from polarwatch.storage.rows import Row
 from polarwatch.storage.sealing import tests_sealed_before
-from polarwatch.storage.spikes import Pair, days_with_talk, mark_untested
+from polarwatch.storage.spikes import MENTION_KEY, MeasuredSubject
 
 _NAMES = {"divergence": "divergence", "regard": "regard gap"}
 
 
-def revise(db: Connection, pair: Pair, changed: Collection[date], today: date, origin: Row) -> None:
+HOLD = 0.6  # the strength that keeps an alert open; well under 1, so that noise cannot flap it
+QUIET = timedelta(3)  # whole days under HOLD before it resolves; talk thins out over a weekend
+
+_strength = attrgetter("strength")
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A run of days on which some window held. It is an alert if it has a strong day."""
+
+    first_day: date
+    last_day: date
+    strong_days: list[date]  # on which a window reached strength 1
+    peak: Any  # the strongest test
+
+    @property
+    def resolves(self) -> date:
+        """The day at whose start it is over, unless a window holds again before that."""
+        return self.last_day + QUIET + timedelta(1)
+
+
+def episodes(tests: Iterable[Any], sensitivity: float = 1) -> list[Episode]:
+    """Group tests, which have a `day`, `window_days` and `strength` and come in order of day."""
+    runs: list[list[Any]] = []
+    for test in tests:
+        if test.strength * sensitivity < HOLD:
+            continue
+        if runs and test.day - runs[-1][-1].day <= QUIET:
+            runs[-1].append(test)
+        elif not (runs and _echoes(test, max(runs[-1], key=_strength), sensitivity)):
+            runs.append([test])
+    return [
+        Episode(
+            run[0].day,
+            run[-1].day,
+            sorted({test.day for test in run if test.strength * sensitivity >= 1}),
+            max(run, key=_strength),
+        )
+        for run in runs
+    ]
+
+
+def _echoes(test: Any, peak: Any, sensitivity: float) -> bool:
+    """Whether a long window still holds the peak of an alert that is over, and would repeat it."""
+    return bool(peak.strength * sensitivity >= 1 and (test.day - peak.day).days < test.window_days)
+
+
+def revise(
+    db: Connection, subject: MeasuredSubject, changed: Collection[date], today: date, origin: Row
+) -> None:
     """Test again after some days changed. `origin` is the model, study and software version.
 
     An alert that people were told of keeps its row and is never told again: it lasts while its
@@ -32,17 +82,17 @@ def revise(db: Connection, pair: Pair, changed: Collection[date], today: date, o
     the data, and leave no trace if it no longer bears them out. One that was over before the
     first unsealed test stays as it is.
     """
-    retest(db, pair, changed, today)
+    retest(db, subject, changed, today)
     sealed = tests_sealed_before(db)
-    stored = spike_alerts(db, pair.key, min(changed) - timedelta(max(WINDOWS)))
+    stored = spike_alerts(db, subject.key, min(changed) - timedelta(max(WINDOWS)))
     since = min([*changed, *(alert.opened.date() for alert in stored)])
     stored = [one for one in stored if one.state == "open" or one.last_day + QUIET >= sealed]
-    for episode in episodes(stored_tests(db, pair, since)):
+    for episode in episodes(stored_tests(db, subject, since)):
         alert = next((alert for alert in stored if _overlaps(alert, episode)), None)
         if not alert and episode.peak.day < sealed:
             continue
         if episode.strong_days or (alert and alert.announced):
-            _write(db, pair, episode, alert, today, origin)
+            _write(db, subject, episode, alert, today, origin)
             stored = [other for other in stored if other is not alert]
     for alert in stored:
         if alert.announced:
@@ -51,8 +101,6 @@ def revise(db: Connection, pair: Pair, changed: Collection[date], today: date, o
             replace_evidence(db, alert.id, [], [])
         else:
             delete_alert(db, alert.id)
-    if days_with_talk(db, pair, today - timedelta(max(WINDOWS)) - QUIET, today):
-        mark_untested(db, pair, today + timedelta(1))  # windows move on even if no record comes
 
 
 def _overlaps(alert: Any, episode: Episode) -> bool:
@@ -61,7 +109,7 @@ def _overlaps(alert: Any, episode: Episode) -> bool:
 
 
 def _write(
-    db: Connection, pair: Pair, episode: Episode, alert: Any, today: date, origin: Row
+    db: Connection, subject: MeasuredSubject, episode: Episode, alert: Any, today: date, origin: Row
 ) -> None:
     peak, is_open = episode.peak, today < episode.resolves
     opened = episode.strong_days[:1] + ([alert.opened.date()] if alert and alert.announced else [])
@@ -82,45 +130,47 @@ def _write(
     if alert and alert.state != "withdrawn" and size.items() <= alert._asdict().items():
         update_alert(db, alert.id, row)
         return
-    evidence = gather_evidence(db, pair, peak)
+    evidence = gather_evidence(db, subject, peak)
     row |= {**size, **origin, "moved": evidence.moved}
-    row["summary"] = _summary(pair, peak, evidence.moved)
+    row["summary"] = _summary(subject, peak, evidence.moved)
     if alert:
         update_alert(db, number := alert.id, row)
     else:
-        number = insert_alert(db, row | _identity(pair))
+        number = insert_alert(db, row | _identity(subject))
     replace_evidence(
         db,
         number,
         words=[
-            (side, rank, word.word, word.z)
+            {"side": side, "rank": rank, **asdict(word)}
             for side, words in evidence.words.items()
             for rank, word in enumerate(words, 1)
         ],
         quotes=[
-            (rank, *key) for keys in evidence.quotes.values() for rank, key in enumerate(keys, 1)
+            {"rank": rank, **dict(zip(MENTION_KEY, key, strict=True))}
+            for keys in evidence.quotes.values()
+            for rank, key in enumerate(keys, 1)
         ],
     )
 
 
-def _identity(pair: Pair) -> dict[str, Any]:
+def _identity(subject: MeasuredSubject) -> dict[str, Any]:
     return {
-        "kind": pair.measure,
-        "subject": f"{pair.keyword} in {pair.medium}, {pair.sides[0]} and {pair.sides[1]}",
-        "keyword": pair.keyword,
-        "medium": pair.medium,
-        "series_a": pair.series[0],
-        "series_b": pair.series[1],
+        "kind": subject.measure,
+        "subject": str(subject),
+        "keyword": subject.keyword,
+        "medium": subject.medium,
+        "series_a": subject.series[0],
+        "series_b": subject.series[1],
     }
 
 
-def _summary(pair: Pair, test: WindowTest, moved: str | None) -> str:
+def _summary(subject: MeasuredSubject, test: WindowTest, moved: str | None) -> str:
     when = f"in the {test.window_days} days to" if test.window_days > 1 else "on"
     who = {BOTH: " Both sides moved.", None: ""}.get(moved, f" It was mostly {moved} that moved.")
     without = f" Left out for an outage: {', '.join(test.left_out)}." if test.left_out else ""
     return (
-        f"The {_NAMES[pair.measure]} between {pair.sides[0]} and {pair.sides[1]} on "
-        f'"{pair.keyword}" in {pair.medium} was {test.window.value:.4f} {when} {test.day}, '
+        f"The {_NAMES[subject.measure]} between {subject.sides[0]} and {subject.sides[1]} on "
+        f'"{subject.keyword}" in {subject.medium} was {test.window.value:.4f} {when} {test.day}, '
         f"against {test.baseline.value:.4f} before: a rise of {test.rise:.4f} "
         f"(95% interval {test.low:.4f} to {test.high:.4f}).{who}{without}"
     )

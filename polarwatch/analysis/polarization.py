@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from polarwatch.periods import Period
+from polarwatch.results import Score
 
 Floats = NDArray[np.float64]
 Part = tuple[str, float, NDArray[Any]]  # a unit, and the count and vector sum of mentions in it
@@ -56,24 +57,6 @@ class Units:
     @cached_property
     def squares(self) -> Floats:
         return _squares(self.sums)
-
-
-@dataclass(frozen=True)
-class Score:
-    """One keyword's polarization in one period. What there is too little data for is None."""
-
-    keyword: str
-    medium: str
-    period: str
-    side_a: str
-    side_b: str
-    n_a: int
-    n_b: int
-    sp: float | None = None  # needs a mention a side
-    divergence: float | None = None  # two units a side
-    low: float | None = None  # three units a side
-    high: float | None = None
-    p_value: float | None = None  # two units a side
 
 
 def scores(

@@ -8,8 +8,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from polarwatch.analysis.polarization import Part, Score, Units, added_up, scores
+from polarwatch.analysis.polarization import Part, Units, added_up, scores
 from polarwatch.periods import Grain, Period
+from polarwatch.results import Score
 
 Vectors = Iterable[tuple[str, str, NDArray[np.float32]]]  # (side, unit, vector) of each mention
 

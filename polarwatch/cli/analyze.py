@@ -1,4 +1,3 @@
-from dataclasses import astuple, fields
 from typing import Annotated
 
 import typer
@@ -11,7 +10,7 @@ from polarwatch.cli.options import (
     StudyOption,
     chosen_study,
 )
-from polarwatch.cli.output import Format, FormatOption, print_rows, progress_bar
+from polarwatch.cli.output import Format, FormatOption, print_dataclasses, progress_bar
 from polarwatch.cli.reading import Reading, reads_files
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
@@ -31,11 +30,11 @@ def analyze(
     raw: Annotated[bool, typer.Option("--raw", help="Clean nothing, and keep repeats.")] = False,
 ) -> None:
     """Score files, with no services."""
-    from polarwatch.analysis.polarization import Score
     from polarwatch.api import score_matched
+    from polarwatch.results import Score
 
     study = chosen_study(study_file, keyword, sides) or load_study()
     matched = reading.records(Matcher(study, raw=raw))
     with progress_bar("Embedding") as show:
         scores = score_matched(matched, study, period, backend, raw=raw, on_progress=show)
-    print_rows([field.name for field in fields(Score)], map(astuple, scores), form)
+    print_dataclasses(Score, scores, form)

@@ -25,8 +25,8 @@ def backtest(
         raise InputError("--sensitivity must be between {} and {}.".format(*SENSITIVITIES))
 
     from polarwatch.alerts.backtest import COLUMNS, replay
+    from polarwatch.jobs.spikes import SPIKES
     from polarwatch.storage.database import open_database
-    from polarwatch.streams.jobs import SPIKES
 
     with open_database(find_database(database)) as db:
         SPIKES.run(db, on_demand=True)

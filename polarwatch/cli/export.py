@@ -9,9 +9,10 @@ from typing import Annotated
 import typer
 
 from polarwatch.cli.options import BrokerOption, DatabaseOption, NamespaceOption, find_database
-from polarwatch.cli.output import Format, FormatOption, print_rows
+from polarwatch.cli.output import Format, FormatOption, print_dataclasses, print_rows
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
+from polarwatch.results import Score
 
 NoQuotesOption = Annotated[
     bool, typer.Option("--no-quotes", help="Leave out quoted text and handles, for sharing.")
@@ -40,15 +41,15 @@ def export(
 ) -> None:
     """Print the stored scores, or another table, brought up to date first."""
     from polarwatch.cli.refreshing import measure_backlog, run_now
+    from polarwatch.jobs.regard import ANALYSIS_GRAINS, ANALYSIS_VIEWS, REGARD
+    from polarwatch.jobs.runner import jobs_behind
     from polarwatch.report.files import PROVENANCE
     from polarwatch.report.provenance import read_provenance
     from polarwatch.report.sharing import is_shareable, unquoted_columns
     from polarwatch.storage.database import open_database
     from polarwatch.storage.regard_results import count_unscored
-    from polarwatch.storage.scores import COLUMNS, read_scores
+    from polarwatch.storage.scores import read_scores
     from polarwatch.storage.views import find_view, read_view
-    from polarwatch.streams.jobs import ANALYSES, REGARD, jobs_behind
-    from polarwatch.streams.regard_job import ANALYSIS_GRAINS, ANALYSIS_VIEWS
 
     if provenance:
         PROVENANCE.check(provenance)
@@ -62,7 +63,7 @@ def export(
         if view.name == "live_sp" and grain not in (Grain.DAY, Grain.MONTH):
             raise InputError("live_sp is kept by day and by month only.")
         backlog = measure_backlog(db, database, broker, namespace)
-        jobs = [job for job in jobs_behind(view.name) if job in ANALYSES]  # none of which sends
+        jobs = jobs_behind(view.name)
         for job in jobs:
             run_now(db, job)
         if backlog.warning:
@@ -74,7 +75,7 @@ def export(
             text = json.dumps(fields, indent=2, default=datetime.isoformat)
             PROVENANCE.write(provenance, text + "\n")
         if view.name == "scores":
-            print_rows(COLUMNS.split(", "), read_scores(db, grain), form)
+            print_dataclasses(Score, read_scores(db, grain), form)
             return
         if REGARD in jobs and (waiting := count_unscored(db)):
             log.warning("Mentions left out, as no worker has scored their regard yet: %d", waiting)

@@ -63,7 +63,7 @@ def follow(
     """Send a live feed to the monitor, until it ends or is stopped."""
     from polarwatch.storage.database import open_database
     from polarwatch.storage.feeds import retire_feed
-    from polarwatch.storage.settings import stored_study
+    from polarwatch.storage.studies import stored_study
     from polarwatch.streams.follow import follow_feed
 
     path = None if path == Path("-") else path
@@ -94,11 +94,11 @@ def follow(
 def _station(
     path: Path | None, source: str | None, show: str | None, start: str | None
 ) -> "Station":
-    from polarwatch.ingest.archive import programme_in
     from polarwatch.ingest.feeds.captions import Station
     from polarwatch.ingest.feeds.feed import now
     from polarwatch.ingest.feeds.segments import Segment
     from polarwatch.ingest.files.times import read_start
+    from polarwatch.ingest.internet_archive import programme_in
 
     if path and (programme := programme_in(path.name)):
         return Station(programme.source, programme.show or show, programme.start)

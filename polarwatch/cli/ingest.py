@@ -13,8 +13,8 @@ from polarwatch.study import Study, load_study
 from polarwatch.wording import count
 
 if TYPE_CHECKING:
-    from polarwatch.streams.producer import Producer
-    from polarwatch.streams.topics import Broker
+    from polarwatch.streams.kafka.producer import Producer
+    from polarwatch.streams.kafka.topics import Broker
 
 
 @reads_files
@@ -29,9 +29,9 @@ def ingest(
 ) -> None:
     """Send files and folders to the monitor, behind any live records."""
     from polarwatch.storage.database import Session
-    from polarwatch.storage.deliveries import begin_delivery, losses
-    from polarwatch.streams.producer import Producer
-    from polarwatch.streams.topics import Lane
+    from polarwatch.storage.ingest_losses import begin_delivery, losses
+    from polarwatch.streams.kafka.producer import Producer
+    from polarwatch.streams.kafka.topics import Lane
 
     kafka = find_broker(broker, namespace)
     url = database or _monitors_database(kafka)
@@ -78,7 +78,7 @@ def _monitors_database(kafka: "Broker") -> str | None:
 
 def _monitors_study(database_url: str | None) -> Study:
     from polarwatch.storage.database import connect, is_set_up
-    from polarwatch.storage.settings import stored_study
+    from polarwatch.storage.studies import stored_study
 
     if not database_url:
         return load_study()

@@ -12,17 +12,17 @@ from pathlib import Path
 import psycopg
 
 from polarwatch.inference.backends import Backend
-from polarwatch.process import Child
 from polarwatch.records import InputError
 from polarwatch.report.server import serve_page
 from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
+from polarwatch.services.process import Child
 from polarwatch.services.running import announce, claim_home
 from polarwatch.storage.database import DatabaseUnreachable, connect, migrate
 from polarwatch.storage.health import last_heartbeat
-from polarwatch.storage.reject_limits import TooManyRejects, stopped_lanes
-from polarwatch.storage.settings import adopt_study, stored_study
-from polarwatch.streams.topics import Broker
+from polarwatch.storage.rejects import TooManyRejects, stopped_lanes
+from polarwatch.storage.studies import adopt_study, stored_study
+from polarwatch.streams.kafka.topics import Broker
 from polarwatch.study import Study, load_study
 
 RESTART_DELAY_S = 1

@@ -12,7 +12,7 @@ from polarwatch.services.running import announced
 from polarwatch.study import Study, load_study
 
 if TYPE_CHECKING:
-    from polarwatch.streams.topics import Broker
+    from polarwatch.streams.kafka.topics import Broker
 
 DEFAULT_NAMESPACE = "polarwatch"
 DEFAULT_METRICS = "127.0.0.1:9464"
@@ -60,7 +60,7 @@ def chosen_study(path: Path | None, keywords: list[str] | None, sides: str | Non
 
 def find_broker(servers: str | None, namespace: str | None) -> "Broker":
     """The given broker, or else that of the running `up`."""
-    from polarwatch.streams.topics import Broker
+    from polarwatch.streams.kafka.topics import Broker
 
     if servers:
         return Broker(servers, namespace or DEFAULT_NAMESPACE)

@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import astuple, fields
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -38,6 +39,10 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Form
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for line in cells:
             print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def print_dataclasses(kind: type, rows: Iterable[Any], form: Format) -> None:
+    print_rows([field.name for field in fields(kind)], map(astuple, rows), form)
 
 
 @contextmanager

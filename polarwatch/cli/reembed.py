@@ -1,6 +1,6 @@
+from polarwatch.cli.model_change import SetAsideOption, outcome, refuse_if_sealed
 from polarwatch.cli.options import BackendOption, DatabaseOption, find_database
 from polarwatch.cli.output import progress_bar
-from polarwatch.cli.switching import SetAsideOption, outcome, refuse_if_sealed
 from polarwatch.inference.backends import Backend
 
 
@@ -11,10 +11,9 @@ def reembed(
 ) -> None:
     """Move the database to this machine's encoder. Workers go on meanwhile; run again to resume."""
     from polarwatch.inference.encoder import encoder_identity, load_encoder
+    from polarwatch.jobs import model_change as switching
     from polarwatch.storage.database import open_database
-    from polarwatch.storage.sealing import ENCODER
-    from polarwatch.storage.settings import setting
-    from polarwatch.streams import switching
+    from polarwatch.storage.settings import ENCODER, setting
 
     with open_database(find_database(database)) as db:
         old, encoder = setting(db, ENCODER), load_encoder(backend)

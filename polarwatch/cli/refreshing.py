@@ -8,18 +8,17 @@ from dataclasses import replace
 import psycopg
 
 from polarwatch.cli.options import find_broker
+from polarwatch.jobs.job import Job
+from polarwatch.jobs.leads import LEADS
 from polarwatch.records import InputError
 from polarwatch.report.backlog import Backlog, sampled_backlog
 from polarwatch.services.running import announced
-from polarwatch.storage.database import Connection, scalar, snapshot
-from polarwatch.storage.jobs import job_lock
+from polarwatch.storage.alerts import count_announced
+from polarwatch.storage.database import Connection, now, snapshot
 from polarwatch.storage.lag import REGARD_LANES
-from polarwatch.streams.jobs import LEADS, Job
 
 KAFKA_PATIENCE_S = 3
 SAMPLE_PATIENCE_S = 10  # a worker samples the lag every five seconds
-
-_ANNOUNCED_LEADS = "SELECT count(announced) FROM polarwatch.alerts WHERE kind = 'lead'"
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +36,7 @@ def measure_backlog(
             counted = (partitions for lane, partitions in lanes.items() if lane not in REGARD_LANES)
             return Backlog(sum(one.waiting for partitions in counted for one in partitions))
     # A sample from before this command would miss the records of an `ingest` that has just ended.
-    started, deadline = scalar(db, "SELECT now()"), time.monotonic() + SAMPLE_PATIENCE_S
+    started, deadline = now(db), time.monotonic() + SAMPLE_PATIENCE_S
     while True:
         backlog = sampled_backlog(db)
         if not backlog.is_current or (backlog.sampled and backlog.sampled >= started):
@@ -52,10 +51,10 @@ def run_now(db: Connection, job: Job) -> None:
     if job is not LEADS or job.may_start(db):
         job.run(db, on_demand=True)
         return
-    with job_lock(db, job.name, wait=True), snapshot(db):
-        before = scalar(db, _ANNOUNCED_LEADS)
+    with job.lock(db, wait=True), snapshot(db):
+        before = count_announced(db, "lead")
         job.run(db, on_demand=True)
-        if scalar(db, _ANNOUNCED_LEADS) > before:
+        if count_announced(db, "lead") > before:
             log.warning(
                 "The lead tests are not up to date: history may still be arriving, and they "
                 "could raise a false alert. Try again half a minute after the last of it."

@@ -25,7 +25,7 @@ def list_(
 ) -> None:
     """Print them with their reasons, the oldest first. CSV and JSON hold each message whole."""
     from polarwatch.storage.database import open_database
-    from polarwatch.storage.health import rejects_in_order
+    from polarwatch.storage.rejects import rejects_in_order
 
     shown = SHOWN if form is Format.TABLE else None
     with open_database(find_database(database)) as db:
@@ -60,8 +60,8 @@ def allow(
 ) -> None:
     """Let workers that stopped for too many rejects read on, through all that is waiting now."""
     from polarwatch.storage.database import open_database
-    from polarwatch.storage.reject_limits import allow_rejects, stopped_lanes
-    from polarwatch.streams.topics import Lane
+    from polarwatch.storage.rejects import allow_rejects, stopped_lanes
+    from polarwatch.streams.kafka.topics import Lane
 
     kafka = find_broker(broker, namespace)
     with open_database(find_database(database)) as db, kafka.admin() as admin:

@@ -38,13 +38,14 @@ def report(
     """Run the periodic jobs now, and say what they found. Word lists take minutes a topic."""
     from polarwatch.cli.refreshing import measure_backlog, run_now
     from polarwatch.inference.attribution.effort import chosen_effort
+    from polarwatch.jobs.runner import ANALYSES
+    from polarwatch.jobs.scores import SCORES
+    from polarwatch.jobs.words import WORDS, differs, has_due_words, refresh_words
     from polarwatch.report.files import PAGE
     from polarwatch.report.findings import findings
     from polarwatch.report.page import render_report
     from polarwatch.storage.database import open_database
-    from polarwatch.storage.settings import stored_study
-    from polarwatch.streams.jobs import ANALYSES, SCORES, WORDS
-    from polarwatch.streams.words import differs, has_due_words, refresh_words
+    from polarwatch.storage.studies import stored_study
 
     effort = chosen_effort(minutes=minutes, epochs=epochs, sample=sample, layers=layers)
     is_due = partial(differs, effort)

@@ -2,9 +2,9 @@ from functools import partial
 
 import typer
 
+from polarwatch.cli.model_change import SetAsideOption, outcome, refuse_if_sealed
 from polarwatch.cli.options import BackendOption, DatabaseOption, find_database
 from polarwatch.cli.output import progress_bar
-from polarwatch.cli.switching import SetAsideOption, outcome, refuse_if_sealed
 from polarwatch.inference.backends import RECIPES, Backend
 from polarwatch.inference.backends.network import BackendUnfit
 from polarwatch.records import InputError
@@ -23,10 +23,10 @@ def rescore(
 ) -> None:
     """Fill in the regard that the database lacks. Name a --backend to move to another model."""
     from polarwatch.inference.regard.scorer import load_scorer
+    from polarwatch.jobs import model_change as switching
     from polarwatch.storage.database import open_database
-    from polarwatch.storage.sealing import REGARD_MODEL
-    from polarwatch.storage.settings import setting
-    from polarwatch.streams import regard, switching
+    from polarwatch.storage.settings import REGARD_MODEL, setting
+    from polarwatch.streams.agents import regard
 
     # POLARWATCH_BACKEND is set for a whole machine, so it is no request to change a database.
     source = context.get_parameter_source("backend")

@@ -22,11 +22,11 @@ def retain(
     database: DatabaseOption = None,
 ) -> None:
     """Show or set for how long text and vectors are kept. Older periods keep their scores."""
+    from polarwatch.jobs.retention import LEAST_MONTHS, MONTHS, first_day_kept
+    from polarwatch.jobs.runner import RETENTION
     from polarwatch.storage.database import open_database
     from polarwatch.storage.sealing import sealed_before
-    from polarwatch.storage.settings import keep_setting, setting
-    from polarwatch.streams.jobs import RETENTION
-    from polarwatch.streams.retention import LEAST_MONTHS, MONTHS, first_day_kept
+    from polarwatch.storage.settings import save_setting, setting
 
     if months is not None and forever:
         raise InputError("Pass either --months or --forever.")
@@ -43,7 +43,7 @@ def retain(
                 err=True,
             )
         if months or forever:
-            keep_setting(db, MONTHS, str(months or ""))
+            save_setting(db, MONTHS, str(months or ""))
         if now:
             RETENTION.run(db, on_demand=True)
         kept, sealed = setting(db, MONTHS), sealed_before(db)

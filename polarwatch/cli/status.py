@@ -18,13 +18,13 @@ def status(
 ) -> None:
     """Say how the monitor is doing. Exits with 0 only when it is ready."""
     from polarwatch.services.kafka import USER
-    from polarwatch.storage.database import open_database, scalar, timescale_version
+    from polarwatch.storage.database import open_database, timescale_version
     from polarwatch.storage.feeds import feed_statuses
-    from polarwatch.storage.health import read_health
-    from polarwatch.storage.reject_limits import TooManyRejects, stopped_lanes
-    from polarwatch.storage.sealing import ENCODER
-    from polarwatch.storage.settings import setting, stored_study
-    from polarwatch.streams.topics import Lane
+    from polarwatch.storage.health import count_set_aside, read_health, read_refusals
+    from polarwatch.storage.rejects import TooManyRejects, stopped_lanes
+    from polarwatch.storage.settings import ENCODER, setting
+    from polarwatch.storage.studies import stored_study
+    from polarwatch.streams.kafka.topics import Lane
 
     kafka, database_url = find_broker(broker, namespace), find_database(database)
     faults = []
@@ -41,9 +41,9 @@ def status(
             stopped = stopped_lanes(db)
             for feed in feed_statuses(db):
                 _say("feed", str(feed))
-            for late in db.execute("SELECT * FROM polarwatch.refused ORDER BY 1, 2, 3"):
+            for late in read_refusals(db):
                 _say("refused", f"{late.mentions:,} in {late.medium}, {late.source}: {late.reason}")
-            if older := scalar(db, "SELECT sum(mentions) FROM polarwatch.set_aside"):
+            if older := count_set_aside(db):
                 _say("set aside", f"{older:,} mentions under earlier definitions")
         synthetic = " (synthetic)" if study and study.synthetic else ""
         _say("workers", f"{len(health.workers)} {', '.join(sorted(set(health.workers)))}")

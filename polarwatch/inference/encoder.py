@@ -1,7 +1,7 @@
 """The vector of a mention: BERT's last layer, averaged over the keyword's word pieces."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -31,6 +31,7 @@ MAX_DIVERGENCE_ERROR = 0.0002  # or 5% of the divergence, if that is more
 _CLS, _SEP = 101, 102
 
 Tokens = tuple[int, ...]
+Embed = Callable[[Sequence[Passage]], NDArray[np.float32]]
 
 
 def encoder_identity(backend: Backend) -> str:

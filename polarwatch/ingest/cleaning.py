@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Container
 
-from polarwatch.ingest.speakers import without_labels
+from polarwatch.ingest.captions.speakers import without_labels
 from polarwatch.records import Record
 
 CAPTIONED_MEDIUM = "broadcast"

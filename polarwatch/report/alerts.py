@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from polarwatch.periods import latest_day
 from polarwatch.report.quotes import Quote, alert_quotes
 from polarwatch.report.sharing import shown_rows
 from polarwatch.report.subjects import Subject
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.health import Health, read_health
-from polarwatch.storage.scores import stale_keywords
+from polarwatch.storage.stale import Input, stale_work
 
 EARLIER_ALERTS = 12  # shown with their evidence; `export` has the rest
 
@@ -61,7 +62,7 @@ def read_situation(db: Connection, *, quotes: bool) -> Situation:
             "JOIN polarwatch.alerts ON id = alert_id WHERE firing AND sent IS NULL",
         ),
         sealed_before=scalar(db, "SELECT max(before) FROM polarwatch.seals"),
-        catching_up=bool(stale_keywords(db)),
+        catching_up=bool(stale_work(db, "scores", Input.MENTIONS, last=latest_day())),
     )
 
 

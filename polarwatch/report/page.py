@@ -21,7 +21,7 @@ from polarwatch.report.quotes import latest_quotes
 from polarwatch.report.regard import Scope, read_analyses, read_coverage, read_scopes, shortlist
 from polarwatch.report.subjects import Subject, read_standings, verdict
 from polarwatch.storage.database import Connection, scalar, snapshot
-from polarwatch.storage.settings import stored_study
+from polarwatch.storage.studies import stored_study
 from polarwatch.study import load_study
 
 REFRESH_S = 10  # as often as scores can change

@@ -7,9 +7,8 @@ from importlib.metadata import version
 from typing import Any
 
 from polarwatch.storage.database import Connection
-from polarwatch.storage.leads import provenance
-from polarwatch.storage.sealing import ENCODER, REGARD_MODEL
-from polarwatch.storage.settings import setting, stored_study
+from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
+from polarwatch.storage.studies import provenance, stored_study
 
 
 @dataclass(frozen=True)

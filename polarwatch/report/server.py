@@ -9,10 +9,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 import psycopg
 
-from polarwatch.loopback import LOOPBACK, refused_as_foreign
 from polarwatch.records import InputError
 from polarwatch.report.assets import content_security_policy, plotly_js
 from polarwatch.report.page import REFRESH_S, render_page
+from polarwatch.services.loopback import LOOPBACK, refused_as_foreign
 from polarwatch.storage.database import open_database
 
 

@@ -8,10 +8,10 @@ import uuid
 from pathlib import Path
 
 from polarwatch.folders import write_private
-from polarwatch.loopback import LOOPBACK, free_port
-from polarwatch.process import Child
 from polarwatch.records import InputError
 from polarwatch.services.downloads import java, kafka_classpath
+from polarwatch.services.loopback import LOOPBACK, free_port
+from polarwatch.services.process import Child
 
 USER = "polarwatch"
 PASSWORD_FILE = "kafka.password"  # in the folder that `private_kafka` is given

@@ -8,10 +8,10 @@ import signal
 import subprocess
 from pathlib import Path
 
-from polarwatch.loopback import LOOPBACK, free_port
-from polarwatch.process import Child
 from polarwatch.records import InputError
 from polarwatch.services.downloads import postgresql_programs
+from polarwatch.services.loopback import LOOPBACK, free_port
+from polarwatch.services.process import Child
 
 USER = "polarwatch"
 

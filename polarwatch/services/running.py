@@ -8,8 +8,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from polarwatch.folders import home_folder, write_private
-from polarwatch.loopback import LOOPBACK
 from polarwatch.records import InputError
+from polarwatch.services.loopback import LOOPBACK
 
 
 @contextmanager

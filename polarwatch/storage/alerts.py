@@ -1,15 +1,13 @@
 """Stored alerts, their evidence, and the record of who has been told."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from typing import Any
 
 from psycopg import sql
 
 from polarwatch.storage.database import Connection, scalar
-from polarwatch.storage.leads import insert
-
-Row = Mapping[str, object]
+from polarwatch.storage.rows import Row, insert, insert_many
 
 NEWS = timedelta(days=1)  # for how long an alert is worth sending
 FIRST_RETRY = timedelta(seconds=5)  # and each later wait is twice the last
@@ -36,14 +34,23 @@ def announce(db: Connection, alert: int) -> None:
 
 
 def replace_evidence(
-    db: Connection, alert: int, words: Iterable[Sequence[Any]], quotes: Iterable[Sequence[Any]]
+    db: Connection, alert: int, words: Iterable[Row], quotes: Iterable[Row]
 ) -> None:
-    """`words` are (side, rank, word, z), and `quotes` a rank and then the key of a mention."""
-    for table, rows, width in (("evidence_words", words, 4), ("evidence_quotes", quotes, 6)):
+    for table, rows in (("evidence_words", words), ("evidence_quotes", quotes)):
         db.execute(f"DELETE FROM {table} WHERE alert_id = %s", [alert])
-        db.cursor().executemany(
-            f"INSERT INTO {table} VALUES (%s{', %s' * width})", [(alert, *row) for row in rows]
-        )
+        insert_many(db, table, ({"alert_id": alert, **row} for row in rows))
+
+
+def read_evidence(db: Connection, alert: int, side: str) -> tuple[list[str], list[Any]]:
+    """A side's words, and its rows of `polarwatch.alert_quotes`, the most telling first."""
+    of_side = "WHERE (alert_id, side) = (%s, %s) ORDER BY rank"
+    words = db.execute(f"SELECT word FROM polarwatch.alert_words {of_side}", [alert, side])
+    quotes = db.execute(f"SELECT * FROM polarwatch.alert_quotes {of_side}", [alert, side])
+    return [row.word for row in words], quotes.fetchall()
+
+
+def count_announced(db: Connection, kind: str) -> int:
+    return int(scalar(db, "SELECT count(announced) FROM raised_alerts WHERE kind = %s", kind))
 
 
 def spike_alerts(db: Connection, key: tuple[int, int, str], held_since: date) -> list[Any]:
@@ -69,7 +76,7 @@ def open_alerts(db: Connection, kind: str) -> dict[str, Any]:
     return {row.subject: row for row in db.execute(query, [kind])}
 
 
-def keep_open(
+def sync_open_alerts(
     db: Connection, kind: str, rows: Mapping[str, Row], calm: timedelta
 ) -> dict[str, int]:
     """Make the subjects of `rows` the open alerts of a kind, and return the new ones' ids.

@@ -11,7 +11,10 @@ from polarwatch.storage.database import Connection, snapshot, writing
 from polarwatch.storage.regard import mark_regard_stale
 from polarwatch.storage.repeats import reflag
 from polarwatch.storage.sealing import sealed_before
-from polarwatch.storage.settings import mark_stale
+from polarwatch.storage.stale import (
+    Input,
+    mark_series_changed,
+)
 from polarwatch.storage.sums import counted_changes, rebuild_sums, totals
 
 TOLERANCE = 1e-6  # far over what rounding leaves in a float64 sum, and far under one vector
@@ -86,7 +89,7 @@ def rebuild(db: Connection, series_id: int) -> None:
         mark_regard_stale(db, [(place.series_id, place.time) for place in places])
         db.execute(f"DELETE FROM ledger WHERE ({_ENTRY}) IN ({_ENTERED} EXCEPT {_STORED})", given)
         db.execute(f"INSERT INTO ledger ({_ENTRY}) {_STORED} ON CONFLICT DO NOTHING", given)
-        mark_stale(db, [series_id])  # the days that are about to lose their sums too
+        mark_series_changed(db, Input.MENTIONS, [series_id])  # also days that will lose their sums
         rebuild_sums(db, series_id)
 
 

@@ -25,7 +25,10 @@ MAX_MANIFEST_BYTES = 2**20  # a hundred times a real one
 RESTORED = "restored"  # the setting that asks the next worker to read Kafka again
 
 # What a monitor writes before it has been given any record.
-_BOOKKEEPING = {"migrations", "settings", "heartbeats", "job_runs", "lag_samples", "read_positions"}
+_BOOKKEEPING = {
+    *("migrations", "settings", "heartbeats", "job_runs", "job_inputs"),
+    *("lag_samples", "read_positions"),
+}
 _BUFFER_BYTES = 2**18
 
 # Whatever the server's defaults, values are written exactly, and a long copy is not cut short.

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from importlib import import_module
 from importlib.resources import files
 from typing import Any, TypeVar, cast
@@ -195,6 +196,16 @@ def scalar(db: Connection, query: str, *parameters: object) -> Any:
     """The first value of the first row, or None."""
     row = db.execute(query, parameters or None).fetchone()
     return row[0] if row else None
+
+
+def now(db: Connection) -> datetime:
+    """The database's clock, which all workers share."""
+    return cast(datetime, scalar(db, "SELECT now()"))
+
+
+def try_session_lock(db: Connection, name: str) -> bool:
+    """Whether this connection now holds the lock, which it keeps until it closes."""
+    return bool(scalar(db, "SELECT pg_try_advisory_lock(hashtext(%s))", name))
 
 
 def timescale_version(db: Connection) -> str | None:

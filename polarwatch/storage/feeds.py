@@ -93,6 +93,10 @@ def feed_statuses(db: Connection) -> list[FeedStatus]:
     return [FeedStatus(*row) for row in rows]
 
 
+def silent_feeds(db: Connection) -> list[Any]:
+    return db.execute("SELECT * FROM polarwatch.feeds WHERE silent").fetchall()
+
+
 def lock_channel(db: Connection, source: str) -> tuple[str | None, int]:
     """A channel's joiner and its version, locked until the transaction ends."""
     db.execute("INSERT INTO channels (source) VALUES (%s) ON CONFLICT DO NOTHING", [source])

@@ -8,7 +8,7 @@ from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.mentions import delete_records, records_by
 from polarwatch.storage.pseudonyms import pseudonyms
 from polarwatch.storage.rejects import erase_rejects
-from polarwatch.storage.tombstones import bury, unforgotten
+from polarwatch.storage.tombstones import add_tombstones, without_forgotten
 from polarwatch.study import handle
 from polarwatch.wording import PSEUDONYM_PREFIX
 
@@ -34,7 +34,9 @@ def forget(
     # A Bluesky message has the two halves of a post's id in separate fields.
     traces = handles | {part for *_, post in records for part in (post, post.rpartition("/")[2])}
     with writing(db):
-        bury(db, medium, source, [*hidden, *map(names.post, records), *map(names.trace, traces)])
+        add_tombstones(
+            db, medium, source, [*hidden, *map(names.post, records), *map(names.trace, traces)]
+        )
     records |= records_by(db, source, _spellings(db, source, handles))
     with writing(db):
         removed, rejects = delete_records(db, records), _forgotten_rejects(db)
@@ -64,6 +66,6 @@ def _forgotten_rejects(db: Connection) -> list[int]:
         cursor.execute("SELECT id, origin, reason, content FROM rejected_messages")
         while rows := cursor.fetchmany(_REJECTS_AT_ONCE):
             rejects = {row.id: Rejected(*row[1:]) for row in rows}
-            kept = set(unforgotten(db, list(rejects.values())))
+            kept = set(without_forgotten(db, list(rejects.values())))
             forgotten += (number for number, reject in rejects.items() if reject not in kept)
     return forgotten

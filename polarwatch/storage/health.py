@@ -1,14 +1,11 @@
 """How the monitor itself is doing: rejects, heartbeats and counts."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from polarwatch.records import InputError, Rejected
-from polarwatch.storage.database import Connection, scalar, writing
-from polarwatch.storage.gaps import missed_by_lane
-from polarwatch.storage.tombstones import unforgotten
+from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.offsets import missed_by_lane
 
 
 @dataclass(frozen=True)
@@ -18,27 +15,6 @@ class Health:
     rejects: dict[str, int]  # by the kind of reason, most frequent first
     missed: dict[str, int]  # the messages in each lane's gaps
     failed_jobs: dict[str, str]  # the error of each job whose last run failed
-
-
-def keep_rejects(db: Connection, rejects: Sequence[Rejected]) -> None:
-    with writing(db):  # so that nobody is forgotten between the look and the write
-        db.cursor().executemany(
-            "INSERT INTO rejected_messages (origin, reason, content) VALUES (%s, %s, %s) "
-            "ON CONFLICT DO NOTHING",
-            [(reject.origin, reject.reason, reject.content) for reject in unforgotten(db, rejects)],
-        )
-
-
-def rejects_in_order(db: Connection, ids: Sequence[int] = ()) -> Iterator[Any]:
-    """Each one's id, time, origin, reason and content: of all, or of those with these ids."""
-    strays = "SELECT unnest(%s::numeric[]) EXCEPT SELECT id FROM rejected_messages"
-    if (unknown := scalar(db, strays, list(ids))) is not None:
-        raise InputError(f"No reject has the id {unknown}.")
-    return db.cursor().stream(
-        "SELECT id, time, origin, reason, content FROM rejected_messages "
-        "WHERE %s OR id = ANY (%s) ORDER BY id",
-        [not ids, list(ids)],
-    )
 
 
 def beat(db: Connection, worker: str, backend: str) -> None:
@@ -77,3 +53,11 @@ def read_health(db: Connection) -> Health:
         missed=missed_by_lane(db),
         failed_jobs={run.job: run.error for run in last_runs if run.error},
     )
+
+
+def read_refusals(db: Connection) -> list[Any]:
+    return db.execute("SELECT * FROM polarwatch.refused ORDER BY 1, 2, 3").fetchall()
+
+
+def count_set_aside(db: Connection) -> int:
+    return int(scalar(db, "SELECT sum(mentions) FROM polarwatch.set_aside") or 0)

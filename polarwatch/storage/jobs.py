@@ -1,34 +1,49 @@
 """Locks and the record of runs for periodic jobs."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
 from polarwatch.storage.database import Connection, scalar
-from polarwatch.storage.lag import is_backfilling
+from polarwatch.storage.lag import backfill_began
 
 # A job rests so many times as long as it ran, between a least and a most. The most is short, or
 # one long catch-up would hold back the next alert. It is longer in a backfill, which soon
-# outdates what a job makes of it, except for the job that finds live spikes.
+# outdates what a job makes of it.
 USUAL_REST = 3, timedelta(0), timedelta(seconds=30)
 BACKFILL_REST = 10, timedelta(seconds=30), timedelta(minutes=5)
 REST_IF_KILLED = timedelta(seconds=30)
+
+_KEY = "hashtext('polarwatch job'), hashtext(%s)"
+_PAUSE = "all that write results"
+
+# A run that never finished, though another began, was killed.
+_FAILURES = """
+SELECT job, count(*) AS count, min(started) AS since,
+       (array_agg(split_part(error, ':', 1) ORDER BY id DESC))[1] AS error
+FROM job_runs r JOIN (
+    SELECT job, max(id) AS latest,
+           max(id) FILTER (WHERE finished IS NOT NULL AND error IS NULL) AS good
+    FROM job_runs GROUP BY job
+) ends USING (job)
+WHERE id > coalesce(good, 0) AND (error IS NOT NULL OR id < latest) GROUP BY job
+"""
 
 
 @contextmanager
 def job_lock(db: Connection, job: str, *, wait: bool) -> Iterator[bool]:
     """Yield whether this connection now holds the job's lock. Its death releases the lock too."""
-    key = "hashtext('polarwatch job'), hashtext(%s)"
     if wait:
-        db.execute(f"SELECT pg_advisory_lock({key})", [job])
-    elif not scalar(db, f"SELECT pg_try_advisory_lock({key})", job):
+        db.execute(f"SELECT pg_advisory_lock({_KEY})", [job])
+    elif not scalar(db, f"SELECT pg_try_advisory_lock({_KEY})", job):
         yield False
         return
     try:
         yield True
     finally:
         if not db.closed:
-            db.execute(f"SELECT pg_advisory_unlock({key})", [job])
+            db.execute(f"SELECT pg_advisory_unlock({_KEY})", [job])
 
 
 @contextmanager
@@ -37,19 +52,25 @@ def jobs_paused(db: Connection) -> Iterator[None]:
 
     A job works from a snapshot, and would otherwise publish what has since been replaced.
     """
-    with ExitStack() as locks:
-        for job in ("scores", "regard", "spikes", "leads"):
-            locks.enter_context(job_lock(db, job, wait=True))
+    with job_lock(db, _PAUSE, wait=True):
         yield
 
 
-def has_rested(db: Connection, job: str, interval: timedelta) -> bool:
-    """Whether the job may run again. A run whose process died counts as ending when it began.
+@contextmanager
+def pausable(db: Connection) -> Iterator[None]:
+    """Wait until the jobs are not paused, and keep `jobs_paused` waiting during the block."""
+    db.execute(f"SELECT pg_advisory_lock_shared({_KEY})", [_PAUSE])
+    try:
+        yield
+    finally:
+        if not db.closed:
+            db.execute(f"SELECT pg_advisory_unlock_shared({_KEY})", [_PAUSE])
 
-    The spikes job, and any without an interval, is urgent and does not give way to a backfill.
-    """
-    urgent = job == "spikes" or not interval
-    times, least, most = BACKFILL_REST if not urgent and is_backfilling(db) else USUAL_REST
+
+def has_rested(db: Connection, job: str, interval: timedelta, *, is_urgent: bool) -> bool:
+    """Whether the job may run again. A run whose process died counts as ending when it began."""
+    gives_way = not is_urgent and backfill_began(db)
+    times, least, most = BACKFILL_REST if gives_way else USUAL_REST
     resting = scalar(
         db,
         "SELECT now() < coalesce(finished, started) "
@@ -71,3 +92,12 @@ def recorded_run(db: Connection, job: str) -> Iterator[None]:
         raise
     db.execute(finish, [None, run])
     db.execute("DELETE FROM job_runs WHERE job = %s AND started < now() - interval '7 days'", [job])
+
+
+def last_runs(db: Connection) -> list[Any]:
+    return db.execute("SELECT DISTINCT ON (job) * FROM job_runs ORDER BY job, id DESC").fetchall()
+
+
+def failing_jobs(db: Connection) -> list[Any]:
+    """Each `job` that has failed since its last good run: `count`, `since` and last `error`."""
+    return db.execute(_FAILURES).fetchall()

@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
-from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.database import Connection, now, scalar
 
 LIVE, BACKFILL = "live", "backfill"
 REGARD_LANES = ("regard", "regard-backfill")
 KEPT = timedelta(days=7)
 SETTLING = timedelta(seconds=15)  # longer than the pause between two files, or two `ingest`s
+BETWEEN_FILES = timedelta(minutes=10)  # a pause for work that is too costly to do twice
 FRESH = timedelta(minutes=1)  # an older sample says nothing about a backfill that began since
 AFTERMATH = timedelta(hours=1)  # in which the jobs catch up with a backfill that has ended
 
@@ -24,7 +25,7 @@ ORDER BY time DESC LIMIT 1
 """
 
 
-def keep_sample(db: Connection, time: datetime, lanes: Mapping[str, tuple[int, int]]) -> None:
+def save_sample(db: Connection, time: datetime, lanes: Mapping[str, tuple[int, int]]) -> None:
     """Store each lane's (sent, waiting), which were read at `time` or just after."""
     with db.transaction():
         db.cursor().executemany(
@@ -44,30 +45,34 @@ def sample_at(db: Connection, time: datetime) -> dict[str, Any]:
     return {row.lane: row for row in rows}
 
 
-def is_backfilling(db: Connection) -> bool:
-    backfill = sample_at(db, scalar(db, "SELECT now()")).get(BACKFILL)
-    return bool(backfill and backfill.waiting)
-
-
 def backfill_began(
-    db: Connection, lanes: Collection[str], ago: timedelta = timedelta(0)
+    db: Connection,
+    lanes: Collection[str] = (BACKFILL,),
+    *,
+    pause: timedelta = SETTLING,
+    ago: timedelta = timedelta(0),
 ) -> datetime | None:
-    """A time just before the start of the backfill that is under way in the lanes, if one is.
+    """A time just before the start of the backfill that is under way, or None if there is none.
 
-    Backfills that follow each other without a pause are one.
+    A backfill is over once its lanes are empty, and nothing has been sent to them for `pause`.
     """
-    at = scalar(db, "SELECT now()") - ago
+    at = now(db) - ago
     if not (latest := sample_at(db, at).get(BACKFILL)):
         return None
-    given = {"backfill": BACKFILL, "lanes": list(lanes), "at": at, "settling": SETTLING}
+    given = {"backfill": BACKFILL, "lanes": list(lanes), "at": at, "settling": pause}
     if not (idle := db.execute(_LAST_IDLE, given).fetchone()):
         return datetime.fromtimestamp(0, UTC)
     return None if idle.time == latest.time else idle.time
 
 
+def backfill_is_over(db: Connection, pause: timedelta) -> bool:
+    """As `backfill_began` has it, but false until a worker has sampled the lag."""
+    return bool(sample_at(db, now(db))) and not backfill_began(db, pause=pause)
+
+
 def day_of_news(db: Connection, lanes: Collection[str], today: date) -> date:
     """The day on which an alert must have been recent: today, or when a backfill held it up."""
-    starts = (backfill_began(db, lanes, ago) for ago in (timedelta(0), AFTERMATH))
+    starts = (backfill_began(db, lanes, ago=ago) for ago in (timedelta(0), AFTERMATH))
     # The first sample after, because no worker may have run for days before the backfill.
     query = "SELECT min(time)::date FROM lag_samples WHERE time > %s"
     return min([today, *(scalar(db, query, start) for start in starts if start)])
@@ -75,11 +80,19 @@ def day_of_news(db: Connection, lanes: Collection[str], today: date) -> date:
 
 def has_caught_up(db: Connection, since: datetime, lanes: Collection[str]) -> bool:
     """Whether the lanes have stored all that Kafka held for them at `since`."""
-    now = scalar(db, "SELECT now()")
-    latest = sample_at(db, now)
+    latest = sample_at(db, present := now(db))
     start = scalar(db, "SELECT min(time) FROM lag_samples WHERE time >= %s", since)
     return start is not None and all(
-        now - latest[lane].time <= FRESH and latest[lane].stored >= then.sent
+        present - latest[lane].time <= FRESH and latest[lane].stored >= then.sent
         for lane, then in sample_at(db, start).items()
         if lane in latest and lane in lanes
     )
+
+
+def count_read_since(db: Connection, since: datetime) -> int:
+    """How many messages the workers have read, not counting those forwarded for regard."""
+    query = (
+        "SELECT sum(stored) FROM (SELECT max(sent - waiting) - min(sent - waiting) AS stored "
+        "FROM lag_samples WHERE time > %s AND lane <> ALL (%s) GROUP BY lane) lanes"
+    )
+    return int(scalar(db, query, since, list(REGARD_LANES)) or 0)

@@ -10,8 +10,9 @@ from polarwatch.ids import given_id, is_copy, may_be_shared, with_extended_id
 from polarwatch.records import Mention, Record, RecordKey, Series
 from polarwatch.storage.database import Connection
 from polarwatch.storage.pseudonyms import pseudonyms
+from polarwatch.storage.rows import columns
 from polarwatch.storage.sealing import sealed_before
-from polarwatch.storage.tombstones import buried, horizons
+from polarwatch.storage.tombstones import pruned_before, under_tombstones
 
 NOT_ENGLISH = "it is not in English"
 
@@ -71,7 +72,7 @@ def unseen(db: Connection, mentions: Sequence[Mention]) -> list[Mention]:
         for key, rows in known.items()
         for row in rows
     }
-    deleted = buried(db, {mention.record for mention in mentions})
+    deleted = under_tombstones(db, {mention.record for mention in mentions})
     first: dict[object, Record] = {}
     new = {
         (mention.key, mention.ordinal): mention
@@ -79,7 +80,7 @@ def unseen(db: Connection, mentions: Sequence[Mention]) -> list[Mention]:
         if mention.key not in counted and mention.record not in deleted
         if first.setdefault(mention.key, mention.record) == mention.record
     }
-    sealed, pruned = sealed_before(db), horizons(db)
+    sealed, pruned = sealed_before(db), pruned_before(db)
     admitted, refused = [], Refusals()
     for mention in new.values():
         record = mention.record
@@ -116,9 +117,3 @@ def _too_late(time: datetime, sealed: date, horizon: datetime | None) -> str | N
     if time.date() < sealed:
         return "its period is sealed"
     return "it may have been deleted" if horizon and time <= horizon else None
-
-
-def columns(rows: Iterable[Sequence[Any]], width: int) -> list[list[Any]]:
-    """The first values of the rows, as arrays for `unnest`."""
-    listed = list(rows)
-    return [[row[column] for row in listed] for column in range(width)]

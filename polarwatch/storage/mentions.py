@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 from polarwatch.ids import given_id, may_be_shared, removes_before
 from polarwatch.records import ALL_POSTS, READING_VERSION, Mention, Record, RecordKey, Series
 from polarwatch.storage.database import Connection, scalar, writing
-from polarwatch.storage.ledger import columns, entries, unseen, with_distinct_ids
+from polarwatch.storage.ledger import entries, unseen, with_distinct_ids
 from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
 from polarwatch.storage.regard import mark_regard_stale
 from polarwatch.storage.repeats import Place, fingerprints, reflag
-from polarwatch.storage.sealing import ENCODER, sealed_before
-from polarwatch.storage.settings import fix_identity, require_study
+from polarwatch.storage.rows import columns
+from polarwatch.storage.sealing import sealed_before
+from polarwatch.storage.settings import ENCODER, fix_identity
+from polarwatch.storage.studies import require_study
 from polarwatch.storage.sums import VECTOR_TYPE, add_to_sums
-from polarwatch.storage.tombstones import bury, bury_removed
+from polarwatch.storage.tombstones import add_removal_tombstones, add_tombstones
 from polarwatch.study import Study, precedence
 
 Embedded = Sequence[tuple[Mention, NDArray[np.float32]]]
@@ -64,7 +66,7 @@ def delete_records(db: Connection, records: Collection[RecordKey]) -> int:
     names, rows = pseudonyms(db), {row for rows in _named(db, records).values() for row in rows}
     stored = {row[:3] for row in rows}
     for key in stored:
-        bury(db, key[0], key[1], [names.post(key)])
+        add_tombstones(db, key[0], key[1], [names.post(key)])
     _remove(db, list(rows))
     return len(stored)
 
@@ -99,7 +101,7 @@ def _apply_removals(db: Connection, removals: Sequence[Record]) -> None:
             rows = [row for row in rows if _may_be_by(db, row, removal.account)]
         if rows := [row for row in rows if not before or row.time < before]:
             removed[removal] = rows
-    bury_removed(db, removals, lasting=removed)
+    add_removal_tombstones(db, removals, lasting=removed)
     _remove(db, list({row for rows in removed.values() for row in rows}))
 
 

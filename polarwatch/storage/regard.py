@@ -10,8 +10,8 @@ from psycopg.types.json import Jsonb
 from polarwatch.records import Mention, Passage, Record, Series, Span
 from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.pseudonyms import pseudonyms
-from polarwatch.storage.sealing import REGARD_MODEL
-from polarwatch.storage.settings import fix_identity, setting
+from polarwatch.storage.settings import REGARD_MODEL, fix_identity, setting
+from polarwatch.storage.stale import Input, mark_changed
 
 NEXT = "next_"  # the start of the tables of a model that is to take over
 
@@ -111,11 +111,7 @@ def mark_regard_stale(db: Connection, changes: Iterable[tuple[int, datetime]]) -
     """Mark the days of (series id, time) changes, unless the database has never held regard."""
     days = {(series_id, time.date()) for series_id, time in changes}
     if days and setting(db, REGARD_MODEL):
-        db.execute(
-            "INSERT INTO stale_regard SELECT DISTINCT keyword, medium, day "
-            "FROM unnest(%s::int[], %s::date[]) AS changed (id, day) NATURAL JOIN series",
-            [[series_id for series_id, _ in days], [day for _, day in days]],
-        )
+        mark_changed(db, Input.REGARD, days)
 
 
 def _unscored(db: Connection, mentions: Sequence[Mention]) -> list[tuple[Any, Mention]]:

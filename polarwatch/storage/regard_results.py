@@ -1,20 +1,19 @@
 """What the regard job reads, and the results that it keeps."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import date, datetime, timedelta
+from collections.abc import Iterator
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from psycopg.rows import tuple_row
 
-from polarwatch.periods import Period, latest_day
+from polarwatch.periods import Period
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.sealing import sealed_before
 
 ALL_KEYWORDS = "*"  # no keyword can be this, as each has a letter or a digit
 
-Scope = tuple[str, Period]  # a keyword, or all of them, in a period
 
 _MENTION = np.dtype([("day", "i4"), ("side", "i4"), ("unit", "i8"), ("regard", "f4")])
 _ROWS_AT_ONCE = 5_000
@@ -48,33 +47,6 @@ JOIN record_regard USING (medium, source, record_id), LATERAL (
 """
 
 
-def stale_years(db: Connection) -> list[tuple[str, int]]:
-    """The (medium, year) pairs that have results to bring up to date, the latest first."""
-    return db.execute(
-        "SELECT DISTINCT medium, extract(year FROM day)::int AS year FROM stale_regard "
-        "WHERE day <= %s ORDER BY year DESC, medium",
-        [latest_day()],
-    ).fetchall()
-
-
-def take_stale_regard(db: Connection, medium: str, year: Period) -> dict[str, set[date]]:
-    """Remove the marks, in the transaction that will write the results. Days by keyword."""
-    rows = db.execute(
-        "WITH taken AS (DELETE FROM stale_regard WHERE medium = %s AND day BETWEEN %s AND %s "
-        "RETURNING *) SELECT keyword, array_agg(DISTINCT day) AS days FROM taken GROUP BY keyword",
-        [medium, year.first, min(year.last, latest_day())],
-    )
-    return {row.keyword: set(row.days) for row in rows}
-
-
-def mark_regard_tomorrow(db: Connection, keyword: str, medium: str) -> None:
-    """Have tomorrow's rolling window scored even if no record comes."""
-    db.execute(
-        "INSERT INTO stale_regard SELECT %s, %s, %s EXCEPT SELECT * FROM stale_regard",
-        [keyword, medium, latest_day() + timedelta(1)],
-    )
-
-
 def counted_regard(
     db: Connection, keyword: str, medium: str, sides: list[str], since: datetime, until: datetime
 ) -> NDArray[np.void]:
@@ -86,26 +58,6 @@ def counted_regard(
 def counted_records(db: Connection, medium: str, period: Period) -> Iterator[Any]:
     """Each record with a mention that is not a repeat, once, in the columns of `_RECORDS`."""
     return _stream(db, _RECORDS, {"medium": medium, "since": period.since, "until": period.until})
-
-
-def replace_results(
-    db: Connection,
-    table: str,
-    medium: str,
-    model: str,
-    scopes: Sequence[Scope],
-    rows: Iterable[tuple[Scope, tuple[Any, ...]]],
-) -> None:
-    """Replace the scopes' rows in `period_regard_<table>`. Values follow its columns' order."""
-    db.cursor().executemany(
-        f"DELETE FROM period_regard_{table} "
-        "WHERE (grain, keyword, medium, first_day) = (%s, %s, %s, %s)",
-        [(period.grain.value, keyword, medium, period.first) for keyword, period in scopes],
-    )
-    with db.cursor().copy(f"COPY period_regard_{table} FROM STDIN") as copy:
-        for (keyword, period), values in rows:
-            when = period.label, period.grain.value, period.first, period.last
-            copy.write_row((keyword, medium, *when, model, *values))
 
 
 def count_unscored(db: Connection, before: date = date.max) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 from polarwatch.records import READING_VERSION, REPEAT_WINDOW, Mention, Passage
 from polarwatch.storage.database import Connection
-from polarwatch.storage.ledger import columns
+from polarwatch.storage.rows import columns
 from polarwatch.study import is_personal
 
 LONGEST_TURN = timedelta(minutes=10)  # so far can a mention's time move when captions are cut anew

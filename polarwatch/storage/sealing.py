@@ -10,8 +10,11 @@ from datetime import date, timedelta
 from polarwatch.periods import Period
 from polarwatch.records import REPEAT_WINDOW
 from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.settings import ENCODER, REGARD_MODEL
+from polarwatch.storage.stale import (
+    has_stale_work,
+)
 
-ENCODER, REGARD_MODEL = "encoder", "regard model"  # the settings that hold their identities
 # The tables of results by period, each with the columns that name the sides of a row `r`.
 PERIOD_TABLES = {
     "period_scores": "side_a, side_b",
@@ -77,9 +80,8 @@ def seal(db: Connection, before: date, tests_before: date, reach: date) -> bool:
     Call it while the jobs are paused.
     """
     with writing(db):
-        for marks in ("stale_days", "stale_regard", "untested_days"):
-            if scalar(db, f"SELECT 1 FROM {marks} WHERE day < %s LIMIT 1", reach):
-                return False
+        if has_stale_work(db, reach):
+            return False
         bounds = {"before": before, "tests_before": tests_before}
         for results in _RESULTS:
             db.execute(

@@ -11,21 +11,21 @@ from numpy.typing import NDArray
 
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.rows import Row, insert_many
 from polarwatch.storage.sums import VECTOR_TYPE
 from polarwatch.study import Study
+from polarwatch.subjects import Subject
 
-_MENTION_KEY = "series_id, time, source, record_id, ordinal"
-_OF_PAIR = "(series_a, series_b, measure) = (%s, %s, %s)"
+MENTION_KEY = ("series_id", "time", "source", "record_id", "ordinal")
+_MENTION_KEY = ", ".join(MENTION_KEY)
+_OF_SUBJECT = "(series_a, series_b, measure) = (%s, %s, %s)"
 
 
 @dataclass(frozen=True)
-class Pair:
-    """Two sides' series for one keyword in one medium, and the measure that compares them."""
+class MeasuredSubject(Subject):
+    """A subject with the ids of its two series, and the measure that compares them."""
 
-    keyword: str
-    medium: str
     measure: str
-    sides: tuple[str, str]
     series: tuple[int, int]
 
     @property
@@ -33,89 +33,56 @@ class Pair:
         return *self.series, self.measure
 
 
-def untested(db: Connection, first: date, last: date) -> set[tuple[str, str, str]]:
-    """Each (keyword, medium, measure) that has changed on one of these days."""
-    query = (
-        "SELECT DISTINCT keyword, medium, measure FROM untested_days WHERE day BETWEEN %s AND %s"
-    )
-    return set(db.execute(query, [first, last]))
-
-
-def untested_years(db: Connection, before: date) -> list[tuple[tuple[str, str, str], int]]:
-    """Each (keyword, medium, measure) and year with a change before a day, the earliest first."""
-    rows = db.execute(
-        "SELECT DISTINCT keyword, medium, measure, extract(year FROM day)::int AS year "
-        "FROM untested_days WHERE day < %s ORDER BY 4, 1, 2, 3",
-        [before],
-    )
-    return [(row[:3], row.year) for row in rows]
-
-
-def take_untested_days(
-    db: Connection, subject: tuple[str, str, str], first: date, last: date
-) -> set[date]:
-    """Remove the marks, in the transaction that will write the new tests."""
-    rows = db.execute(
-        "DELETE FROM untested_days WHERE (keyword, medium, measure) = (%s, %s, %s) "
-        "AND day BETWEEN %s AND %s RETURNING day",
-        [*subject, first, last],
-    )
-    return {row.day for row in rows}
-
-
-def mark_changed_outages(
+def changed_outages(
     db: Connection, medium: str, first: date, outages: Mapping[date, str]
-) -> None:
-    """Given a description of the outages of each day from `first` on, mark those that changed."""
-    with db.transaction():
-        query = "SELECT day, outages FROM tested_outages WHERE medium = %s AND day >= %s"
-        changed = {day for day, _ in set(db.execute(query, [medium, first])) ^ set(outages.items())}
-        if not changed:
-            return
+) -> set[date]:
+    """Store a description of each day's outages from `first` on. Returns the days that changed."""
+    query = "SELECT day, outages FROM tested_outages WHERE medium = %s AND day >= %s"
+    if changed := {
+        day for day, _ in set(db.execute(query, [medium, first])) ^ set(outages.items())
+    }:
         db.execute("DELETE FROM tested_outages WHERE medium = %s", [medium])
-        db.cursor().executemany(
-            "INSERT INTO tested_outages VALUES (%s, %s, %s)",
-            [(medium, *one) for one in outages.items()],
-        )
-        db.execute(
-            "INSERT INTO untested_days SELECT DISTINCT keyword, medium, day, measure FROM series, "
-            "unnest(%s::date[]) AS day, unnest('{divergence, regard}'::text[]) AS measure "
-            "WHERE current AND medium = %s",
-            [list(changed), medium],
-        )
+        rows = ({"medium": medium, "day": day, "outages": text} for day, text in outages.items())
+        insert_many(db, "tested_outages", rows)
+    return changed
 
 
-def media(db: Connection) -> list[str]:
-    return [row.medium for row in db.execute("SELECT DISTINCT medium FROM series WHERE current")]
+def keywords_by_medium(db: Connection) -> dict[str, list[str]]:
+    query = "SELECT medium, array_agg(DISTINCT keyword) FROM series WHERE current GROUP BY 1"
+    return dict(db.execute(query).fetchall())
 
 
-def mark_untested(db: Connection, pair: Pair, day: date) -> None:
-    db.execute(
-        "INSERT INTO untested_days SELECT %s, %s, %s, %s EXCEPT SELECT * FROM untested_days",
-        [pair.keyword, pair.medium, day, pair.measure],
-    )
-
-
-def pairs(db: Connection, study: Study, keyword: str, medium: str, measure: str) -> list[Pair]:
+def measured_subjects(
+    db: Connection, study: Study, keyword: str, medium: str, measure: str
+) -> list[MeasuredSubject]:
+    """One for each two sides that have both used the keyword."""
     query = "SELECT side, id FROM series WHERE current AND (keyword, medium) = (%s, %s)"
     ids = dict(db.execute(query, [keyword, medium]).fetchall())
-    sides = [side for side in study.sides_in(medium) if side in ids]
     return [
-        Pair(keyword, medium, measure, (a, b), (ids[a], ids[b])) for a, b in combinations(sides, 2)
+        MeasuredSubject(keyword, medium, a, b, measure, (ids[a], ids[b]))
+        for a, b in combinations(study.sides_in(medium), 2)
+        if a in ids and b in ids
     ]
 
 
-def days_with_talk(db: Connection, pair: Pair, first: date, last: date) -> set[date]:
+def days_with_mentions_of(
+    db: Connection, subject: MeasuredSubject, first: date, last: date
+) -> set[date]:
     rows = db.execute(
         "SELECT first_day FROM sums WHERE series_id IN (%s, %s) AND grain = 'day' "
         "AND first_day BETWEEN %s AND %s",
-        [*pair.series, first, last],
+        [*subject.series, first, last],
     )
     return {row.first_day for row in rows}
 
 
 def is_being_backfilled(
-    db: Connection, pair: Pair, first: date, last: date, began: datetime, pause: timedelta
+    db: Connection,
+    subject: MeasuredSubject,
+    first: date,
+    last: date,
+    began: datetime,
+    pause: timedelta,
 ) -> bool:
     """Whether a backfill that `began` has added to these days lately, or still owes them regard."""
     return bool(
@@ -124,17 +91,17 @@ def is_being_backfilled(
             f"SELECT 1 FROM mentions LEFT JOIN mention_regard USING ({_MENTION_KEY}) "
             "WHERE series_id IN (%s, %s) AND time >= %s AND time < %s AND backfilled > %s "
             "AND (backfilled > now() - %s OR %s AND model IS NULL) LIMIT 1",
-            *(*pair.series, Period(Grain.DAY, first).since, Period(Grain.DAY, last).until),
-            *(began, pause, pair.measure == "regard"),
+            *(*subject.series, Period(Grain.DAY, first).since, Period(Grain.DAY, last).until),
+            *(began, pause, subject.measure == "regard"),
         )
     )
 
 
 def counted_on(
-    db: Connection, pair: Pair, day: date, *, passages: bool = False
+    db: Connection, subject: MeasuredSubject, day: date, *, passages: bool = False
 ) -> list[tuple[Any, NDArray[np.float32]]]:
     """A day's mentions that are not repeats, in order of time, each with its vector or regard."""
-    regard, period = pair.measure == "regard", Period(Grain.DAY, day)
+    regard, period = subject.measure == "regard", Period(Grain.DAY, day)
     value = "oppose_advocate" if regard else "vector"
     join = f"JOIN mention_regard USING ({_MENTION_KEY})" if regard else ""
     rows = db.execute(
@@ -142,7 +109,7 @@ def counted_on(
         "CASE WHEN %s THEN coalesce(respelled, passage) END AS passage "
         f"FROM mentions {join} WHERE series_id IN (%s, %s) AND NOT repeat "
         "AND time >= %s AND time < %s ORDER BY time, source, precedence, ordinal",
-        [passages, *pair.series, period.since, period.until],
+        [passages, *subject.series, period.since, period.until],
         binary=True,
     )
     if regard:
@@ -151,20 +118,18 @@ def counted_on(
 
 
 def replace_tests(
-    db: Connection, pair: Pair, days: Collection[date], rows: Iterable[tuple[Any, ...]]
+    db: Connection, subject: MeasuredSubject, days: Collection[date], rows: Iterable[Row]
 ) -> None:
-    """`rows` hold the columns of `window_tests` from `day` on."""
     db.execute(
-        f"DELETE FROM window_tests WHERE {_OF_PAIR} AND day = ANY (%s)", [*pair.key, list(days)]
+        f"DELETE FROM window_tests WHERE {_OF_SUBJECT} AND day = ANY (%s)",
+        [*subject.key, list(days)],
     )
-    with db.cursor().copy("COPY window_tests FROM STDIN") as table:
-        for row in rows:
-            table.write_row((*pair.key, *row))
+    key = {"series_a": subject.series[0], "series_b": subject.series[1], "measure": subject.measure}
+    insert_many(db, "window_tests", ({**key, **row} for row in rows))
 
 
-def read_tests(db: Connection, pair: Pair, since: date) -> list[tuple[Any, ...]]:
-    rows = db.execute(
-        f"SELECT * FROM window_tests WHERE {_OF_PAIR} AND day >= %s ORDER BY day, window_days",
-        [*pair.key, since],
-    )
-    return [row[len(pair.key) :] for row in rows]
+def read_tests(db: Connection, subject: MeasuredSubject, since: date) -> list[Any]:
+    return db.execute(
+        f"SELECT * FROM window_tests WHERE {_OF_SUBJECT} AND day >= %s ORDER BY day, window_days",
+        [*subject.key, since],
+    ).fetchall()

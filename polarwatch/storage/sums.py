@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection
 from polarwatch.storage.sealing import sealed_before
+from polarwatch.storage.stale import Input, mark_changed
 
 VECTOR_TYPE = np.dtype("<f4")
 _ROWS_AT_ONCE = 2_000
@@ -48,11 +49,7 @@ def add_to_sums(db: Connection, changes: Iterable[Change]) -> None:
         [key for key, (n, _) in added.items() if n < 0],
     )
     days = [(series_id, day) for series_id, grain, day in added if grain == Grain.DAY]
-    db.execute(
-        "INSERT INTO stale_days SELECT DISTINCT keyword, medium, day "
-        "FROM unnest(%s::int[], %s::date[]) AS changed (id, day) NATURAL JOIN series",
-        [[series_id for series_id, _ in days], [day for _, day in days]],
-    )
+    mark_changed(db, Input.MENTIONS, days)
 
 
 def counted_changes(db: Connection, series_id: int) -> Iterator[Change]:

@@ -20,7 +20,7 @@ _FIELD = re.compile(r'(?:"(\w{1,20}))?"\s*:\s*(?:"([^"]{1,256})|(\d{1,256}))')
 _IMPERSONAL = {"source", "medium", "show", "lang", "type", "kind", "operation", "collection"}
 
 
-def bury(db: Connection, medium: str, source: str, names: Iterable[str]) -> None:
+def add_tombstones(db: Connection, medium: str, source: str, names: Iterable[str]) -> None:
     """Leave tombstones on these pseudonyms for good."""
     db.execute(
         "INSERT INTO tombstones SELECT unnest(%s::text[]), %s, %s "
@@ -29,7 +29,9 @@ def bury(db: Connection, medium: str, source: str, names: Iterable[str]) -> None
     )
 
 
-def bury_removed(db: Connection, removals: Sequence[Record], lasting: Collection[Record]) -> None:
+def add_removal_tombstones(
+    db: Connection, removals: Sequence[Record], lasting: Collection[Record]
+) -> None:
     """Leave a tombstone for each deletion or edit. All but the `lasting` ones may expire."""
     names = pseudonyms(db)
     db.cursor().executemany(
@@ -48,7 +50,7 @@ def bury_removed(db: Connection, removals: Sequence[Record], lasting: Collection
     )
 
 
-def buried(db: Connection, records: Collection[Record]) -> set[Record]:
+def under_tombstones(db: Connection, records: Collection[Record]) -> set[Record]:
     """Those that were deleted, edited or forgotten, or whose account was."""
     names = pseudonyms(db)
     marks = [(names.post(key), record) for record in records for key in removal_keys_of(record)]
@@ -61,7 +63,7 @@ def buried(db: Connection, records: Collection[Record]) -> set[Record]:
     }
 
 
-def unforgotten(db: Connection, rejects: Sequence[Rejected]) -> list[Rejected]:
+def without_forgotten(db: Connection, rejects: Sequence[Rejected]) -> list[Rejected]:
     """Those in which no field names a forgotten account or post."""
     names = pseudonyms(db)
     traced = [(reject, _traces(names, reject.content)) for reject in rejects]
@@ -69,7 +71,7 @@ def unforgotten(db: Connection, rejects: Sequence[Rejected]) -> list[Rejected]:
     return [reject for reject, its in traced if its.isdisjoint(found)]
 
 
-def horizons(db: Connection) -> dict[tuple[str, str], datetime]:
+def pruned_before(db: Connection) -> dict[tuple[str, str], datetime]:
     """By (medium, source), the time up to which a post may have lost its tombstone."""
     return {row[:2]: row.time for row in db.execute("SELECT * FROM horizons")}
 

@@ -9,8 +9,8 @@ from psycopg.types.json import Jsonb
 
 from polarwatch.records import Passage
 from polarwatch.storage.database import Connection
-from polarwatch.storage.leads import Row, insert
 from polarwatch.storage.mentions import MODEL_INPUT
+from polarwatch.storage.rows import Row, insert
 from polarwatch.storage.sealing import sealed_before
 
 # A fingerprint is a hash, so the lowest are a fair sample, and a stable one. Taking each once also
@@ -60,7 +60,7 @@ def delete_classifiers(db: Connection, ids: Iterable[int]) -> None:
     db.execute("DELETE FROM classifiers WHERE id = ANY (%s)", [list(ids)])
 
 
-def keep_classifier(db: Connection, row: Row, words: Iterable[Row], replaces: int | None) -> None:
+def save_classifier(db: Connection, row: Row, words: Iterable[Row], replaces: int | None) -> None:
     with db.transaction():
         db.execute("DELETE FROM classifiers WHERE id = %s", [replaces])
         number = insert(db, "classifiers", {**row, "settings": Jsonb(row["settings"])}).id

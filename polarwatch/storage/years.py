@@ -1,58 +1,50 @@
-"""Years whose results are out of date. Each is read whole, so a large one rests between turns."""
+"""Yearly results. Each has to read its whole year, so a large year rests after it is computed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
-from typing import Any
+from datetime import date, timedelta
 
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection, snapshot
+from polarwatch.storage.stale import Input, mark_for, take_days
 
 REST = 20  # times as long as it took, so a year has a twentieth of its job's time at most
 LONGEST_REST = timedelta(hours=1)
 
 
 def put_off_years(
-    db: Connection, job: str, keyword: str, medium: str, periods: Iterable[Period]
+    db: Connection, job: str, keyword: str, medium: str, periods: Collection[Period]
 ) -> list[Period]:
-    """Mark the years among the periods, and return the others."""
-    others = []
-    for period in periods:
-        if period.grain is not Grain.YEAR:
-            others.append(period)
-            continue
-        db.execute(
-            "INSERT INTO waiting_years AS old VALUES (%s, %s, %s, %s) "
-            "ON CONFLICT (job, medium, first_day) DO UPDATE "
-            "SET keywords = ARRAY(SELECT DISTINCT unnest(old.keywords || excluded.keywords))",
-            [job, medium, period.first, [keyword]],
-        )
-    return others
+    """Mark the years among the periods as stale, and return the other periods."""
+    years = [period.first for period in periods if period.grain is Grain.YEAR]
+    mark_for(db, job, Input.YEAR, keyword, medium, years)
+    return [period for period in periods if period.grain is not Grain.YEAR]
 
 
-def waiting_years(db: Connection, job: str, *, rested: bool) -> list[Any]:
-    """The `medium`, `first_day` and `keywords` of each, or of just those that have rested."""
+def stale_years(db: Connection, job: str, *, rested: bool) -> list[tuple[str, date]]:
+    """The medium and first day of each, or of just those that have rested, the latest first."""
     return db.execute(
-        "SELECT job, medium, first_day, keywords FROM waiting_years "
-        "WHERE job = %s AND keywords <> '{}' AND (rests_until <= now() OR NOT %s) "
-        "ORDER BY first_day DESC, medium",
-        [job, rested],
+        "SELECT DISTINCT medium, day FROM stale_work s WHERE (job, input) = (%s, %s) "
+        "AND NOT EXISTS (SELECT FROM year_rests r WHERE %s AND rests_until > now() "
+        "                AND (r.job, r.medium, first_day) = (s.job, s.medium, day)) "
+        "ORDER BY day DESC, medium",
+        [job, Input.YEAR, rested],
     ).fetchall()
 
 
 def end_rests(db: Connection) -> None:
     """For when results have been withdrawn. Call it while the jobs are paused."""
-    db.execute("UPDATE waiting_years SET rests_until = DEFAULT")
+    db.execute("DELETE FROM year_rests")
 
 
 @contextmanager
-def turn_of(db: Connection, year: Any) -> Iterator[Period]:
-    """A transaction with one snapshot, in which to bring a waiting year up to date."""
+def refreshing_year(db: Connection, job: str, medium: str, first: date) -> Iterator[list[str]]:
+    """A snapshot in which to compute a year. It yields the keywords that are out of date."""
     with snapshot(db):
-        yield Period(Grain.YEAR, year.first_day)
+        yield list(take_days(db, job, Input.YEAR, medium, first=first, last=first))
         db.execute(
-            "UPDATE waiting_years SET keywords = '{}', "
-            "rests_until = clock_timestamp() + least((clock_timestamp() - now()) * %s, %s) "
-            "WHERE (job, medium, first_day) = (%s, %s, %s)",
-            [REST, LONGEST_REST, year.job, year.medium, year.first_day],
+            "INSERT INTO year_rests VALUES "
+            "(%s, %s, %s, clock_timestamp() + least((clock_timestamp() - now()) * %s, %s)) "
+            "ON CONFLICT (job, medium, first_day) DO UPDATE SET rests_until = excluded.rests_until",
+            [job, medium, first, REST, LONGEST_REST],
         )

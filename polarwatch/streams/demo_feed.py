@@ -5,8 +5,8 @@ import time
 from datetime import UTC, datetime
 
 from polarwatch.ingest import synthetic
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Broker, Lane
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Broker, Lane
 
 PAUSE_S = 1
 

@@ -12,9 +12,9 @@ from polarwatch.ingest.feeds.segments import Segment
 from polarwatch.records import MAX_RECORD_BYTES, InputError, Record, Rejected, printable
 from polarwatch.storage.database import Session
 from polarwatch.storage.feeds import register_feed, save_progress
-from polarwatch.storage.health import keep_rejects
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Broker, Lane
+from polarwatch.storage.rejects import insert_rejects
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Broker, Lane
 
 SAVE_EVERY_S = 1
 STEADY_S = 60  # a connection that lasts so long starts the backoff afresh
@@ -125,7 +125,7 @@ class _Courier:
     def _reject(self, reject: Rejected) -> None:
         reason = printable(reject.reason)  # it may quote the message
         kept = Rejected(reject.origin, reason, reject.content[:MAX_RECORD_BYTES])
-        self._database.run(keep_rejects, [kept])
+        self._database.run(insert_rejects, [kept])
         self._rejected += 1
         if self._rejected <= SHOWN_REJECTS:
             log.warning("%s: rejected: %s", self._name, reason)

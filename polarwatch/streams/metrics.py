@@ -11,8 +11,8 @@ from http.server import ThreadingHTTPServer
 
 from prometheus_client import Counter, Gauge, Histogram, MetricsHandler
 
-from polarwatch.loopback import LOOPBACK, refused_as_foreign
 from polarwatch.records import InputError
+from polarwatch.services.loopback import LOOPBACK, refused_as_foreign
 
 PORTS_TRIED = 32  # upward from the one asked for, so that workers can share a machine
 HEARTBEAT_PATIENCE_S = 15  # as in the view polarwatch.workers

@@ -8,11 +8,10 @@ from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.posts import bluesky_records, is_bluesky, is_twitter, twitter_records
 from polarwatch.records import BadRecord, Record, Rejected, decode_json
 from polarwatch.storage.database import Connection
-from polarwatch.storage.health import rejects_in_order
-from polarwatch.storage.rejects import erase_rejects
-from polarwatch.storage.settings import stored_study
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Broker, Lane
+from polarwatch.storage.rejects import erase_rejects, rejects_in_order
+from polarwatch.storage.studies import stored_study
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Broker, Lane
 from polarwatch.study import load_study
 
 

@@ -15,24 +15,25 @@ import psycopg
 
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
-from polarwatch.process import Child
+from polarwatch.jobs.notify import NOTIFY
+from polarwatch.jobs.runner import JOBS
 from polarwatch.records import InputError
+from polarwatch.services.process import Child
 from polarwatch.storage.database import Session, connect, migrate
-from polarwatch.storage.gaps import note_gaps
 from polarwatch.storage.health import beat, sign_off
-from polarwatch.storage.reject_limits import TooManyRejects
-from polarwatch.storage.settings import adopt_study, stored_study
-from polarwatch.streams.agents import Handler, lane_app
-from polarwatch.streams.embedding import Embedding, adopt_encoder
-from polarwatch.streams.jobs import JOBS, NOTIFY
+from polarwatch.storage.offsets import note_gaps
+from polarwatch.storage.rejects import TooManyRejects
+from polarwatch.storage.studies import adopt_study, stored_study
+from polarwatch.streams.agents.app import Handler, lane_app
+from polarwatch.streams.agents.keyword import KeywordHandler, adopt_encoder
+from polarwatch.streams.agents.regard import RegardHandler, adopt_scorer
+from polarwatch.streams.agents.scheduler import CpuScheduler
+from polarwatch.streams.agents.segments import PauseTimer, SegmentHandler
+from polarwatch.streams.health_check import WATCH_S, HealthCheck
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.rewind import rewind_if_restored
+from polarwatch.streams.kafka.topics import Broker, Lane
 from polarwatch.streams.metrics import HEARTBEAT
-from polarwatch.streams.pacing import Turns
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.regard import Regarding, adopt_scorer
-from polarwatch.streams.rewind import rewind_if_restored
-from polarwatch.streams.segments import Joining, PauseTimer
-from polarwatch.streams.topics import Broker, Lane
-from polarwatch.streams.watch import WATCH_S, Watch
 from polarwatch.study import Study, load_study
 
 TICK_S = 2
@@ -57,13 +58,13 @@ def run_worker(
         adopt_study(db, study)
         rewind_if_restored(db, broker)
         note_gaps(db, broker.survey())
-    matcher, turns = Matcher(study), Turns()
+    matcher, turns = Matcher(study), CpuScheduler()
     handlers: dict[Lane, Handler] = {}
     for lane, next_lane in (Lane.LIVE, Lane.REGARD), (Lane.BACKFILL, Lane.REGARD_BACKFILL):
-        handlers[lane] = Embedding(lane, matcher, encoder, turns, Producer(broker, next_lane))
+        handlers[lane] = KeywordHandler(lane, matcher, encoder, turns, Producer(broker, next_lane))
         if scorer:
-            handlers[next_lane] = Regarding(next_lane, scorer, turns)
-    handlers[Lane.SEGMENTS] = Joining(broker)
+            handlers[next_lane] = RegardHandler(next_lane, scorer, turns)
+    handlers[Lane.SEGMENTS] = SegmentHandler(broker)
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
         serving = _serve(
             broker, database_url, handlers, encoder.backend, PauseTimer(broker), scratch
@@ -101,7 +102,7 @@ async def _serve(
     ]
     chores = _Chores(database_url, backend, apps, pauses)
     apps[0].timer(TICK_S)(chores.tick)
-    watch = Watch(broker, database_url, JOBS.values())
+    watch = HealthCheck(broker, database_url, JOBS.values())
     apps[0].timer(WATCH_S)(watch.tick)
     starting = asyncio.gather(*(app.start() for app in apps))
     while not stopping.is_set():
@@ -145,7 +146,7 @@ class _Chores:
         self._ready = self._closed = False
         # One thread each, at a third of the weight of one of inference's.
         environment = {"POLARWATCH_DATABASE": database_url, "OMP_NUM_THREADS": "1"}
-        command = ["nice", "-n", "5", sys.executable, "-m", "polarwatch.streams.jobs"]
+        command = ["nice", "-n", "5", sys.executable, "-m", "polarwatch.jobs.runner"]
         self._processes = {
             name: Child(name, [*command, name], environment=environment) for name in JOBS
         }

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from harness import record
 
+from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Mention, Passage
 from polarwatch.storage.database import Connection, connect, migrate
-from polarwatch.storage.lag import keep_sample
+from polarwatch.storage.lag import save_sample
 from polarwatch.storage.mentions import store
-from polarwatch.storage.settings import adopt_study
-from polarwatch.streams.alerting import refresh_spikes
+from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
 
 STUDY = load_study(keywords=["police", "climate"], sides=["cnn", "foxnews"])
@@ -60,7 +60,7 @@ class Newsroom:
     def sample(self, seconds_ago=0, **lanes):
         """Store a lag sample. Lanes that are not given as (sent, waiting) are empty."""
         now = self.query("SELECT now()")[0].now - timedelta(seconds=seconds_ago)
-        keep_sample(self.db, now, {"live": (0, 0), "backfill": (0, 0)} | lanes)
+        save_sample(self.db, now, {"live": (0, 0), "backfill": (0, 0)} | lanes)
 
     def run(self, days_later=0):
         refresh_spikes(self.db, self.today + timedelta(days_later))

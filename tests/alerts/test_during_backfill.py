@@ -3,8 +3,10 @@ from datetime import timedelta
 import pytest
 
 from polarwatch.alerts import spikes
+from polarwatch.jobs import spikes as alerting
+from polarwatch.jobs.scores import SCORES
+from polarwatch.jobs.spikes import SPIKES
 from polarwatch.storage.jobs import has_rested
-from polarwatch.streams import alerting
 
 WEEK, DAY_S = range(7), 86400
 
@@ -83,5 +85,8 @@ def test_spikes_job_does_not_rest_longer_in_a_backfill(newsroom):
         "INSERT INTO job_runs (job, started, finished) SELECT unnest('{spikes, scores}'::text[]), "
         "now() - interval '1 hour', now() - interval '31 seconds'"
     )
-    rested = [has_rested(newsroom.db, job, timedelta(seconds=10)) for job in ("spikes", "scores")]
+    rested = [
+        has_rested(newsroom.db, job.name, job.interval, is_urgent=job.is_urgent)
+        for job in (SPIKES, SCORES)
+    ]
     assert rested == [True, False]

@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 from datetime import date, timedelta
 from importlib.metadata import version
 from types import SimpleNamespace
@@ -8,16 +9,18 @@ from harness import polarwatch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polarwatch.alerts import comparing
-from polarwatch.alerts.episodes import episodes
-from polarwatch.alerts.leads import alert_on_leads
+from polarwatch.alerts import window_tests as comparing
+from polarwatch.alerts.spikes import episodes
+from polarwatch.jobs.leads import alert_on_leads
+from polarwatch.jobs.spikes import has_spike_work
 from polarwatch.periods import Grain
-from polarwatch.storage.leads import Lead, Rivalry
+from polarwatch.storage.leads import Lead
 from polarwatch.storage.regard import mark_regard_stale
-from polarwatch.storage.sealing import REGARD_MODEL
-from polarwatch.storage.settings import adopt_study, fix_identity
-from polarwatch.streams.alerting import has_spike_work
+from polarwatch.storage.settings import REGARD_MODEL, fix_identity
+from polarwatch.storage.stale import Input, mark_changed
+from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
+from polarwatch.subjects import Subject
 
 WEEK = range(7)
 
@@ -57,7 +60,11 @@ def test_backfill_records_past_alerts_in_any_order_and_announces_none(newsroom):
     tests = "SELECT * FROM polarwatch.spike_tests ORDER BY day, window_days"
     in_pieces = newsroom.query(tests)
     newsroom.db.execute("DELETE FROM window_tests; DELETE FROM raised_alerts")
-    newsroom.db.execute("INSERT INTO stale_days SELECT 'police', 'broadcast', time FROM mentions")
+    mark_changed(
+        newsroom.db,
+        Input.MENTIONS,
+        newsroom.db.execute("SELECT series_id, time::date FROM mentions"),
+    )
     assert [a.summary for a in newsroom.run()] == [a.summary for a in alerts]
     assert newsroom.query(tests) == in_pieces
 
@@ -166,11 +173,16 @@ def test_backtest_lists_the_stored_alerts_and_fewer_when_less_sensitive(newsroom
 
 
 def test_new_lead_is_announced_once_and_an_old_one_is_only_recorded(newsroom):
-    today, media = newsroom.today, [Rivalry(m, "cnn", "foxnews") for m in ("broadcast", "social")]
+    today, media = (
+        newsroom.today,
+        [Subject("police", m, "cnn", "foxnews") for m in ("broadcast", "social")],
+    )
 
     def lead(keyword, lag, age):
         span = today - timedelta(2000), today - timedelta(age)
-        return Lead(keyword, Grain.MONTH, lag, *media, *span, 0.01)
+        return Lead(
+            Grain.MONTH, lag, *(replace(one, keyword=keyword) for one in media), *span, 0.01
+        )
 
     def report(*leads):
         alert_on_leads(newsroom.db, leads, today, {"software": "1"})

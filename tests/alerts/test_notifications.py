@@ -7,9 +7,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from webhook import webhook
 
-from polarwatch.alerts import notify
 from polarwatch.alerts.message import compose, inert
-from polarwatch.alerts.notify import has_notifications, send_notifications, targets
+from polarwatch.jobs import notify
+from polarwatch.jobs.notify import has_notifications, send_notifications, targets
 from polarwatch.records import InputError
 from polarwatch.storage.alerts import announce, insert_alert
 from polarwatch.storage.pseudonyms import pseudonyms

@@ -5,12 +5,11 @@ from harness import record
 from polarwatch.alerts.operations import check_operations
 from polarwatch.records import Rejected
 from polarwatch.storage.database import connect
-from polarwatch.storage.health import keep_rejects
-from polarwatch.storage.sealing import REGARD_MODEL
-from polarwatch.storage.settings import fix_identity
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Lane
-from polarwatch.streams.watch import Watch
+from polarwatch.storage.rejects import insert_rejects
+from polarwatch.storage.settings import REGARD_MODEL, fix_identity
+from polarwatch.streams.health_check import HealthCheck
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Lane
 
 
 def firing(room, **due_since):
@@ -51,9 +50,9 @@ def test_lag_alerts_when_it_grows_or_stalls_but_not_for_a_backfill_at_work(newsr
 
 
 def test_rejects_alert_when_they_are_many_and_a_real_share(newsroom):
-    keep_rejects(newsroom.db, [Rejected(str(n), "not JSON") for n in range(49)])
+    insert_rejects(newsroom.db, [Rejected(str(n), "not JSON") for n in range(49)])
     assert firing(newsroom) == set()
-    keep_rejects(newsroom.db, [Rejected("another", "not JSON")])
+    insert_rejects(newsroom.db, [Rejected("another", "not JSON")])
     assert firing(newsroom) == {("rejects", "messages")}
     newsroom.sample(600), newsroom.sample(live=(100_000, 0))
     assert firing(newsroom) == set()
@@ -88,7 +87,7 @@ def test_one_watch_of_two_samples_the_real_lag(newsroom, broker, one_database_ur
             producer.send(record(id=str(number)))
     with connect(one_database_url) as other:
         for db in (newsroom.db, other):
-            Watch(broker, one_database_url, []).look(db)
+            HealthCheck(broker, one_database_url, []).look(db)
     samples = newsroom.query("SELECT lane, sent, waiting FROM polarwatch.consumer_lag")
     assert sorted(samples) == sorted((lane, *[7 * (lane is Lane.BACKFILL)] * 2) for lane in Lane)
     assert newsroom.query("SELECT silence_s < 1e3 FROM polarwatch.pulse") == [(True,)]

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from harness import record
 
+from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Mention, Passage
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.mentions import store
-from polarwatch.storage.settings import adopt_study
-from polarwatch.streams.alerting import refresh_spikes
+from polarwatch.storage.stale import Input, mark_changed
+from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study
 
 SIDES = {"left": {"sources": ["cnn", "msnbc"]}, "right": {"sources": ["foxnews"]}}
@@ -64,7 +65,7 @@ def test_recorded_outage_of_one_source_raises_no_spike_and_files_restore_its_tes
     filled = stored_tests(db)
     assert [test.units_a for test in filled if test.day == TODAY.date()] == [7 * 8, 30 * 8]
     db.execute("DELETE FROM past_outages; DELETE FROM window_tests")
-    db.execute("INSERT INTO stale_days SELECT 'police', 'broadcast', time FROM mentions")
+    mark_changed(db, Input.MENTIONS, db.execute("SELECT series_id, time::date FROM mentions"))
     alerts(db)
     assert stored_tests(db) == filled
 
@@ -92,7 +93,7 @@ def test_upgrade_makes_stored_tests_again_and_announces_no_old_alert(db):
     alerts(db)
     right = stored_tests(db)
     db.execute(
-        "UPDATE window_tests SET baseline = 9, strength = 0; DELETE FROM untested_days; "
+        "UPDATE window_tests SET baseline = 9, strength = 0; DELETE FROM stale_work; "
         "ALTER TABLE mentions DROP backfilled; ALTER TABLE window_tests DROP left_out; "
         "DROP TABLE tested_outages; DROP INDEX ledger_medium_time_idx; "
         "DELETE FROM migrations WHERE name = '012_live_alerts.sql'"

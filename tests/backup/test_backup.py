@@ -17,20 +17,22 @@ from typer.testing import CliRunner
 
 from polarwatch.cli import app
 from polarwatch.ingest.synthetic import STUDY
+from polarwatch.jobs.scores import SCORES
 from polarwatch.records import InputError
 from polarwatch.storage.backup import MANIFEST, read_backup, write_backup
 from polarwatch.storage.database import connect, known_migrations, migrate, scalar
-from polarwatch.storage.gaps import missed_by_lane, note_gaps
 from polarwatch.storage.health import beat, sign_off
-from polarwatch.storage.settings import adopt_study
-from polarwatch.streams.jobs import SCORES
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.rewind import rewind_if_restored
-from polarwatch.streams.topics import Lane
+from polarwatch.storage.offsets import missed_by_lane, note_gaps
+from polarwatch.storage.stale import Input, mark_changed
+from polarwatch.storage.studies import adopt_study
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.rewind import rewind_if_restored
+from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import load_study
 
 DEMO = Path(__file__).with_name("demo.zip")
 HELD = json.loads(DEMO.with_suffix(".json").read_text())
+BOOKKEEPING = {"settings", "stale_days", "stale_regard", "untested_days", "waiting_years"}
 
 
 @pytest.fixture
@@ -94,9 +96,11 @@ def stored_scores(db):
 def test_demo_backup_opens_with_all_that_it_held(database_url):
     run("restore", DEMO, database_url)
     with connect(database_url) as db:
-        counts = {name: scalar(db, f"SELECT count(*) FROM {name}") for name in HELD["rows"]}
-        grown = {"settings": HELD["rows"]["settings"] + 1, "migrations": len(known_migrations())}
-        assert counts == HELD["rows"] | grown
+        held = {name: count for name, count in HELD["rows"].items() if name not in BOOKKEEPING}
+        counts = {name: scalar(db, f"SELECT count(*) FROM {name}") for name in held}
+        assert counts == held | {"migrations": len(known_migrations())}
+        names = {row.name for row in db.execute("SELECT name FROM settings")}
+        assert names == {"study", "pseudonym key", "encoder", "regard model", "restored"}
         assert counts["mentions"] == counts["mention_regard"] == HELD["records"] > 100
         assert scalar(db, "SELECT content FROM rejected_messages") == b"not\ta\\record\0\xff"
 
@@ -115,10 +119,7 @@ def test_demo_backup_opens_with_all_that_it_held(database_url):
 
         saved = stored_scores(db)
         db.execute("DELETE FROM period_scores")
-        db.execute(
-            "INSERT INTO stale_days SELECT keyword, medium, time "
-            "FROM mentions JOIN series ON id = series_id"
-        )
+        mark_changed(db, Input.MENTIONS, db.execute("SELECT series_id, time::date FROM mentions"))
         SCORES.run(db, on_demand=True)
         assert stored_scores(db) == [pytest.approx(row, abs=1e-9) for row in saved]
 
@@ -182,7 +183,7 @@ def test_older_backup_is_loaded_at_its_own_migration_and_upgraded(
     with connect(one_database_url) as db:
         assert contents(db) == contents(old)
         assert stored_scores(db) == stored_scores(demo)
-        assert scalar(db, "SELECT count(*) FROM untested_days")  # which a later migration fills
+        assert scalar(db, "SELECT count(*) FROM stale_work WHERE job = 'spikes'")  # by a migration
 
 
 @pytest.mark.timeout(1500)  # a first start compiles the int8 encoder

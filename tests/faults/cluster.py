@@ -15,14 +15,14 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from polarwatch.loopback import LOOPBACK, free_port
-from polarwatch.process import Child
 from polarwatch.records import InputError
 from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
+from polarwatch.services.loopback import LOOPBACK, free_port
 from polarwatch.services.postgresql import private_postgresql
+from polarwatch.services.process import Child
 from polarwatch.storage.database import Session, connect, migrate
-from polarwatch.streams.security import private_login
-from polarwatch.streams.topics import Broker
+from polarwatch.streams.kafka.security import private_login
+from polarwatch.streams.kafka.topics import Broker
 
 TESTS = Path(__file__).parents[1]
 CHROOT = Path("/var/tmp/polarwatch-timescaledb")  # .ci/timescaledb builds it

@@ -15,8 +15,8 @@ from faults.kinds import KINDS, QUICK, mid_transaction
 from faults.traffic import LANES, Traffic, vector_of
 from harness import polarwatch
 
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Lane
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Lane
 
 BURST = 50  # messages, once a second
 WORKERS = 2  # at the start of a round, and so from one to three within it

@@ -11,7 +11,7 @@ from random import Random
 import numpy as np
 
 from polarwatch.records import MAX_RECORD_BYTES
-from polarwatch.streams.topics import Lane
+from polarwatch.streams.kafka.topics import Lane
 
 LANES = (Lane.LIVE, Lane.BACKFILL)
 KEYWORDS, SIDES = ("police", "immigration"), ("cnn", "foxnews")

@@ -17,7 +17,7 @@ from polarwatch.inference.backends import Backend
 from polarwatch.inference.regard import scorer
 from polarwatch.records import Span
 from polarwatch.storage import ledger
-from polarwatch.streams import agents
+from polarwatch.streams.agents import app as agents
 
 
 class HashEncoder:
@@ -88,7 +88,7 @@ if __name__ == "__main__":
         MUTATIONS[mutation]()
 
     from polarwatch.cli import main
-    from polarwatch.streams.jobs import JOBS
+    from polarwatch.jobs.runner import JOBS
 
     scores = replace(JOBS["scores"], interval=timedelta(seconds=30))
     JOBS.clear()

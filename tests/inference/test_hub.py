@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import polarwatch, record, write_records
 
-from polarwatch.loopback import LOOPBACK, free_port
+from polarwatch.services.loopback import LOOPBACK, free_port
 
 
 @pytest.fixture

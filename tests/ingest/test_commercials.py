@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from polarwatch.ingest.commercials import BreakFilter
-from polarwatch.ingest.cues import Cue, parse_cue
+from polarwatch.ingest.captions.commercials import BreakFilter
+from polarwatch.ingest.captions.cues import Cue, parse_cue
 
 # Model-labelled from the full text, after the rule was fixed on the other four programmes: the
 # first and last number of each run of cues that hold nothing but a commercial.

@@ -6,10 +6,10 @@ from harness import record
 from hypothesis import given
 from hypothesis import strategies as st
 
+from polarwatch.ingest.captions.cues import Cue
+from polarwatch.ingest.captions.turns import Joiner
 from polarwatch.ingest.cleaning import clean
-from polarwatch.ingest.cues import Cue
 from polarwatch.ingest.matching import Matcher
-from polarwatch.ingest.turns import Joiner
 from polarwatch.study import load_study
 
 MATCHER = Matcher(load_study())

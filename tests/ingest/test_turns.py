@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polarwatch.ingest.cues import Cue, parse_cue
-from polarwatch.ingest.turns import MAX_TURN, Joiner
+from polarwatch.ingest.captions.cues import Cue, parse_cue
+from polarwatch.ingest.captions.turns import MAX_TURN, Joiner
 from polarwatch.records import BadRecord
 
 ZERO = datetime(2020, 6, 1, 21, tzinfo=UTC)

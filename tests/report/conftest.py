@@ -10,14 +10,14 @@ import pytest
 from harness import record
 
 from polarwatch.analysis.regard_spans import target_of
+from polarwatch.jobs.regard import refresh_regard
+from polarwatch.jobs.scores import refresh_scores
+from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Mention, Passage, Span
 from polarwatch.storage.database import Connection, connect, migrate
 from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import Regard, store_regard
-from polarwatch.storage.settings import adopt_study
-from polarwatch.streams.alerting import refresh_spikes
-from polarwatch.streams.regard_job import refresh_regard
-from polarwatch.streams.scoring import refresh_scores
+from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study, load_study
 
 REGARD = {"looters": (-0.8, -0.7, 0), "shopkeepers": (0.6, 0, -0.7), "<u>mob</u>": (-0.8, -0.7, 0)}

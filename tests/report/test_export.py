@@ -9,17 +9,17 @@ from keeper import Keeper
 from two_sides import leader_and_follower, let_history_settle, store_scores, store_talk
 from webhook import webhook
 
-from polarwatch.alerts.notify import has_notifications
+from polarwatch.jobs.leads import LEADS
+from polarwatch.jobs.notify import has_notifications
 from polarwatch.periods import Grain, Period, utc_today
 from polarwatch.records import InputError
-from polarwatch.storage.alerts import announce, keep_open
+from polarwatch.storage.alerts import announce, sync_open_alerts
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.health import beat
-from polarwatch.storage.lag import keep_sample
-from polarwatch.storage.settings import adopt_study
-from polarwatch.streams.jobs import LEADS
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Lane
+from polarwatch.storage.lag import save_sample
+from polarwatch.storage.studies import adopt_study
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import load_study
 
 HALF_LOADED = "periods may be half loaded"
@@ -63,7 +63,7 @@ def test_an_old_or_missing_lag_sample_never_passes_for_an_empty_kafka(
     if has_worker:
         beat(keeper.db, "a worker", "torch")
     if age_s:
-        keep_sample(keeper.db, datetime.now(UTC) - timedelta(seconds=age_s), {"backfill": (9, 0)})
+        save_sample(keeper.db, datetime.now(UTC) - timedelta(seconds=age_s), {"backfill": (9, 0)})
     for text in outputs(keeper, caplog, tmp_path):
         assert "No worker has checked Kafka" in text
         assert HALF_LOADED in text
@@ -72,11 +72,11 @@ def test_an_old_or_missing_lag_sample_never_passes_for_an_empty_kafka(
 def test_without_a_broker_export_waits_for_the_workers_next_sample(keeper, caplog):
     keeper.put([record()])
     beat(keeper.db, "a worker", "torch")
-    keep_sample(keeper.db, datetime.now(UTC), {"backfill": (0, 0)})
+    save_sample(keeper.db, datetime.now(UTC), {"backfill": (0, 0)})
     with ThreadPoolExecutor() as pool:
         export = pool.submit(keeper.export)
         while not export.done():
-            keep_sample(keeper.db, datetime.now(UTC), {"backfill": (900, 829), "regard": (9, 9)})
+            save_sample(keeper.db, datetime.now(UTC), {"backfill": (900, 829), "regard": (9, 9)})
     export.result()
     assert "829 records still waiting" in caplog.text
 
@@ -116,7 +116,7 @@ def test_the_default_period_hides_no_test_and_no_word_list(keeper):
 
 def test_export_sends_no_notification(keeper, monkeypatch):
     row = {"summary": "A feed fell silent.", "software": "test"}
-    [alert] = keep_open(keeper.db, "silent_feed", {"a feed": row}, timedelta(0)).values()
+    [alert] = sync_open_alerts(keeper.db, "silent_feed", {"a feed": row}, timedelta(0)).values()
     announce(keeper.db, alert)
     with webhook() as server:
         monkeypatch.setenv("POLARWATCH_NOTIFY", server.url)

@@ -13,7 +13,7 @@ from polarwatch.records import Span
 from polarwatch.storage import sealing
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.regard import Regard, store_regard
-from polarwatch.storage.words import keep_classifier
+from polarwatch.storage.words import save_classifier
 from polarwatch.study import load_study
 
 TEXT = "police {0} hurt @janedoe and @ann-quixley and thanks@zorblat and nurses on taxes {0}"
@@ -103,7 +103,7 @@ def test_an_upgrade_takes_handles_out_of_stored_word_lists(keeper):
         {"method": "integrated_gradients", "side": "x", "rank": rank, "word": word, "score": 1}
         for rank, word in enumerate(listed, 1)
     ]
-    keep_classifier(keeper.db, row, words, None)
+    save_classifier(keeper.db, row, words, None)
     migrate(keeper.db)
     assert [row["word"] for row in keeper.export("--table", "topic_words")] == ["nurses", "thanks"]
 

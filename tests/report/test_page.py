@@ -8,14 +8,14 @@ import pytest
 from bs4 import BeautifulSoup
 
 from polarwatch.alerts.operations import check_operations
+from polarwatch.jobs.retention import MONTHS, apply_retention
 from polarwatch.report.page import render_page, render_report
 from polarwatch.report.server import serve_page
-from polarwatch.storage.gaps import Partition, note_gaps
 from polarwatch.storage.health import beat
 from polarwatch.storage.leads import replace_comparisons
-from polarwatch.storage.settings import keep_setting
-from polarwatch.storage.words import keep_classifier
-from polarwatch.streams.retention import MONTHS, apply_retention
+from polarwatch.storage.offsets import Partition, note_gaps
+from polarwatch.storage.settings import save_setting
+from polarwatch.storage.words import save_classifier
 
 TAXES = "taxes in broadcast, cnn and foxnews"
 
@@ -164,7 +164,7 @@ def test_leads_show_the_verdict_every_lag_and_the_shared_words(studio):
             {"method": "integrated_gradients", "side": "cnn", "rank": at, "word": word, "score": 1}
             for at, word in enumerate(["reform", f"{medium}-only"])
         ]
-        keep_classifier(studio.db, classifier, words, None)
+        save_classifier(studio.db, classifier, words, None)
 
     soup = page(studio)
     assert texts(soup, "#leads .answer") == [
@@ -203,7 +203,7 @@ def test_a_private_account_is_not_named_even_by_its_pseudonym(studio):
 def test_sealed_periods_keep_their_scores_and_the_page_says_why_quotes_are_gone(studio):
     studio.watch()
     studio.talk("police", [800], apart=True, shows=6)
-    keep_setting(studio.db, MONTHS, "12")
+    save_setting(studio.db, MONTHS, "12")
     apply_retention(studio.db)
     soup = page(studio, grain="day")
     assert rows(soup, "#ranking")[0][1] == "apart"

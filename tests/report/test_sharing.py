@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from polarwatch.cli import app
 from polarwatch.records import InputError, Rejected
-from polarwatch.storage.health import keep_rejects
+from polarwatch.storage.rejects import insert_rejects
 
 
 def run(studio, *arguments):
@@ -21,7 +21,7 @@ def test_no_view_and_no_file_holds_a_quote_when_asked_not_to(studio, tmp_path):
     studio.talk("police", range(8, 20))
     studio.talk("police", [0], apart=True, shows=9, text="{} were there at half past nine")
     studio.talk("taxes", [0], shows=1, text="{} made looters rob shopkeepers")
-    keep_rejects(studio.db, [Rejected("a topic", "time: 'half past nine' is not ISO 8601")])
+    insert_rejects(studio.db, [Rejected("a topic", "time: 'half past nine' is not ISO 8601")])
     file = tmp_path / "report.html"
 
     def quotes(text):

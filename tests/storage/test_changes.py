@@ -14,17 +14,19 @@ from keeper import OLD_ENCODER, OLD_SCORER, analyzed, deleted, post, score, use_
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import encoder_identity, load_encoder
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs import model_change as switching
+from polarwatch.jobs.regard import REGARD
+from polarwatch.jobs.scores import SCORES
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Passage
 from polarwatch.storage.database import Session, connect
 from polarwatch.storage.jobs import job_lock
-from polarwatch.storage.settings import adopt_study, keep_setting, setting, stored_study
-from polarwatch.streams import switching
-from polarwatch.streams.agents import Message
-from polarwatch.streams.embedding import Embedding
-from polarwatch.streams.jobs import REGARD, SCORES
-from polarwatch.streams.pacing import Turns
-from polarwatch.streams.topics import Lane
+from polarwatch.storage.settings import save_setting, setting
+from polarwatch.storage.studies import adopt_study, stored_study
+from polarwatch.streams.agents.app import Message
+from polarwatch.streams.agents.keyword import KeywordHandler
+from polarwatch.streams.agents.scheduler import CpuScheduler
+from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import Study
 
 START = datetime(2019, 6, 29, tzinfo=UTC)
@@ -98,7 +100,9 @@ def test_worker_with_the_old_study_stops_though_it_has_nothing_to_store(keeper, 
     keeper.study = study()
     keeper.put([record(text)])
     adopt_study(keeper.db, study(["police", "taxes"]))
-    handle = Embedding(Lane.BACKFILL, Matcher(study()), Mock(backend="torch"), Turns(), Mock())
+    handle = KeywordHandler(
+        Lane.BACKFILL, Matcher(study()), Mock(backend="torch"), CpuScheduler(), Mock()
+    )
     with closing(Session(keeper.url)) as session, pytest.raises(InputError, match="changed the"):
         handle(session, [Message("here", record(text).encode())])
 
@@ -226,7 +230,7 @@ def test_plain_rescore_keeps_the_databases_model(keeper, monkeypatch, machines_b
     monkeypatch.setenv("POLARWATCH_BACKEND", machines_backend)
     own = "first/int8-3/window"
     keeper.put([post(1, "a")], regard=False)
-    keep_setting(keeper.db, "regard model", own)
+    save_setting(keeper.db, "regard model", own)
 
     version = "second"
     with pytest.raises(InputError, match=r"Nothing was changed.*--backend"):
@@ -265,13 +269,13 @@ def test_unasked_job_lets_a_year_rest_but_export_does_not(keeper, job, view):
         return [n for (n,) in keeper.query(rows)]
 
     assert counts(1) == [1, 1]
-    keeper.db.execute("UPDATE waiting_years SET rests_until = now() + '1 hour'")
+    keeper.db.execute("UPDATE year_rests SET rests_until = now() + '1 hour'")
     assert counts(2) == [2, 1]
     keeper.db.execute("DELETE FROM job_runs")
     assert not job.is_due(keeper.db)
     assert keeper.export("--table", view, "--period", "year")[0]["n_a"] == 2
-    keeper.db.execute("UPDATE waiting_years SET rests_until = now() + '1 hour'")
+    keeper.db.execute("UPDATE year_rests SET rests_until = now() + '1 hour'")
     assert counts(3) == [3, 2]
-    keeper.db.execute("UPDATE waiting_years SET rests_until = now(); DELETE FROM job_runs")
+    keeper.db.execute("UPDATE year_rests SET rests_until = now(); DELETE FROM job_runs")
     job.run(keeper.db)
     assert keeper.query(f"SELECT n_a FROM polarwatch.{view} WHERE grain = 'year'") == [(3,)]

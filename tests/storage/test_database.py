@@ -5,8 +5,9 @@ from datetime import timedelta
 import psycopg
 import pytest
 
-from polarwatch.loopback import free_port
+from polarwatch.jobs.job import Job
 from polarwatch.records import InputError
+from polarwatch.services.loopback import free_port
 from polarwatch.storage.database import (
     Session,
     connect,
@@ -16,8 +17,7 @@ from polarwatch.storage.database import (
     timescale_version,
 )
 from polarwatch.storage.health import read_health
-from polarwatch.storage.lag import BACKFILL, keep_sample
-from polarwatch.streams.jobs import Job
+from polarwatch.storage.lag import BACKFILL, save_sample
 
 
 def test_workers_may_migrate_at_the_same_time(database_url):
@@ -113,7 +113,7 @@ def test_long_run_does_not_hold_back_the_next_for_long(db):
 
 
 def test_killed_job_is_soon_tried_again_even_in_a_backfill(db):
-    keep_sample(db, scalar(db, "SELECT now()"), {BACKFILL: (100, 50)})
+    save_sample(db, scalar(db, "SELECT now()"), {BACKFILL: (100, 50)})
     db.execute("INSERT INTO job_runs (job, started) VALUES ('test', now() - interval '31 seconds')")
     assert Job("test", timedelta(seconds=10), lambda _: True, lambda _: None).is_due(db)
 
@@ -127,7 +127,7 @@ def test_jobs_rest_longer_in_a_backfill_unless_they_are_urgent(db, interval_s, r
     def is_due(rested_s, waiting):
         with db.transaction(force_rollback=True):  # in which the clock stands still
             now = scalar(db, "SELECT now()")
-            keep_sample(db, now, {BACKFILL: (100, waiting)})
+            save_sample(db, now, {BACKFILL: (100, waiting)})
             times = [now - timedelta(seconds=ago) for ago in (rested_s + ran_s, rested_s)]
             db.execute(
                 "INSERT INTO job_runs (job, started, finished) VALUES ('test', %s, %s)", times

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from polarwatch.storage.gaps import Partition, Stretch, note_gaps, note_read
+from polarwatch.storage.offsets import Partition, Stretch, note_gaps, note_read
 
 
 def at(minute):

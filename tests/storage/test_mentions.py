@@ -9,14 +9,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs.scores import has_stale_scores, refresh_scores
+from polarwatch.offline import counted_mentions
 from polarwatch.periods import Grain, latest_day
 from polarwatch.records import InputError
 from polarwatch.storage.audit import audit
 from polarwatch.storage.mentions import store
 from polarwatch.storage.scores import read_scores
-from polarwatch.storage.settings import adopt_study
-from polarwatch.streams.offline import counted_mentions
-from polarwatch.streams.scoring import has_stale_scores, refresh_scores
+from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
 
 STUDY = load_study()
@@ -138,7 +138,7 @@ def test_rolling_window_moves_on_when_no_record_comes(db, monkeypatch):
     put(db, [record(time=datetime.now(UTC) - timedelta(days=3))])
     assert scored(db, Grain.ROLLING)[-1] == ("police", str(today), 1, 0)
     later = today + timedelta(5)
-    for module in ("periods", "storage.scores", "streams.scoring"):
+    for module in ("periods", "jobs.scores"):
         monkeypatch.setattr(f"polarwatch.{module}.latest_day", lambda: later)
     assert scored(db, Grain.ROLLING)[-1] == ("police", str(later), 1, 0)
 

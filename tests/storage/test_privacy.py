@@ -4,12 +4,12 @@ import pytest
 from harness import record
 from keeper import Keeper, analyzed, deleted, post
 
+from polarwatch.jobs.cleanup import TOMBSTONES
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Rejected
 from polarwatch.storage import tombstones
-from polarwatch.storage.health import keep_rejects
 from polarwatch.storage.pseudonyms import Pseudonyms
-from polarwatch.streams.jobs import TOMBSTONES
+from polarwatch.storage.rejects import insert_rejects
 from polarwatch.study import Public
 
 LINK = "https://example.org/status"
@@ -88,7 +88,7 @@ def test_forgotten_account_leaves_no_text_and_no_replay_brings_it_back(each_keep
         Rejected("offset 2", "no time", b'{"account": "user2"}'),
     ]
     keeper.put(theirs + others)
-    keep_rejects(keeper.db, rejects)
+    insert_rejects(keeper.db, rejects)
     keeper.db.execute(
         "WITH alert AS (INSERT INTO raised_alerts (kind, subject, state, summary, software) "
         "VALUES ('divergence', '', 'open', '', '') RETURNING id) INSERT INTO evidence_quotes "
@@ -100,7 +100,7 @@ def test_forgotten_account_leaves_no_text_and_no_replay_brings_it_back(each_keep
     assert len(keeper.query("SELECT FROM evidence_quotes")) == len(others)
 
     keeper.put([*theirs, post(9, "whisperer", "a new secret about police")])
-    keep_rejects(keeper.db, rejects)
+    insert_rejects(keeper.db, rejects)
     assert keeper.export() == analyzed(others, keeper.study)
     assert [row["origin"] for row in keeper.export("--table", "rejects")] == ["offset 2"]
     assert "secret" not in keeper.everything()
@@ -112,9 +112,9 @@ def test_forgotten_account_leaves_no_text_and_no_replay_brings_it_back(each_keep
 def test_forgetting_an_account_spares_rejects_that_only_share_a_word_with_it(keeper, field):
     content = b'{"%b": "cnn"}' % field.encode()
     captions = [Rejected(f"offset {n}", "no time", content) for n in range(2)]
-    keep_rejects(keeper.db, [captions[0], Rejected("theirs", "no time", b'{"account":"CNN"}')])
+    insert_rejects(keeper.db, [captions[0], Rejected("theirs", "no time", b'{"account":"CNN"}')])
     keeper.run("forget", "--source", "twitter", "--account", "CNN")
-    keep_rejects(keeper.db, captions[1:])
+    insert_rejects(keeper.db, captions[1:])
     assert [row["origin"] for row in keeper.export("--table", "rejects")] == [
         one.origin for one in captions
     ]
@@ -122,7 +122,7 @@ def test_forgetting_an_account_spares_rejects_that_only_share_a_word_with_it(kee
 
 def test_forgotten_name_is_found_in_a_reject_that_escapes_it(keeper):
     contents = rb'{"account": "Jos\u00e9"}', rb'{"id": "did:plc:a\/3k"}'
-    keep_rejects(keeper.db, [Rejected("offset 1", "no time", content) for content in contents])
+    insert_rejects(keeper.db, [Rejected("offset 1", "no time", content) for content in contents])
     keeper.run("forget", "--source", "bluesky", "--account", "José", "--post", "did:plc:a/3k")
     assert not keeper.export("--table", "rejects")
 
@@ -130,7 +130,7 @@ def test_forgotten_name_is_found_in_a_reject_that_escapes_it(keeper):
 def test_post_is_forgotten_by_its_id_or_its_pseudonym_even_before_it_comes(keeper):
     records = [post(n, f"user{n}") for n in range(4)] + [post(4, "FoxNews"), record(id="turn")]
     keeper.put(records[1:])
-    keep_rejects(keeper.db, [Rejected("offset 1", "no time", b'{"id":"post1x"}')])
+    insert_rejects(keeper.db, [Rejected("offset 1", "no time", b'{"id":"post1x"}')])
     pseudonym = quotes(keeper)[2].record_id  # of the third post
     keeper.run("forget", "--source", "twitter", "--post", "post1x", "--post", pseudonym)
     keeper.run("forget", "--source", "twitter", "--account", "foxnews")

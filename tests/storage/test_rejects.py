@@ -5,17 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from harness import wait_for
 
+from polarwatch.jobs.runner import JOBS
 from polarwatch.records import Rejected
 from polarwatch.storage.database import connect, scalar, snapshot
-from polarwatch.storage.health import keep_rejects
-from polarwatch.storage.reject_limits import (
+from polarwatch.storage.rejects import (
     TooManyRejects,
     allow_rejects,
     count_rejects,
+    erase_rejects,
+    insert_rejects,
     stopped_lanes,
 )
-from polarwatch.storage.rejects import erase_rejects
-from polarwatch.streams.jobs import JOBS
 
 KEPT = "SELECT id, time, origin, reason, content FROM rejected_messages ORDER BY id"
 
@@ -27,7 +27,7 @@ def table_file(db):
 
 def test_expired_and_deleted_rejects_leave_the_tables_file_despite_an_open_snapshot(keeper):
     db, names = keeper.db, ["expired", "deleted", "recent"]
-    keep_rejects(db, [Rejected(name, "no time", f"by @{name}".encode()) for name in names * 2])
+    insert_rejects(db, [Rejected(name, "no time", f"by @{name}".encode()) for name in names * 2])
     age = "UPDATE rejected_messages SET time = now() - make_interval(days => %s) WHERE origin = %s"
     db.execute(age, [29, "recent"])
     assert not JOBS["rejects"].has_work(db)
@@ -46,7 +46,7 @@ def test_expired_and_deleted_rejects_leave_the_tables_file_despite_an_open_snaps
 
 
 def test_erasing_waits_for_a_backup_and_lets_workers_write_meanwhile(keeper):
-    keep_rejects(keeper.db, [Rejected("first", "no time")])
+    insert_rejects(keeper.db, [Rejected("first", "no time")])
     waiting = (
         "SELECT 1 FROM pg_locks WHERE relation = 'rejected_messages'::regclass AND NOT granted"
     )
@@ -55,7 +55,7 @@ def test_erasing_waits_for_a_backup_and_lets_workers_write_meanwhile(keeper):
             backup.execute("LOCK rejected_messages IN ACCESS SHARE MODE")
             erasing = pool.submit(erase_rejects, db, [1])
             wait_for(lambda: keeper.query(waiting))
-            keep_rejects(keeper.db, [Rejected("second", "no time")])
+            insert_rejects(keeper.db, [Rejected("second", "no time")])
         erasing.result()
     assert [row.origin for row in keeper.query(KEPT)] == ["second"]
 

@@ -6,15 +6,16 @@ import pytest
 from harness import record
 from keeper import OLD_ENCODER, analyzed, deleted, use_new_models
 
+from polarwatch.jobs import retention
+from polarwatch.jobs.runner import RETENTION
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
 from polarwatch.storage.database import connect
 from polarwatch.storage.jobs import job_lock
-from polarwatch.storage.sealing import ENCODER, REGARD_MODEL, seal
-from polarwatch.storage.settings import adopt_study
+from polarwatch.storage.sealing import seal
+from polarwatch.storage.settings import ENCODER, REGARD_MODEL
+from polarwatch.storage.studies import adopt_study
 from polarwatch.storage.words import sample_passages
-from polarwatch.streams import retention
-from polarwatch.streams.jobs import RETENTION
 from polarwatch.study import load_study
 
 STUDY = load_study(keywords=["police"], sides=["cnn", "foxnews"])

@@ -9,7 +9,7 @@ from harness import record, wait_for
 from webhook import webhook
 
 from polarwatch.storage.lag import backfill_began
-from polarwatch.streams.topics import Lane
+from polarwatch.streams.kafka.topics import Lane
 
 USUAL = ["held a briefing", "closed a road", "gave an update", "issued a statement"]
 PLANTED = ["bravely rescued families", "are our heroes", "protect our children", "saved a life"]

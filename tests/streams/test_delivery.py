@@ -13,12 +13,12 @@ from harness import POLARWATCH, record, wait_for, write_records
 from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
-from polarwatch.process import Child
+from polarwatch.services.process import Child
 from polarwatch.storage.database import is_set_up, migrate
-from polarwatch.storage.deliveries import begin_delivery, losses
-from polarwatch.storage.gaps import Partition, Stretch, note_gaps, note_read
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Broker, Lane
+from polarwatch.storage.ingest_losses import begin_delivery, losses
+from polarwatch.storage.offsets import Partition, Stretch, note_gaps, note_read
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Broker, Lane
 
 TESTS = Path(__file__).parents[1]
 STAND_IN = {

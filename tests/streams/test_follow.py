@@ -17,7 +17,7 @@ from polarwatch.ingest.feeds.x import FilteredStream
 from polarwatch.records import MAX_RECORD_BYTES, InputError
 from polarwatch.storage.database import migrate
 from polarwatch.streams.follow import follow_feed
-from polarwatch.streams.topics import PARTITIONS, Lane
+from polarwatch.streams.kafka.topics import PARTITIONS, Lane
 from polarwatch.study import Study
 
 SILENCE_S = 1

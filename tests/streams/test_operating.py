@@ -14,14 +14,14 @@ from harness import Monitor, record, wait_for, write_records
 from kafka import TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from polarwatch.loopback import LOOPBACK, free_port
 from polarwatch.records import InputError, Rejected
 from polarwatch.services.kafka import private_kafka
-from polarwatch.storage.health import keep_rejects
+from polarwatch.services.loopback import LOOPBACK, free_port
+from polarwatch.storage.rejects import insert_rejects
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.security import PREFIX, Security
+from polarwatch.streams.kafka.topics import Broker, Lane
 from polarwatch.streams.metrics import serve_metrics
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.security import PREFIX, Security
-from polarwatch.streams.topics import Broker, Lane
 
 PASSWORD = "correct-horse"
 
@@ -65,7 +65,7 @@ def test_what_kafka_dropped_is_a_gap_and_rejects_are_replayed_and_all_shows_in_m
     assert wait_for(lambda: monitor.query(firing)) == [("backfill",), ("live",), ("segments",)]
 
     early = Rejected("a clock that was slow", "time: in the future", *talk("e"))
-    keep_rejects(monitor.db, [early, Rejected("x", "no id", b'{"errors": 1}')])
+    insert_rejects(monitor.db, [early, Rejected("x", "no id", b'{"errors": 1}')])
     table = monitor.run("rejects", "list").stdout
     assert re.search(r"captions, partition \d, offset 4 +not JSON.*\\xff\\x1b\[2J", table)
     assert "No reject has the id 9." in monitor.run("rejects", "replay", 9, status=1).stderr

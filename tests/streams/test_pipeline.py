@@ -11,11 +11,11 @@ from harness import polarwatch, record, wait_for, write_records
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import encoder_identity, load_encoder
 from polarwatch.ingest.matching import Matcher
+from polarwatch.offline import counted_mentions
 from polarwatch.records import MAX_RECORD_BYTES
-from polarwatch.storage.settings import keep_setting
-from polarwatch.streams.offline import counted_mentions
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.topics import Lane
+from polarwatch.storage.settings import save_setting
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import load_study
 
 
@@ -155,6 +155,6 @@ def test_bad_messages_are_kept_with_their_reasons_and_block_nothing(one_monitor)
     worker.stop()
     assert process.returncode == 0
     assert "No worker is running" in monitor.run("status", status=1).stdout
-    keep_setting(monitor.db, "encoder", encoder_identity(Backend.OPENVINO))  # on any machine
+    save_setting(monitor.db, "encoder", encoder_identity(Backend.OPENVINO))  # on any machine
     refusal = monitor.run("worker", "--backend", "torch", status=1).stderr
     assert "was filled by the encoder" in refusal

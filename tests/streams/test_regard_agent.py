@@ -12,10 +12,9 @@ from polarwatch.inference.regard.scorer import load_scorer
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import InputError
 from polarwatch.storage.database import connect, migrate
-from polarwatch.storage.sealing import REGARD_MODEL
-from polarwatch.storage.settings import fix_identity
-from polarwatch.streams import regard
-from polarwatch.streams.topics import Lane
+from polarwatch.storage.settings import REGARD_MODEL, fix_identity
+from polarwatch.streams.agents import regard
+from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import load_study
 
 shipped = cache(load_scorer)

@@ -15,10 +15,10 @@ from polarwatch.ingest.feeds.segments import Pause, Segment
 from polarwatch.ingest.files import ReadOptions, read_files
 from polarwatch.storage import feeds
 from polarwatch.storage.database import Session, migrate
-from polarwatch.streams.agents import Message
-from polarwatch.streams.producer import Producer
-from polarwatch.streams.segments import Joining, advance
-from polarwatch.streams.topics import Lane
+from polarwatch.streams.agents.app import Message
+from polarwatch.streams.agents.segments import SegmentHandler, advance
+from polarwatch.streams.kafka.producer import Producer
+from polarwatch.streams.kafka.topics import Lane
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -57,7 +57,7 @@ def test_turn_that_a_crash_left_unsent_goes_out_with_the_replayed_batch(one_moni
     migrate(monitor.db)
     advance(monitor.db, "cnn", batch)
     with closing(Session(monitor.database_url)) as database:
-        Joining(monitor.broker)(database, [Message("here", one.encode()) for one in batch])
+        SegmentHandler(monitor.broker)(database, [Message("here", one.encode()) for one in batch])
     with monitor.broker.admin() as admin:
         assert monitor.broker.lag(admin, Lane.LIVE) == 1
     assert turns(monitor.db) == []

@@ -13,7 +13,7 @@ def test_app_that_cannot_start_gives_an_exit_status_and_no_exception(monkeypatch
 
     for name in (
         *("connect", "migrate", "adopt_encoder", "adopt_study", "rewind_if_restored"),
-        *("note_gaps", "Producer", "Joining", "PauseTimer"),
+        *("note_gaps", "Producer", "SegmentHandler", "PauseTimer"),
     ):
         monkeypatch.setattr(worker, name, MagicMock())
     monkeypatch.setattr(worker, "_serve", serve)

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from polarwatch.ingest.cue_clock import CueClock
+from polarwatch.ingest.captions.cue_clock import CueClock
 
 
 class FileCursor(BaseModel):

@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from polarwatch.ingest.cue_clock import CueClock
-from polarwatch.ingest.cues import TIMING, Cue, parse_cue
+from polarwatch.ingest.captions.cue_clock import CueClock
+from polarwatch.ingest.captions.cues import TIMING, Cue, parse_cue
 from polarwatch.ingest.feeds.caption_cursor import CaptionCursor, FileCursor, PipeCursor
 from polarwatch.ingest.feeds.cutting import Cutter
 from polarwatch.ingest.feeds.dating import LONGEST_GAP, ByArrival, ByStart

@@ -2,7 +2,7 @@
 
 import re
 
-from polarwatch.ingest.cues import MAX_CUE_LENGTH, NOT_A_CUE, TIMING
+from polarwatch.ingest.captions.cues import MAX_CUE_LENGTH, NOT_A_CUE, TIMING
 
 # Also what was meant to be a line of times, so that it is rejected and not taken for speech.
 _TIMES = re.compile(r"^ *\S{0,9}\d:\S{1,30} *-+ ?>", re.MULTILINE)

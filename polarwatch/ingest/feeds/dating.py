@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from polarwatch.ingest.archive import content_id
-from polarwatch.ingest.cue_clock import CueClock
-from polarwatch.ingest.cues import Cue
+from polarwatch.ingest.captions.cue_clock import CueClock
+from polarwatch.ingest.captions.cues import Cue
+from polarwatch.ingest.captions.turns import PAUSE
 from polarwatch.ingest.feeds.feed import Clock
-from polarwatch.ingest.turns import PAUSE
+from polarwatch.ingest.internet_archive import content_id
 from polarwatch.records import CLOCK_SKEW, EARLIEST_TIME, InputError
 
 LONGEST_GAP = timedelta(minutes=10)  # with no cue; a commercial break is shorter

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, model_validator
 
-from polarwatch.ingest.archive import content_id, source_of
-from polarwatch.ingest.commercials import LONG_QUIET, LONGEST_BREAK, BreakFilter
-from polarwatch.ingest.cues import MAX_CUE_LENGTH, Cue
-from polarwatch.ingest.turns import PAUSE, SILENCE, Joiner
+from polarwatch.ingest.captions.commercials import LONG_QUIET, LONGEST_BREAK, BreakFilter
+from polarwatch.ingest.captions.cues import MAX_CUE_LENGTH, Cue
+from polarwatch.ingest.captions.turns import PAUSE, SILENCE, Joiner
+from polarwatch.ingest.internet_archive import content_id, source_of
 from polarwatch.records import MAX_NAME_LENGTH, Label, Name, Record, Text, Time, Wire, decode_json
 
 SENTENCE_PATIENCE = timedelta(seconds=8)  # a pause, after a cue that took some seconds to say

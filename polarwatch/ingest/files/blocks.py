@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from polarwatch.ingest.cues import MAX_CUE_LENGTH, NOT_A_CUE
+from polarwatch.ingest.captions.cues import MAX_CUE_LENGTH, NOT_A_CUE
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.records import InputError
 

@@ -8,15 +8,15 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain, islice
 
-from polarwatch.ingest.archive import programme_in, source_of
-from polarwatch.ingest.commercials import BreakFilter
-from polarwatch.ingest.cue_clock import CueClock
-from polarwatch.ingest.cues import MAX_CUE_LENGTH, Cue, parse_cue
+from polarwatch.ingest.captions.commercials import BreakFilter
+from polarwatch.ingest.captions.cue_clock import CueClock
+from polarwatch.ingest.captions.cues import MAX_CUE_LENGTH, Cue, parse_cue
+from polarwatch.ingest.captions.turns import PAUSE, Joiner
 from polarwatch.ingest.files.blocks import cue_blocks
 from polarwatch.ingest.files.options import FileFormat, ReadOptions
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.ingest.files.ttml import ttml_cues
-from polarwatch.ingest.turns import PAUSE, Joiner
+from polarwatch.ingest.internet_archive import programme_in, source_of
 from polarwatch.records import EARLIEST_TIME, BadRecord, InputError, Record, Rejected
 
 log = logging.getLogger(__name__)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from polarwatch.ids import ROUNDED_ID
-from polarwatch.ingest.archive import CHANNELS, content_id, programme_in, source_of
 from polarwatch.ingest.chyrons import chyron_record
 from polarwatch.ingest.files.options import ReadOptions
 from polarwatch.ingest.files.rows import Row, read_rows
 from polarwatch.ingest.files.text import TextFile, within_limit
 from polarwatch.ingest.files.times import AmbiguousDate, is_day_first, read_time
+from polarwatch.ingest.internet_archive import CHANNELS, content_id, programme_in, source_of
 from polarwatch.ingest.posts import mentions_in
 from polarwatch.records import BadRecord, InputError, Record, Rejected
 

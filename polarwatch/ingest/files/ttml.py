@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import NoReturn
 from xml.parsers import expat
 
-from polarwatch.ingest.cues import Cue
+from polarwatch.ingest.captions.cues import Cue
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.records import InputError, Rejected
 

@@ -19,14 +19,14 @@ from polarwatch.alerts.grafana.rules import rules
 from polarwatch.analysis.regard_spans import target_of
 from polarwatch.ingest import synthetic
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Span
 from polarwatch.storage.database import Connection, connect, migrate
-from polarwatch.storage.lag import keep_sample
+from polarwatch.storage.lag import save_sample
 from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import Regard, store_regard
 from polarwatch.storage.roles import keep_reader
-from polarwatch.storage.settings import adopt_study
-from polarwatch.streams.alerting import refresh_spikes
+from polarwatch.storage.studies import adopt_study
 
 DIMS = 48
 HOSTILE = re.compile("brutalized|abuse|beat|lied")
@@ -73,7 +73,7 @@ class Site:
         refresh_spikes(self.db, today)
         for seconds_ago in (20, 0):
             now = self.db.execute("SELECT now()").fetchone().now - timedelta(seconds=seconds_ago)
-            keep_sample(self.db, now, {"live": (0, 0), "backfill": (0, 0)})
+            save_sample(self.db, now, {"live": (0, 0), "backfill": (0, 0)})
         refresh_spikes(self.db, today)
 
 

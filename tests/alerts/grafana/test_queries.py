@@ -1,7 +1,6 @@
 """Every query, run as Grafana's role."""
 
-from dataclasses import astuple
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
 import psycopg
@@ -14,20 +13,22 @@ from polarwatch.alerts.operations import check_operations
 from polarwatch.analysis.series import periods_touching, score_periods
 from polarwatch.cli import app
 from polarwatch.ingest import synthetic
+from polarwatch.jobs.leads import refresh_leads
+from polarwatch.jobs.regard import refresh_regard
+from polarwatch.jobs.scores import refresh_scores
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Rejected
 from polarwatch.storage.database import connect
-from polarwatch.storage.gaps import Partition, note_gaps
-from polarwatch.storage.health import beat, keep_rejects
+from polarwatch.storage.health import beat
 from polarwatch.storage.jobs import recorded_run
 from polarwatch.storage.leads import significant_leads
+from polarwatch.storage.offsets import Partition, note_gaps
+from polarwatch.storage.rejects import insert_rejects
 from polarwatch.storage.roles import keep_reader
-from polarwatch.storage.scores import replace_scores, take_stale_days
+from polarwatch.storage.scores import replace_scores
+from polarwatch.storage.stale import Input, take_days
 from polarwatch.storage.sums import counted_vectors
-from polarwatch.storage.words import keep_classifier
-from polarwatch.streams.leads import refresh_leads
-from polarwatch.streams.regard_job import refresh_regard
-from polarwatch.streams.scoring import refresh_scores
+from polarwatch.storage.words import save_classifier
 from polarwatch.study import load_study
 
 NOW = datetime.now(UTC)
@@ -47,14 +48,13 @@ def is_needed(one):
 
 def score_by_month(db, keyword):
     """The scores job, but for its days and rolling windows, which take too long over years."""
-    db.execute("DELETE FROM untested_days WHERE keyword = %s", [keyword])
+    db.execute("DELETE FROM stale_work WHERE job = 'spikes' AND keyword = %s", [keyword])
     for medium in synthetic.MEDIA:
-        days = take_stale_days(db, keyword, medium)
+        days = take_days(db, "scores", Input.MENTIONS, medium, keyword, last=date.max)[keyword]
         periods = periods_touching(days, [Grain.MONTH, Grain.YEAR])
         vectors_on = partial(counted_vectors, db, keyword, medium)
         scored = score_periods(keyword, medium, synthetic.SIDES, periods, days, vectors_on)
-        rows = [(period, astuple(score)) for period, score in scored]
-        replace_scores(db, keyword, medium, periods, rows)
+        replace_scores(db, keyword, medium, periods, scored)
 
 
 def plant_words(db):
@@ -72,7 +72,7 @@ def plant_words(db):
             {"method": "log_odds", "side": SUMMIT, "rank": rank, "word": word, "score": 1}
             for rank, word in enumerate(["hoax", subject["medium"]], 1)
         ]
-        keep_classifier(db, row | subject, words, None)
+        save_classifier(db, row | subject, words, None)
 
 
 def plant_faults(db):
@@ -82,7 +82,7 @@ def plant_faults(db):
         "VALUES ('x', 'social', '1 minute', '1 minute', now() - interval '1 hour')"
     )
     note_gaps(db, {"live": [Partition("posts", 0, "id", next=40, end=50)]})
-    keep_rejects(db, [Rejected(f"line {n}", "not JSON: x") for n in range(60)])
+    insert_rejects(db, [Rejected(f"line {n}", "not JSON: x") for n in range(60)])
     for _ in range(3):
         with pytest.raises(ValueError, match="secret"), recorded_run(db, "scores"):
             raise ValueError("a secret")

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from polarwatch.ingest.captions.turns import Joiner
 from polarwatch.ingest.cleaning import clean
 from polarwatch.ingest.feeds.captions import CaptionFile, CaptionPipe, Station
 from polarwatch.ingest.feeds.feed import Progress, Wait
@@ -22,7 +23,6 @@ from polarwatch.ingest.feeds.segments import (
     patience,
 )
 from polarwatch.ingest.files import ReadOptions, read_files
-from polarwatch.ingest.turns import Joiner
 from polarwatch.records import MAX_RECORD_BYTES, BadRecord, InputError, Rejected
 
 START = datetime(2020, 1, 1, tzinfo=UTC)

@@ -9,8 +9,8 @@ from polarwatch.ingest.feeds.jetstream import Jetstream, can_take_sides
 from polarwatch.ingest.feeds.third_eye import MAX_RESPONSE_BYTES, ThirdEye
 from polarwatch.ingest.feeds.x import FilteredStream
 from polarwatch.ingest.feeds.x_rules import rules_for
-from polarwatch.loopback import free_port
 from polarwatch.records import InputError
+from polarwatch.services.loopback import free_port
 from polarwatch.study import Study, load_study
 
 

@@ -1,0 +1,147 @@
+"""Join caption cues into speaker turns, so that a phrase split over two cues is found."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import cache
+
+from pydantic import TypeAdapter
+
+from polarwatch.ingest.captions.commercials import BreakFilter
+from polarwatch.ingest.captions.cues import Cue
+from polarwatch.ingest.internet_archive import content_id
+from polarwatch.records import CLOCK_SKEW, EARLIEST_TIME, BadRecord, Record
+
+PAUSE = timedelta(seconds=5)  # ends a turn after a full sentence
+SILENCE = timedelta(seconds=20)  # ends any turn; live captioners stall for less
+LONGEST_CUE = timedelta(seconds=10)  # a cue may stay on the screen long after its words are said
+LONG_TURN = 1000  # characters, about a minute of speech: the turn ends with its sentence
+MAX_TURN = 4000  # characters: the turn ends with its line, as some captions have no full stops
+MAX_SIMULTANEOUS = 100  # cues of one start time that are remembered, to know them if replayed
+SCREEN_ROWS = 15  # of CEA-608 captions
+
+_PIECE = re.compile(r"\n|(?<!>)(?=>>)")  # a line, or one speaker's part of it
+_SPEAKER_LABEL = re.compile(r"- ?[^\W\d]|[A-Z][\w.'-]*( [A-Z0-9][\w.'-]*){0,2}:( |$)")
+_SPEAKER_TAG = re.compile(r"\[([^\[\]]{1,60})\]:")  # transcribers put one on every cue
+_SENTENCE_END = re.compile(r"""([.?!]["'”’]?|[\])♪])$""")
+
+
+@dataclass(slots=True)
+class Joiner:
+    """One channel's cues in, in order of time, and its finished turns out. It does no I/O.
+
+    The same cues give the same records and ids, however often the joiner is saved and loaded
+    between them. A cue that was added before, or starts before the latest, is ignored.
+    """
+
+    source: str
+    show: str | None = None  # may be changed between cues; a turn has the show of its first
+    medium: str = "broadcast"
+    breaks: BreakFilter | None = field(default_factory=BreakFilter)  # None keeps commercials
+    rolls_up: bool = True  # whether a cue may show the last one's lines again
+
+    latest: Cue | None = None
+    latest_ids: list[str] = field(default_factory=list)  # of the cues that start when it does
+    screen: list[str] = field(default_factory=list)  # the lines last shown
+
+    text: str = ""  # of the open turn
+    start: datetime | None = None
+    ordinal: int = 0  # among the turns with that start
+    turn_show: str | None = None
+    spoken_until: datetime | None = None
+    speaker: str | None = None  # the last one that a tag such as "[SPEAKER_00]:" named
+
+    def add(self, cue: Cue) -> list[Record]:
+        """Take the next cue. One with an impossible time raises BadRecord, and changes nothing."""
+        if not EARLIEST_TIME <= cue.start <= datetime.now(UTC) + CLOCK_SKEW:
+            raise BadRecord(f"time: {cue.start.isoformat()} is in the future or the distant past")
+        lines = [" ".join(words) for line in cue.text.splitlines() if (words := line.split())]
+        if not lines or self.has_passed(cue):
+            return []
+        if self.latest and cue.start == self.latest.start:
+            self.latest_ids.append(content_id(cue.start, self.latest.text))
+            del self.latest_ids[:-MAX_SIMULTANEOUS]
+        else:
+            self.latest_ids.clear()
+        if self.latest and len(lines) == 1 and cue.start - self.latest.end > PAUSE:
+            self.screen = []  # said again, not shown again
+        fresh = "\n".join(lines[_overlap(self.screen, lines) :])
+        self.latest, self.screen = cue, lines if self.rolls_up else []
+        end = min(cue.end, cue.start + LONGEST_CUE)
+        turns = []
+        for part in filter(None, _PIECE.split(fresh) if ">>" in fresh else fresh.split("\n")):
+            piece = Cue(cue.start, end, part.strip())
+            turns += self._join(self.breaks.add(piece) if self.breaks else [piece])
+        return turns
+
+    def flush(self) -> list[Record]:
+        """End the open turn, as the captions have ended. Cues may still be added afterwards."""
+        return self._join(self.breaks.flush() if self.breaks else []) + self._close()
+
+    def has_passed(self, cue: Cue) -> bool:
+        """Whether `add` would ignore this cue, as replayed or out of order."""
+        if self.latest is None or cue.start > self.latest.start:
+            return False
+        if cue.start < self.latest.start or cue.text == self.latest.text:
+            return True
+        return content_id(cue.start, cue.text) in self.latest_ids
+
+    def dump(self) -> str:
+        """The whole state as JSON, under a kilobyte or two except during a break."""
+        return _adapter().dump_json(self).decode()
+
+    @staticmethod
+    def load(state: str) -> "Joiner":
+        return _adapter().validate_json(state)
+
+    def _join(self, pieces: list[Cue]) -> list[Record]:
+        turns = []
+        for piece in pieces:
+            pause = piece.start - (self.spoken_until or piece.start)
+            speaker = tag[1] if (tag := _SPEAKER_TAG.match(piece.text)) else self.speaker
+            if self.text and (speaker != self.speaker or self._ends_before(piece.text, pause)):
+                turns += self._close()
+            self.speaker = speaker
+            self._extend(piece.text, piece.start)
+            self.spoken_until = piece.end
+        return turns
+
+    def _ends_before(self, words: str, pause: timedelta) -> bool:
+        if words.startswith(">>") or pause >= SILENCE or len(self.text) >= MAX_TURN:
+            return True
+        may_end = pause >= PAUSE or len(self.text) >= LONG_TURN or _SPEAKER_LABEL.match(words)
+        return bool(may_end and _SENTENCE_END.search(self.text[-2:]))
+
+    def _extend(self, words: str, time: datetime) -> None:
+        if self.text:
+            self.text += f" {words}"
+        else:
+            self.ordinal = self.ordinal + 1 if time == self.start else 0
+            self.text, self.start, self.turn_show = words, time, self.show
+
+    def _close(self) -> list[Record]:
+        text, self.text = self.text, ""
+        if not self.start or not text.strip("> "):
+            return []
+        fields = {
+            "id": content_id(self.start, self.ordinal, text),
+            "time": self.start,
+            "medium": self.medium,
+            "source": self.source,
+            "show": self.turn_show,
+            "text": text,
+        }
+        return [Record.from_fields(fields)]
+
+
+@cache
+def _adapter() -> TypeAdapter[Joiner]:
+    return TypeAdapter(Joiner)
+
+
+def _overlap(before: list[str], after: list[str]) -> int:
+    """How many lines have only rolled up from the last screen."""
+    for count in range(min(len(before), len(after), SCREEN_ROWS), 0, -1):
+        if before[-count] == after[0] and before[-count:] == after[:count]:
+            return count
+    return 0

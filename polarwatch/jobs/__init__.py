@@ -1,0 +1,1 @@
+"""Periodic jobs, a file for each, and the runner that lists them."""

@@ -1,0 +1,210 @@
+"""The job that tests, for every keyword, whether one medium's scores forecast another's."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import asdict, dataclass
+from datetime import date, timedelta
+from functools import cache
+from itertools import combinations, product
+from typing import TYPE_CHECKING
+
+from polarwatch.jobs.job import Job
+from polarwatch.periods import Grain, Period, utc_today
+from polarwatch.storage.alerts import NEWS, announce, open_alerts, sync_open_alerts
+from polarwatch.storage.database import Connection, now, snapshot
+from polarwatch.storage.lag import (
+    BACKFILL,
+    backfill_began,
+    backfill_is_over,
+    day_of_news,
+)
+from polarwatch.storage.leads import (
+    Lead,
+    compared_inputs,
+    history_is_scored,
+    lead_inputs,
+    media_by_keyword,
+    replace_comparisons,
+    rests_on_backfill,
+    score_series,
+    seconds_lost,
+    significant_leads,
+)
+from polarwatch.storage.outages import MOST_LOST
+from polarwatch.storage.rows import Row
+from polarwatch.storage.settings import ENCODER, setting
+from polarwatch.storage.studies import provenance, stored_study
+from polarwatch.study import Study
+from polarwatch.subjects import Subject, subjects_of
+from polarwatch.wording import count
+
+if TYPE_CHECKING:
+    from polarwatch.analysis.granger import LeadLag
+
+MEASURES = ("divergence", "sp")
+GRAINS = (Grain.MONTH, Grain.WEEK, Grain.DAY)
+CALM = timedelta(days=90)  # a p-value near the level crosses it to and fro for months
+INTERVAL = timedelta(minutes=5)
+QUIET = timedelta(seconds=30)  # longer than any pause between two batches of a backfill
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    grain: Grain
+    a: Subject
+    b: Subject
+
+
+def has_new_periods(db: Connection) -> bool:
+    study, compared = stored_study(db), compared_inputs(db)
+    if not study or not (compared or any(_comparisons(db, study))):
+        return False
+    return compared != lead_inputs(db, study, utc_today())
+
+
+def scores_have_settled(db: Connection) -> bool:
+    """Or may not for hours, in a long backfill. `refresh_leads` then holds back its leads."""
+    if began := backfill_began(db, pause=QUIET):
+        return now(db) - began > INTERVAL
+    return backfill_is_over(db, QUIET) and history_is_scored(db, utc_today(), QUIET)
+
+
+def refresh_leads(db: Connection) -> None:
+    """All verdicts are made anew, from one snapshot, because each one's p depends on the rest."""
+    from polarwatch.analysis.granger import adjust_over_keywords
+
+    today = utc_today()
+    with snapshot(db):
+        if not (study := stored_study(db)):
+            return
+        origin = {"model": setting(db, ENCODER), **provenance(study)}
+        rows = [
+            ({"measure": measure, **_row(comparison, result), **origin}, _lags(result))
+            for measure in MEASURES
+            for comparison, result in adjust_over_keywords(_test(db, study, measure, today)).items()
+        ]
+        # With inputs that match no digest, the job runs again when the backfill is over.
+        began = backfill_began(db, pause=QUIET)
+        replace_comparisons(db, "backfill" if began else lead_inputs(db, study, today), rows)
+        leads = significant_leads(db)
+        half_loaded = [lead for lead in leads if began and rests_on_backfill(db, lead, began)]
+        alert_on_leads(db, leads, day_of_news(db, [BACKFILL], today), origin, half_loaded)
+
+
+def _comparisons(db: Connection, study: Study) -> Iterator[_Comparison]:
+    """Like sides with like; but if two media have no pair of sides in common, each with each."""
+    for keyword, media in media_by_keyword(db).items():
+        for one, other in combinations(media, 2):
+            pairs = list(product(*(subjects_of(study, keyword, medium) for medium in (one, other))))
+            alike = [(a, b) for a, b in pairs if set(a.sides) == set(b.sides)]
+            for (a, b), grain in product(alike or pairs, GRAINS):
+                yield _Comparison(grain, a, b)
+
+
+def _test(db: Connection, study: Study, measure: str, today: date) -> dict[_Comparison, "LeadLag"]:
+    from polarwatch.analysis.granger import lead_lag
+
+    @cache
+    def lost_by(medium: str, sides: tuple[str, str]) -> Counter[date]:
+        return seconds_lost(db, medium, (study.sides_in(medium)[name] for name in sides))
+
+    @cache
+    def values(subject: Subject, grain: Grain) -> dict[Period, float | None]:
+        lost = lost_by(subject.medium, subject.sides)
+        return {
+            period: getattr(score, measure)
+            for period, score in score_series(db, subject, grain).items()
+            if sum(lost[day] for day in period.days)
+            <= MOST_LOST * (period.until - period.since).total_seconds()
+        }
+
+    return {
+        one: lead_lag(
+            values(one.a, one.grain),
+            values(one.b, one.grain),
+            today=today,
+            names=(one.a.medium, one.b.medium),
+        )
+        for one in _comparisons(db, study)
+    }
+
+
+def _row(comparison: _Comparison, result: "LeadLag") -> Row:
+    row: dict[str, object] = {
+        "keyword": comparison.a.keyword,
+        "grain": comparison.grain.value,
+        "verdict": result.verdict,
+        "reason": result.reason,
+        "periods": len(result.periods),
+    }
+    for letter, subject in zip("ab", (comparison.a, comparison.b), strict=True):
+        row |= {f"medium_{letter}": subject.medium, f"sides_{letter}": list(subject.sides)}
+    if result.tests:
+        row |= {"first_day": result.periods[0].first, "last_day": result.periods[-1].last}
+        for letter, check in zip("ab", result.stationarity, strict=True):
+            row[f"adf_p_value_{letter}"] = check.adf_p_value
+            row[f"differences_{letter}"] = check.differences
+    return row
+
+
+def _lags(result: "LeadLag") -> list[Row]:
+    named = result.leads
+    return [
+        asdict(test) | {"significant": test.significant, "named": test in named}
+        for test in result.tests
+    ]
+
+
+def alert_on_leads(
+    db: Connection,
+    leads: Iterable[Lead],
+    today: date,
+    origin: Row,
+    half_loaded: Collection[Lead] = (),
+) -> None:
+    """Given every lead that is significant now, open alerts for the new and resolve the gone.
+
+    People are told of each once, when its last period ended on the day before `today` or later.
+    One that rests on a `half_loaded` backfill is neither opened nor announced. `origin` is the
+    model, study and software version.
+    """
+    by_name = {
+        f"{lead.keyword} by {lead.grain}, {_name(lead.cause)} before {_name(lead.effect)}": lead
+        for lead in sorted(leads, key=lambda lead: -lead.p_adjusted)
+    }
+    with db.transaction():
+        known = open_alerts(db, "lead")
+        rows = {
+            name: {**_alert_row(lead), **origin}
+            for name, lead in by_name.items()
+            if name in known or lead not in half_loaded
+        }
+        sync_open_alerts(db, "lead", rows, CALM)
+        for name, alert in open_alerts(db, "lead").items():
+            lead = by_name[name]
+            if not alert.announced and lead.last_day >= today - NEWS and lead not in half_loaded:
+                announce(db, alert.id)
+
+
+def _name(subject: Subject) -> str:
+    return f"{subject.medium} ({subject.side_a} and {subject.side_b})"
+
+
+def _alert_row(lead: Lead) -> Row:
+    lag = count(lead.lag, lead.grain)
+    summary = (
+        f'The divergence on "{lead.keyword}" in {_name(lead.cause)} forecasts that in '
+        f"{_name(lead.effect)}, at a lag of {lag} (adjusted p = {lead.p_adjusted:.2g}, "
+        f"from {lead.first_day} to {lead.last_day})."
+    )
+    return {"keyword": lead.keyword, "medium": lead.cause.medium, "summary": summary}
+
+
+LEADS = Job(
+    "leads",
+    INTERVAL,
+    has_new_periods,
+    refresh_leads,
+    writes=("lead_lag", "lag_tests"),
+    may_start=scores_have_settled,
+)

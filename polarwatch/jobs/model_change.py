@@ -1,0 +1,91 @@
+"""Bringing a database to another encoder or regard model, from stored text, while workers go on."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from polarwatch.inference.encoder import Embed
+from polarwatch.records import InputError, Mention, Passage
+from polarwatch.storage import model_change as switching
+from polarwatch.storage.database import Connection, writing
+from polarwatch.storage.jobs import job_lock, jobs_paused
+from polarwatch.storage.regard import NEXT, Regard, stored_mention, without_regard
+from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
+
+BATCH = 256  # mentions: seconds of work, which is all that an interruption loses
+
+Score = Callable[[Sequence[Mention]], Sequence[Regard]]
+Show = Callable[[int, int], None]  # how many are done, of how many
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Backlog:
+    db: Connection
+    query: str
+    work: Callable[[list[Any]], None]
+    show: Show
+
+    def clear(self) -> int:
+        """Work through the mentions that wait now, and say how many they were."""
+        done, total = 0, switching.count(self.db, self.query)
+        for rows in switching.batches(self.db, self.query, BATCH):
+            self.work(rows)
+            self.show(done := done + len(rows), total)
+        return done
+
+    def clear_and_switch(self, switch: Callable[[], None]) -> int:
+        """Workers wait only for the few mentions that came last, and for the switch itself."""
+        done = last = self.clear()
+        while last > BATCH:
+            done += (last := self.clear())
+        with jobs_paused(self.db):
+            done += self.clear()
+            with writing(self.db):
+                done += self.clear()
+                switch()
+        return done
+
+
+def reembed(db: Connection, identity: str, embed: Embed, show: Show) -> int:
+    """Returns how many mentions it embedded. Call it again to go on after an interruption."""
+
+    def work(rows: list[Any]) -> None:
+        switching.save_next_vectors(
+            db, rows, embed([Passage(r.input, r.start, r.end) for r in rows])
+        )
+
+    with _alone(db, ENCODER, identity):
+        if setting(db, ENCODER) == identity:
+            return 0
+        backlog = _Backlog(db, switching.WITHOUT_NEXT_VECTOR, work, show)
+        return backlog.clear_and_switch(partial(switching.switch_encoder, db, identity))
+
+
+def rescore(db: Connection, identity: str, score: Score, show: Show) -> int:
+    """As `reembed`. Given the database's own model, it scores the mentions that lack regard."""
+
+    def work(rows: list[Any]) -> None:
+        switching.save_regard(db, stage, identity, rows, score(list(map(stored_mention, rows))))
+
+    with _alone(db, REGARD_MODEL, identity):
+        stage = "" if setting(db, REGARD_MODEL) == identity else NEXT
+        backlog = _Backlog(db, without_regard(stage), work, show)
+        if not stage:
+            return backlog.clear()
+        return backlog.clear_and_switch(partial(switching.switch_regard, db, identity))
+
+
+@contextmanager
+def _alone(db: Connection, role: str, identity: str) -> Iterator[None]:
+    with job_lock(db, switching.successor(role), wait=False) as held:
+        if not held:
+            raise InputError(f"Another process is changing the {role} already.")
+        if (old := setting(db, role)) not in (None, identity):
+            log.info("Moving from the %s '%s' to '%s'", role, old, identity)
+        switching.aim_at(db, role, identity)
+        yield

@@ -1,0 +1,33 @@
+"""The list of jobs. A worker runs each in a process of its own: `python -m` this, and its name."""
+
+import logging
+import os
+import sys
+from fnmatch import fnmatch
+
+from polarwatch.jobs.cleanup import REJECTS, TOMBSTONES
+from polarwatch.jobs.job import Job
+from polarwatch.jobs.leads import LEADS
+from polarwatch.jobs.notify import NOTIFY
+from polarwatch.jobs.regard import REGARD
+from polarwatch.jobs.retention import retention_job
+from polarwatch.jobs.scores import SCORES
+from polarwatch.jobs.spikes import SPIKES
+from polarwatch.jobs.words import WORDS
+from polarwatch.storage.database import open_database
+
+ANALYSES = [SCORES, REGARD, SPIKES, LEADS, WORDS]  # those that a report may run, in this order
+RETENTION = retention_job([job for job in ANALYSES if job.reads])
+JOBS = {job.name: job for job in [*ANALYSES, NOTIFY, RETENTION, TOMBSTONES, REJECTS]}
+
+
+def jobs_behind(view: str) -> list[Job]:
+    """The jobs that bring a view up to date. The scores come first, as other jobs read them."""
+    writers = [job for job in ANALYSES if any(fnmatch(view, one) for one in job.writes)]
+    return list(dict.fromkeys([SCORES, *writers]))
+
+
+if __name__ == "__main__":
+    logging.basicConfig()
+    with open_database(os.environ["POLARWATCH_DATABASE"]) as connection:
+        JOBS[sys.argv[1]].run(connection)

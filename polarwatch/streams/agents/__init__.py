@@ -1,0 +1,1 @@
+"""The Faust agents, and what each does with a batch of messages."""

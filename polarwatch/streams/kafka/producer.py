@@ -1,0 +1,105 @@
+"""Sending records to Kafka, with every delivery confirmed."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from types import TracebackType
+from typing import Any, Self
+
+from kafka import KafkaProducer, TopicPartition
+from kafka.admin import OffsetSpec
+from kafka.errors import KafkaError
+
+from polarwatch.records import InputError, Record
+from polarwatch.streams.kafka.topics import Broker, Lane
+
+MAX_UNCONFIRMED = 5_000  # kafka-python itself would queue without limit
+WORKER_PATIENCE_S = 120  # long enough for a worker to restart
+
+
+class Producer:
+    """A context manager. Leaving it without an error means that Kafka has every record."""
+
+    def __init__(self, broker: Broker, lane: Lane, *, keeps_offsets: bool = False) -> None:
+        """Only one that `keeps_offsets` can wait for its records. Its memory grows as it sends."""
+        broker.create_topics()
+        self._broker, self._lane = broker, lane
+        self._unconfirmed: deque[Any] = deque()
+        self._keeps_offsets = keeps_offsets
+        self.offsets: dict[tuple[str, int], list[range]] = {}  # by Kafka topic and partition
+        self._kafka = KafkaProducer(**broker.client_options, enable_idempotence=True, linger_ms=20)
+
+    def send(self, record: Record, encoded: bytes | None = None) -> None:
+        """Queue a record, keyed by its id so that one busy channel spreads over the workers."""
+        self.send_bytes(
+            self._broker.topic_for(record.medium, self._lane), record.id, encoded or record.encode()
+        )
+
+    def send_bytes(self, topic: str, key: str, message: bytes) -> None:
+        try:
+            self._unconfirmed.append(self._kafka.send(topic, message, key.encode()))
+        except KafkaError as error:
+            raise self._failure(error) from None
+        self.confirm(leaving=MAX_UNCONFIRMED)
+
+    def confirm(self, leaving: int = 0) -> None:
+        """Block until Kafka has all but the last `leaving` messages. Raises InputError."""
+        while len(self._unconfirmed) > leaving:
+            try:
+                receipt = self._unconfirmed.popleft().get()
+            except KafkaError as error:
+                raise self._failure(error) from None
+            if self._keeps_offsets:
+                ranges = self.offsets.setdefault((receipt.topic, receipt.partition), [])
+                follows_on = ranges and ranges[-1].stop == receipt.offset
+                first = ranges.pop().start if follows_on else receipt.offset
+                ranges.append(range(first, receipt.offset + 1))
+
+    def wait_until_stored(self) -> Iterator[int]:
+        """Yield, twice a second, how many messages workers have yet to store before ours are.
+
+        It also ends if Kafka drops ours, so its end does not prove that they were stored.
+        """
+        self.confirm()
+        ends = {place: ranges[-1].stop for place, ranges in self.offsets.items()}
+        last_seen = time.monotonic()
+        with self._broker.admin() as admin:
+            while waiting := self._broker.lag(admin, self._lane, ends):
+                yield waiting
+                if self._broker.has_workers(admin, self._lane):
+                    last_seen = time.monotonic()
+                elif time.monotonic() - last_seen > WORKER_PATIENCE_S:
+                    raise InputError(
+                        f"No worker is running. {waiting:,} records wait in Kafka, and will be "
+                        "stored when one starts."
+                    )
+                time.sleep(0.5)
+
+    def count_dropped(self) -> int:
+        """How many of our messages Kafka no longer has, whether or not they were read."""
+        asked = {TopicPartition(*place): OffsetSpec.EARLIEST for place in self.offsets}
+        with self._broker.admin() as admin:
+            oldest = admin.list_partition_offsets(asked) if asked else {}
+        return sum(
+            len(range(sent.start, min(sent.stop, answer.offset)))
+            for at, answer in oldest.items()
+            for sent in self.offsets[at.topic, at.partition]
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, *_: BaseException | TracebackType | None
+    ) -> None:
+        try:
+            if kind is None:
+                self.confirm()
+        finally:
+            self._kafka.close(timeout=10)
+
+    def _failure(self, error: KafkaError) -> InputError:
+        return InputError(
+            f"Kafka at {self._broker.servers} did not take a record: {error}. It is safe to send "
+            "everything again."
+        )

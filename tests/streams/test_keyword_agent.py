@@ -1,0 +1,30 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polarwatch.ingest.matching import Matcher
+from polarwatch.streams.agents.app import Message
+from polarwatch.streams.agents.keyword import match
+from polarwatch.study import load_study
+
+GOOD = {"id": "1", "time": "2019-06-03", "medium": "broadcast", "source": "cnn"}
+TEXTS = {"nothing": 0, "POLICE": 1, "pol&#105;ce": 1, "a police police": 2}  # and their mentions
+FAULTS = [{"id": None}, {"time": "2999-01-01"}, {"time": "noon"}, {"mentions": 5}, {"source": ""}]
+
+
+@given(
+    st.sampled_from(sorted(TEXTS)),
+    st.none() | st.sampled_from(FAULTS),
+    st.sampled_from([None, False, True, "yes"]),
+    st.sampled_from(["utf-8", "utf-16", "escaped"]),
+)
+def test_no_reject_deletion_or_mention_is_passed_over_whatever_the_text(text, fault, deleted, form):
+    written = json.dumps(GOOD | {"text": text, "deleted": deleted} | (fault or {}))
+    escaped = written.replace("li", r"\u006ci").replace("deleted", r"\u0064eleted").encode()
+    message = Message("here", escaped if form == "escaped" else written.encode(form))
+    matched, rejects = match(Matcher(load_study()), [message])
+    assert [reject.content for reject in rejects] == [message.content] * bool(fault)
+    expected = [(True, 0)] if deleted else [(False, TEXTS[text])] if TEXTS[text] else []
+    found = [(one.record.deleted, len(one.mentions)) for one in matched]
+    assert found == ([] if fault else expected)
