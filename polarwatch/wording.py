@@ -1,4 +1,4 @@
-"""How the page, the notifications, Grafana and the terminal all name the same things."""
+"""Names and phrases that the page, notifications, Grafana and the terminal share."""
 
 from typing import Any
 
@@ -17,13 +17,13 @@ ALERT_TITLES = {
 
 
 def speaker(quote: Any) -> str:
-    """Of a row of quotes. A pseudonym tells a reader nothing, and would link a person's posts."""
+    """Who said a quote. A pseudonym is never shown, as it would link a person's posts."""
     is_private = quote.account and quote.account.startswith(PSEUDONYM_PREFIX)
     return str(quote.show or (PRIVATE_ACCOUNT if is_private else quote.account or quote.source))
 
 
 def web_link(quote: Any) -> str | None:
-    """Its URL, unless that could do more than open a page."""
+    """The quote's URL if it is http or https. Other schemes could run code in a browser."""
     url: str = quote.url or ""
     return url if url.lower().startswith(("http://", "https://")) else None
 

@@ -1,4 +1,4 @@
-"""Is anything wrong now: the alerts with their evidence, and the monitor's own health."""
+"""The page's first section: the alerts with their evidence, and the monitor's own health."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -7,10 +7,12 @@ from typing import Any
 from polarwatch.periods import latest_day
 from polarwatch.report.quotes import Quote, alert_quotes
 from polarwatch.report.sharing import shown_rows
-from polarwatch.report.subjects import Subject
-from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.database import Connection
 from polarwatch.storage.health import Health, read_health
+from polarwatch.storage.page import count_recently_tested
 from polarwatch.storage.stale import Input, stale_work
+from polarwatch.storage.views import select
+from polarwatch.subjects import Subject
 
 EARLIER_ALERTS = 12  # shown with their evidence; `export` has the rest
 
@@ -18,16 +20,16 @@ EARLIER_ALERTS = 12  # shown with their evidence; `export` has the rest
 @dataclass(frozen=True)
 class Alert:
     row: Any  # of `polarwatch.alerts`
-    subject: Subject | None  # spikes have one
-    words: dict[str, list[str]]  # by side, as are the quotes
-    quotes: dict[str, list[Quote]]
+    subject: Subject | None  # only spikes have one
+    words: dict[str, list[str]]  # by side
+    quotes: dict[str, list[Quote]]  # by side
 
 
 @dataclass(frozen=True)
-class Situation:
+class Status:
     open: list[Alert]
     earlier: list[Alert]
-    earlier_in_all: int
+    earlier_count: int
     tested: int  # subjects whose divergence had a spike test today or yesterday
     health: Health
     feeds: list[Any]
@@ -37,31 +39,21 @@ class Situation:
     catching_up: bool  # some mentions are not in the scores yet
 
 
-def read_situation(db: Connection, *, quotes: bool) -> Situation:
-    rows = db.execute("SELECT * FROM polarwatch.alerts ORDER BY opened DESC, id DESC").fetchall()
+def read_status(db: Connection, *, quotes: bool) -> Status:
+    rows = select(db, "alerts", order="-opened -id")
+    firing = [row.id for row in rows if row.firing]
     earlier = [row for row in rows if row.state != "open"]
-    return Situation(
+    [pulse] = select(db, "pulse")
+    return Status(
         open=[_with_evidence(db, row, quotes) for row in rows if row.state == "open"],
         earlier=[_with_evidence(db, row, quotes) for row in earlier[:EARLIER_ALERTS]],
-        earlier_in_all=len(earlier),
-        tested=scalar(
-            db,
-            "SELECT count(DISTINCT (keyword, medium, side_a, side_b)) FROM polarwatch.spike_tests "
-            "WHERE measure = 'divergence' AND day >= current_date - 1",
-        ),
+        earlier_count=len(earlier),
+        tested=count_recently_tested(db),
         health=read_health(db),
-        feeds=db.execute("SELECT * FROM polarwatch.feeds ORDER BY feed").fetchall(),
-        waiting=scalar(
-            db,
-            "SELECT coalesce(sum(waiting), 0)::bigint FROM polarwatch.consumer_lag "
-            "WHERE time = (SELECT last_seen FROM polarwatch.pulse)",
-        ),
-        undelivered=scalar(
-            db,
-            "SELECT count(*) FROM polarwatch.notifications "
-            "JOIN polarwatch.alerts ON id = alert_id WHERE firing AND sent IS NULL",
-        ),
-        sealed_before=scalar(db, "SELECT max(before) FROM polarwatch.seals"),
+        feeds=select(db, "feeds", order="feed"),
+        waiting=sum(lane.waiting for lane in select(db, "consumer_lag", time=pulse.last_seen)),
+        undelivered=len(select(db, "notifications", alert_id=firing, sent=None)),
+        sealed_before=max((seal.before for seal in select(db, "seals")), default=None),
         catching_up=bool(stale_work(db, "scores", Input.MENTIONS, last=latest_day())),
     )
 
@@ -70,8 +62,7 @@ def _with_evidence(db: Connection, row: Any, quotes: bool) -> Alert:
     if not row.side_a:
         return Alert(row, None, {}, {})
     subject = Subject.of(row)
-    query = "SELECT side, word FROM polarwatch.alert_words WHERE alert_id = %s ORDER BY rank"
-    words = shown_rows(db.execute(query, [row.id]).fetchall(), quotes=quotes)
+    words = shown_rows(select(db, "alert_words", alert_id=row.id, order="rank"), quotes=quotes)
     return Alert(
         row,
         subject,

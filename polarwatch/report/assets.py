@@ -1,4 +1,4 @@
-"""The page's style and scripts, and the policy that lets nothing else run or load."""
+"""The page's style and scripts, and the Content-Security-Policy that allows only them."""
 
 import base64
 import hashlib
@@ -21,13 +21,13 @@ def plotly_js() -> str:
 
 @cache
 def plotly_style_ids() -> list[str]:
-    """Plotly adds the style of its maps, which the policy refuses, unless these ids are taken."""
+    """Ids to put on the page, or Plotly adds styles for its maps, which the policy refuses."""
     return re.findall(r'getElementById\("([0-9a-f]{64})"\)', plotly_js())
 
 
 @cache
 def content_security_policy(*, live: bool) -> str:
-    """Plotly fills an empty style element rule by rule, hence the hash of nothing."""
+    """Plotly fills an empty style element rule by rule, so the empty string's hash is allowed."""
     directives = {
         "default-src": "'none'",
         "script-src": f"{_hash(asset('page.js'))} " + ("'self'" if live else _hash(plotly_js())),

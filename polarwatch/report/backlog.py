@@ -1,10 +1,11 @@
-"""Whether records are still on their way to the database, so that periods may be half loaded."""
+"""Warns that records are still waiting in Kafka, so that periods may be incomplete."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from polarwatch.storage.database import Connection, scalar
-from polarwatch.storage.lag import FRESH, REGARD_LANES, sample_at
+from polarwatch.storage.database import Connection
+from polarwatch.storage.lag import FRESH, REGARD_LANES
+from polarwatch.storage.views import select
 from polarwatch.wording import count
 
 
@@ -31,13 +32,11 @@ class Backlog:
 
 def sampled_backlog(db: Connection) -> Backlog:
     """From the last lag sample, which is current only while it is fresh and a worker runs."""
-    now = scalar(db, "SELECT now()")
-    if not (lanes := sample_at(db, now)):
-        return Backlog(0, is_current=False)
-    sampled = max(lane.time for lane in lanes.values())
-    has_worker = scalar(db, "SELECT bool_or(alive) FROM polarwatch.workers")
+    [pulse] = select(db, "pulse")
+    lanes = select(db, "consumer_lag", time=pulse.last_seen)
+    is_fresh = pulse.silence_s <= FRESH.total_seconds()
     return Backlog(
-        sum(lane.waiting for name, lane in lanes.items() if name not in REGARD_LANES),
-        is_current=bool(has_worker) and now - sampled <= FRESH,
-        sampled=sampled,
+        sum(row.waiting for row in lanes if row.lane not in REGARD_LANES),
+        is_current=is_fresh and bool(select(db, "workers", alive=True)),
+        sampled=pulse.last_seen,
     )

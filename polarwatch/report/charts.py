@@ -12,14 +12,14 @@ from polarwatch.report.history import History, Point
 
 Figure = dict[str, Any]
 
-# The same as in page.css. Shape or dash always says what colour says.
+# The colours of page.css. Shapes and dashes repeat them, for colour-blind readers.
 INK, MUTED, GRID, ALARM = "#1f2933", "#5f6b76", "#eceae4", "#b8430a"
 SIDES = (("#4b3a9b", "solid", "circle"), ("#1d9a85", "dot", "square"))
-CROWDED = 150  # periods, beyond which markers and intervals are drawn finer
-SPARSE = 24  # and up to which they are drawn bolder
+CROWDED = 150  # with more periods than this, markers and intervals are drawn thinner
+SPARSE = 24  # with no more than this, markers are drawn larger
 
-_STRIP = "y2"
-_BEHIND_TOP = "y9"
+_STRIP_AXIS = "y2"
+_OUTAGE_AXIS = "y9"  # overlays the top panel
 
 
 def divergence_chart(history: History) -> Figure:
@@ -98,56 +98,61 @@ def _figure(
 def _estimates(
     history: History, name: str, explain: Callable[[Any], str], digits: int
 ) -> list[Figure]:
-    """Finished periods on a line, the unfinished one apart from it, and thin ones in the strip."""
+    """Three traces: finished periods, unfinished ones, and those with too little data."""
 
     def hover(point: Point) -> str:
         row, period = point.row, point.period
         label = period.label + ("" if period.is_finished else " (unfinished)")
         if row is None:
-            return _lines(label, "no mentions")
+            return _label(label, "no mentions")
         a, b = history.subject.sides
         counts = f"mentions: {a} {row.n_a:,}, {b} {row.n_b:,}"
-        if point.is_thin:
-            return _lines(label, "too little data", counts)
-        value, low, high = (numbers.fixed(x, digits) for x in (row.value, row.low, row.high))
-        return _lines(label, f"{name} {value} ({low} to {high})", explain(row), counts)
+        if not point.has_interval:
+            return _label(label, "too little data", counts)
+        value, low, high = (numbers.fixed(x, digits) for x in (point.value, row.low, row.high))
+        return _label(label, f"{name} {value} ({low} to {high})", explain(row), counts)
 
-    def trace(title: str, points: Sequence[Point], rows: Sequence[Any], **looks: Any) -> Figure:
+    def trace(title: str, points: Sequence[Point], **style: Any) -> Figure:
+        drawn = [point if point.has_interval else None for point in points]
         return {
             "name": title,
-            "x": [_place(point.period) for point in points],
-            "y": [row and _short(row.value) for row in rows],
+            "x": [_midpoint(point.period) for point in points],
+            "y": [one and _rounded(one.value) for one in drawn],
             "error_y": {
-                "array": [row and _short(row.high - row.value) for row in rows],
-                "arrayminus": [row and _short(row.value - row.low) for row in rows],
+                "array": [one and _rounded(one.row.high - one.value) for one in drawn],
+                "arrayminus": [one and _rounded(one.value - one.row.low) for one in drawn],
                 "color": "rgba(70, 100, 130, 0.3)",
                 "width": 0,
                 "thickness": 1.2 if crowded else 3.5,
             },
-            "hovertext": [row and hover(point) for point, row in zip(points, rows, strict=True)],
+            "hovertext": [one and hover(one) for one in drawn],
             "hoverinfo": "text",
-            **looks,
+            **style,
         }
 
     crowded = len(history.points) > CROWDED
     finished = [point for point in history.points if point.period.is_finished]
-    unfinished = [one for one in history.points if not (one.period.is_finished or one.is_thin)]
-    thin = [point for point in history.points if point.is_thin]
+    unfinished = [one for one in history.points if one.has_interval and not one.period.is_finished]
+    unscored = [point for point in history.points if not point.has_interval]
     return [
         trace(
-            *(name, finished, [None if point.is_thin else point.row for point in finished]),
+            name,
+            finished,
             mode="lines+markers",
             line={"color": INK, "width": 1.2},
             marker={"size": 2.5 if crowded else 5},
         ),
         trace(
-            *("unfinished", unfinished, [point.row for point in unfinished]),
+            "unfinished",
+            unfinished,
             mode="markers",
             marker={"symbol": "diamond", "size": 9, "color": "white"}
             | {"line": {"color": INK, "width": 1.5}},
         ),
         _marks(
-            *("too little data", [_place(point.period) for point in thin], [*map(hover, thin)]),
+            "too little data",
+            [_midpoint(point.period) for point in unscored],
+            [*map(hover, unscored)],
             {"symbol": "x-thin", "size": 5, "line": {"color": MUTED, "width": 1}},
         ),
     ]
@@ -158,35 +163,35 @@ def _line(
     axis: str,
     name: str,
     column: str,
-    look: tuple[str, str, str],
-    form: str,
+    style: tuple[str, str, str],
+    number_format: str,
     absent: int | None = None,
 ) -> Figure:
-    colour, dash, symbol = look
+    colour, dash, symbol = style
     values = [getattr(point.row, column) if point.row else absent for point in points]
     finished = [point.period.is_finished for point in points]
     size = 2 if len(points) > CROWDED else 3 if len(points) > SPARSE else 6
     return {
-        "name": _lines(name),
-        "x": [_place(point.period) for point in points],
-        "y": [value and _short(value) for value in values],
+        "name": _label(name),
+        "x": [_midpoint(point.period) for point in points],
+        "y": [value and _rounded(value) for value in values],
         "yaxis": axis,
         "mode": "lines+markers",
         "line": {"color": colour, "dash": dash, "width": 1.4},
         "marker": {
-            "symbol": [symbol if is_over else "diamond-open" for is_over in finished],
-            "size": [size if is_over else 8 for is_over in finished],
-            "line": {"width": [int(not is_over) for is_over in finished]},
+            "symbol": [symbol if done else "diamond-open" for done in finished],
+            "size": [size if done else 8 for done in finished],
+            "line": {"width": [int(not done) for done in finished]},
             "opacity": 1,
         },
         "text": [point.period.label for point in points],
-        "hovertemplate": f"%{{text}}: %{{y:{form}}}",
+        "hovertemplate": f"%{{text}}: %{{y:{number_format}}}",
         "hoverlabel": {"namelength": -1},
     }
 
 
 def _marks(name: str, places: list[str], hovers: list[str], marker: Figure) -> Figure:
-    position = {"x": places, "y": [0] * len(places), "yaxis": _STRIP, "cliponaxis": False}
+    position = {"x": places, "y": [0] * len(places), "yaxis": _STRIP_AXIS, "cliponaxis": False}
     hover = {"hovertext": hovers, "hoverinfo": "text"}
     return {"name": name, "mode": "markers", "marker": marker, **position, **hover}
 
@@ -194,7 +199,7 @@ def _marks(name: str, places: list[str], hovers: list[str], marker: Figure) -> F
 def _spikes(history: History) -> Figure:
     return _marks(
         "alert",
-        [_place(Period(Grain.DAY, day)) for day in history.spikes],
+        [_midpoint(Period(Grain.DAY, day)) for day in history.spikes],
         [f"alert opened on {day}" for day in history.spikes],
         {"symbol": "triangle-up", "size": 10, "color": ALARM},
     )
@@ -214,7 +219,7 @@ def _outages(history: History) -> Figure:
         "name": "outage",
         "x": corners,
         "y": [0, 1, 1, 0, 0, None] * len(starts),
-        "yaxis": _BEHIND_TOP,
+        "yaxis": _OUTAGE_AXIS,
         "mode": "lines",
         "line": {"color": "rgba(176, 122, 0, 0.45)", "width": 1},
         "fill": "toself",
@@ -225,12 +230,12 @@ def _outages(history: History) -> Figure:
 
 
 def _value_range(points: Sequence[Point]) -> list[float]:
-    """Room for 0, every value and a usual interval. A thin period's may run off the chart."""
-    if not (rows := [point.row for point in points if not point.is_thin]):
+    """The y range holds 0, every value and intervals of typical width. Wider ones are clipped."""
+    if not (scored := [point for point in points if point.has_interval]):
         return [-1, 1]
-    reach = median(row.high - row.low for row in rows)
-    low = min(0, *(max(row.low, row.value - reach) for row in rows))
-    high = max(0, *(min(row.high, row.value + reach) for row in rows))
+    typical = median(one.row.high - one.row.low for one in scored)
+    low = min(0, *(max(one.row.low, one.value - typical) for one in scored))
+    high = max(0, *(min(one.row.high, one.value + typical) for one in scored))
     margin = (high - low) * 0.05 or 1
     return [low - margin, high + margin]
 
@@ -243,7 +248,7 @@ def _time_range(history: History) -> list[str]:
     return [str(start - margin), str(end + margin)]
 
 
-def _place(period: Period) -> str:
+def _midpoint(period: Period) -> str:
     """The middle of the period; of a rolling window, the middle of its last day."""
     if period.grain is Grain.ROLLING:
         period = Period(Grain.DAY, period.last)
@@ -251,10 +256,10 @@ def _place(period: Period) -> str:
     return f"{middle:%Y-%m-%d %H:%M}"
 
 
-def _lines(*lines: str) -> str:
-    """Plotly reads its labels as HTML, and knows no entities for quotation marks."""
+def _label(*lines: str) -> str:
+    """Plotly reads its labels as HTML, but does not decode the entities for quotes."""
     return "<br>".join(html.escape(line, quote=False) for line in lines)
 
 
-def _short(value: float) -> float:
+def _rounded(value: float) -> float:
     return round(value, 6)

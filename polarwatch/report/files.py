@@ -1,4 +1,4 @@
-"""Writing the page or a provenance file, over nothing but an earlier one of its kind."""
+"""Writes a report or a provenance file, and refuses to overwrite any other kind of file."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _HEAD_BYTES = 2**17  # the page's styles come before its heading
 @dataclass(frozen=True)
 class OutputFile:
     name: str
-    head: re.Pattern[bytes]  # how every release has begun such a file
+    head: re.Pattern[bytes]  # matches the start of such a file, from any release
 
     def check(self, path: Path) -> None:
         """Raise InputError if the path is unusable, or if writing it would destroy another file."""

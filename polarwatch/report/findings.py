@@ -6,7 +6,9 @@ from typing import Any
 
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import read_comparisons
+from polarwatch.storage.page import latest_monthly_scores
 from polarwatch.storage.regard_results import count_unscored
+from polarwatch.storage.views import select
 from polarwatch.storage.words import read_classifiers, read_words
 from polarwatch.wording import count
 
@@ -14,23 +16,18 @@ _METHODS = {"integrated_gradients": "Integrated Gradients", "log_odds": "log-odd
 
 
 def findings(db: Connection, job: str) -> list[str]:
-    tell = {
+    describe = {
         "scores": _scores,
         "regard": _regard,
         "spikes": _spikes,
         "leads": _leads,
         "words": _words,
     }[job]
-    return list(tell(db)) or ["Nothing to report."]
+    return list(describe(db)) or ["Nothing to report."]
 
 
 def _scores(db: Connection) -> Iterator[str]:
-    latest = db.execute(
-        "SELECT DISTINCT ON (keyword, medium, side_a, side_b) * FROM polarwatch.scores "
-        "WHERE grain = 'month' AND low IS NOT NULL "
-        "ORDER BY keyword, medium, side_a, side_b, first_day DESC"
-    )
-    for row in latest:
+    for row in latest_monthly_scores(db):
         yield (
             f'On "{row.keyword}" in {row.medium}, {row.side_a} and {row.side_b} had a divergence '
             f"of {row.divergence:.4f} in {row.period}{'' if row.finished else ' so far'} "
@@ -46,10 +43,7 @@ def _regard(db: Connection) -> Iterator[str]:
 
 
 def _spikes(db: Connection) -> Iterator[str]:
-    spikes = db.execute(
-        "SELECT state, summary FROM polarwatch.alerts "
-        "WHERE kind IN ('divergence', 'regard') ORDER BY opened DESC, summary"
-    ).fetchall()
+    spikes = select(db, "alerts", kind=["divergence", "regard"], order="-opened summary")
     yield from [spike.summary for spike in spikes if spike.state == "open"] or ["None is open."]
     if past := sum(spike.state == "resolved" for spike in spikes):
         yield f"Resolved earlier: {past}."
@@ -66,14 +60,14 @@ def _leads(db: Connection) -> Iterator[str]:
         yield heading
         for row in rows:
             if row.measure == "divergence" or not row.reason:
-                yield f"  On {row.measure} by {row.grain}{_span(row)}: {row.verdict}."
+                yield f"  On {row.measure} by {row.grain}{_date_range(row)}: {row.verdict}."
     if not groups:
         yield "No keyword has been used in two media yet."
 
 
 def _words(db: Connection) -> Iterator[str]:
     for row in read_classifiers(db):
-        yield f"{_subject(row)}, {row.side_a} and {row.side_b}:"
+        yield f"{_classifier_heading(row)}, {row.side_a} and {row.side_b}:"
         if row.n_test:
             yield (
                 f"  On {row.n_test:,} held-out passages, balanced accuracy is "
@@ -94,13 +88,13 @@ def _words(db: Connection) -> Iterator[str]:
             yield f"  * also listed in {row.other_medium}."
 
 
-def _subject(row: Any) -> str:
+def _classifier_heading(row: Any) -> str:
     if not row.lag:
-        return f'"{row.topic}" in {row.medium}{_span(row)}'
+        return f'"{row.topic}" in {row.medium}{_date_range(row)}'
     lag = count(row.lag, row.grain)
     order = "before" if row.leads else "after"
-    return f'"{row.keyword}" in {row.medium}, {lag} {order} {row.other_medium}{_span(row)}'
+    return f'"{row.keyword}" in {row.medium}, {lag} {order} {row.other_medium}{_date_range(row)}'
 
 
-def _span(row: Any) -> str:
+def _date_range(row: Any) -> str:
     return f", {row.first_day} to {row.last_day}" if row.first_day else ""

@@ -1,6 +1,6 @@
-"""The harm and help graph: those who act on the left, those acted on on the right.
+"""The harm and help graph: actors in the left column, and recipients in the right.
 
-Two columns keep forty pairs legible and still between refreshes, which a force layout does not.
+Unlike a force layout, two columns keep forty pairs legible and in place between refreshes.
 """
 
 from collections import Counter
@@ -11,7 +11,7 @@ from typing import Any
 from polarwatch.analysis.regard_spans import THRESHOLD
 
 ROW_HEIGHT = 20
-THICKEST = 6
+MAX_EDGE_WIDTH = 6
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Graph:
 
 
 def lay_out(pairs: list[Any]) -> Graph | None:
-    """The busiest actor is at the top, and each recipient lies level with its actors."""
+    """Actors are sorted by their number of records, and recipients by their actors' positions."""
     if not pairs:
         return None
     records: Counter[str] = Counter()
@@ -53,20 +53,20 @@ def lay_out(pairs: list[Any]) -> Graph | None:
     height = ROW_HEIGHT * max(len(records), len({pair.recipient for pair in pairs}))
     starts = _spread([name for name, _ in records.most_common()], height)
 
-    def level(recipient: str) -> float:
+    def mean_actor_y(recipient: str) -> float:
         own = [pair for pair in pairs if pair.recipient == recipient]
         return fmean([starts[pair.actor] for pair in own], [pair.records for pair in own])
 
     actors = {pair.actor: pair.actor_regard for pair in pairs}
     recipients = {pair.recipient: pair.recipient_regard for pair in pairs}
-    ends = _spread(sorted(recipients, key=level), height)
-    unit = min(1, THICKEST / max(pair.records for pair in pairs))
+    ends = _spread(sorted(recipients, key=mean_actor_y), height)
+    scale = min(1, MAX_EDGE_WIDTH / max(pair.records for pair in pairs))
     return Graph(
         height,
         [Node(name, y, actors[name]) for name, y in starts.items()],
         [Node(name, y, recipients[name]) for name, y in ends.items()],
         [
-            Edge(pair, starts[pair.actor], ends[pair.recipient], max(1, unit * pair.records))
+            Edge(pair, starts[pair.actor], ends[pair.recipient], max(1, scale * pair.records))
             for pair in pairs
         ],
     )

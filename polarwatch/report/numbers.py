@@ -1,7 +1,7 @@
 """How the page writes numbers. A missing one is a dash, never 0."""
 
 MISSING = "–"
-LEAST_P = 0.001
+MIN_P = 0.001
 
 
 def fixed(value: float | None, digits: int = 4, sign: str = "") -> str:
@@ -17,11 +17,7 @@ def percent(share: float | None) -> str:
 
 
 def p(value: float | None) -> str:
-    return (
-        f"<\N{NO-BREAK SPACE}{LEAST_P}"
-        if value is not None and value < LEAST_P
-        else fixed(value, 3)
-    )
+    return f"<\N{NO-BREAK SPACE}{MIN_P}" if value is not None and value < MIN_P else fixed(value, 3)
 
 
 def p_relation(value: float | None) -> str:

@@ -1,4 +1,4 @@
-"""The live page, which holds the reader's choice, and the report, which holds every choice."""
+"""Renders the live page for the reader's choice, or a report file that holds every choice."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,21 +11,23 @@ from markupsafe import Markup
 from polarwatch import wording
 from polarwatch.periods import Grain
 from polarwatch.report import assets, numbers
-from polarwatch.report.alerts import read_situation
+from polarwatch.report.alerts import read_status
 from polarwatch.report.backlog import Backlog, sampled_backlog
 from polarwatch.report.charts import divergence_chart, regard_chart
 from polarwatch.report.history import read_history
-from polarwatch.report.leads import read_leads, read_topic_words
+from polarwatch.report.lead_lag import read_leads, read_topic_words
 from polarwatch.report.provenance import read_provenance
 from polarwatch.report.quotes import latest_quotes
+from polarwatch.report.ranking import read_ranking, verdict
 from polarwatch.report.regard import Scope, read_analyses, read_coverage, read_scopes, shortlist
-from polarwatch.report.subjects import Subject, read_standings, verdict
-from polarwatch.storage.database import Connection, scalar, snapshot
-from polarwatch.storage.studies import stored_study
+from polarwatch.storage.database import Connection, snapshot
+from polarwatch.storage.page import scored_ranges
+from polarwatch.storage.settings import stored_study
 from polarwatch.study import load_study
+from polarwatch.subjects import Subject
 
 REFRESH_S = 10  # as often as scores can change
-YOUNG = timedelta(days=120)  # a shorter history opens by day: it has too few months to draw
+SHORT_HISTORY = timedelta(days=120)  # too few months to draw, so the page opens by day
 
 T = TypeVar("T")
 
@@ -50,7 +52,7 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 @dataclass(frozen=True)
 class Part:
-    """What fills one slot of the page, and the choice for which it does."""
+    """The HTML of one slot of the page, for one choice of subject, grain or period."""
 
     slot: str
     choice: dict[str, str]
@@ -68,7 +70,7 @@ def render_page(db: Connection, choice: Mapping[str, str]) -> str:
 
 
 def render_report(db: Connection, *, quotes: bool = True, backlog: Backlog | None = None) -> str:
-    """One file that needs nothing else. Without a `backlog`, the workers' last sample gives it."""
+    """A self-contained HTML file. `backlog` defaults to the workers' last lag sample."""
     with snapshot(db):
         page = _Page(db, live=False, quotes=quotes)
         parts = [part for subject in page.subjects for part in page.parts(subject, page.grains)]
@@ -80,17 +82,16 @@ def _chosen(options: list[T], name: str | None) -> T | None:
 
 
 class _Page:
-    """Its lists of choices, and the parts that it makes for each, begin with the default."""
+    """In `subjects`, `grains` and each slot's parts, the default choice comes first."""
 
     def __init__(self, db: Connection, *, live: bool, quotes: bool) -> None:
         self._db, self._live, self._quotes = db, live, quotes
         self._study = stored_study(db) or load_study()
-        self._standings = read_standings(db, self._study)
-        self.subjects = [standing.subject for standing in self._standings]
-        age = scalar(
-            db, "SELECT max(last_day) - min(first_day) FROM polarwatch.scores WHERE grain = 'month'"
-        )
-        default = Grain.DAY if age is not None and age < YOUNG.days else Grain.MONTH
+        self._ranking = read_ranking(db, self._study)
+        self.subjects = [entry.subject for entry in self._ranking]
+        ranges = scored_ranges(db, Grain.MONTH)
+        days = [day for row in ranges for day in (row.first_day, row.last_day)]
+        default = Grain.DAY if days and max(days) - min(days) < SHORT_HISTORY else Grain.MONTH
         self.grains = [default, *(grain for grain in Grain if grain is not default)]
 
     def parts(
@@ -99,7 +100,7 @@ class _Page:
         db, study = self._db, self._study
 
         def part(slot: str, choice: dict[str, object], **values: Any) -> Part:
-            html = self._fill(f"{slot}.html", subject=subject, **values)
+            html = self._render_template(f"{slot}.html", subject=subject, **values)
             chosen = {name: str(value) for name, value in {"subject": subject, **choice}.items()}
             return Part(slot, chosen, Markup(html))
 
@@ -129,24 +130,24 @@ class _Page:
         backlog: Backlog | None = None,
     ) -> str:
         mentioned = {one.keyword for one in self.subjects}
-        return self._fill(
+        return self._render_template(
             "page.html",
             subject=subject,
             subjects=sorted(self.subjects),
             grain=grain,
-            standings=self._standings,
+            ranking=self._ranking,
             unmentioned=[keyword for keyword in self._study.watched if keyword not in mentioned],
-            situation=read_situation(self._db, quotes=self._quotes),
+            status=read_status(self._db, quotes=self._quotes),
             backlog=backlog or sampled_backlog(self._db),
             provenance=read_provenance(self._db),
             shown={part.slot: part.html for part in reversed(parts)},
-            spare=[] if self._live else parts,
+            alternatives=[] if self._live else parts,
             alert_titles=wording.ALERT_TITLES,
             assets=assets,
             refresh_s=REFRESH_S,
         )
 
-    def _fill(self, template: str, **values: Any) -> str:
+    def _render_template(self, template: str, **values: Any) -> str:
         return _TEMPLATES.get_template(template).render(
             live=self._live, quotes=self._quotes, synthetic=self._study.synthetic, **values
         )

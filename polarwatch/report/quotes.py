@@ -7,39 +7,13 @@ from itertools import pairwise
 from typing import Any
 
 from polarwatch.analysis.regard_spans import LABELS, THRESHOLD
-from polarwatch.report.subjects import Subject
 from polarwatch.storage.database import Connection
+from polarwatch.storage.page import read_alert_quotes, read_latest_quotes
+from polarwatch.subjects import Subject
 from polarwatch.wording import speaker, web_link
 
-QUOTES = 3  # a side
+QUOTES_PER_SIDE = 3
 REACH = 170  # characters on each side of the keyword: about a sentence
-LOOK_BACK = 200  # mentions, among which to find other units, and some that have their regard
-
-_LATEST = """
-SELECT * FROM (
-    SELECT DISTINCT ON (unit) * FROM (
-        SELECT series_id, time, source, record_id, ordinal, unit, show, account, url,
-               passage, keyword_start, keyword_end
-        FROM mentions WHERE NOT repeat AND series_id = (
-            SELECT id FROM series WHERE current AND (keyword, medium, side) = (%s, %s, %s))
-        ORDER BY time DESC LIMIT %s
-    ) m LEFT JOIN LATERAL (
-        SELECT oppose_advocate, harmful_helpful, victimized_aided, to_jsonb(spans) AS spans
-        FROM mention_regard r WHERE (r.series_id, r.time, r.source, r.record_id, r.ordinal)
-                                  = (m.series_id, m.time, m.source, m.record_id, m.ordinal)
-    ) regard ON true
-    ORDER BY unit, spans IS NULL, time DESC, record_id, ordinal
-) by_unit ORDER BY spans IS NULL, time DESC, unit LIMIT %s
-"""
-
-_OF_ALERT = """
-SELECT q.*, regard.* FROM polarwatch.alert_quotes q LEFT JOIN LATERAL (
-    SELECT oppose_advocate, harmful_helpful, victimized_aided, spans
-    FROM polarwatch.regard_quotes r
-    WHERE (r.keyword, r.medium, r.side, r.time, r.source, r.record_id, r.ordinal)
-        = (%s, %s, q.side, q.time, q.source, q.record_id, q.ordinal) LIMIT 1
-) regard ON true WHERE alert_id = %s ORDER BY rank
-"""
 
 
 @dataclass(frozen=True)
@@ -60,27 +34,21 @@ class Quote:
 
 
 def latest_quotes(db: Connection, subject: Subject) -> dict[str, list[Quote]]:
-    """By side, each from another unit. Recent ones that have their regard come first."""
     return {
-        side: [
-            _quote(row)
-            for row in db.execute(
-                _LATEST, [subject.keyword, subject.medium, side, LOOK_BACK, QUOTES]
-            )
-        ]
+        side: [_quote(row) for row in read_latest_quotes(db, subject, side, QUOTES_PER_SIDE)]
         for side in subject.sides
     }
 
 
 def alert_quotes(db: Connection, alert: int, subject: Subject) -> dict[str, list[Quote]]:
-    rows = db.execute(_OF_ALERT, [subject.keyword, subject.medium, alert]).fetchall()
+    rows = read_alert_quotes(db, subject, alert)
     return {side: [_quote(row) for row in rows if row.side == side] for side in subject.sides}
 
 
 def _quote(row: Any) -> Quote:
     spans = []
     if row.spans is not None:
-        # The keyword's own score stands in wherever the tagger found no span.
+        # Where the model found no span over the keyword, the keyword's own score colours it.
         keyword = {"start": row.keyword_start, "end": row.keyword_end, "kind": "topic"}
         spans = [*row.spans, keyword | {"oppose_advocate": row.oppose_advocate}]
     return Quote(

@@ -1,19 +1,22 @@
 """The regard paper's analyses, for one subject in one month or year."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from polarwatch.analysis.regard_spans import LABELS
 from polarwatch.periods import Grain, Period
 from polarwatch.report.graph import Graph, lay_out
 from polarwatch.report.sharing import shown_rows
-from polarwatch.report.subjects import Subject
-from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.database import Connection
 from polarwatch.storage.regard_results import ALL_KEYWORDS
+from polarwatch.storage.views import select
+from polarwatch.subjects import Subject
 
 
 @dataclass(frozen=True)
 class Scope:
+    """What an analysis covers: one period, and either the subject's keyword or all keywords."""
+
     period: Period
     all_keywords: bool
 
@@ -31,32 +34,32 @@ class Analyses:
 
 def read_coverage(db: Connection, subject: Subject) -> tuple[int, int]:
     """How many of the subject's mentions are in the regard figures, and how many there are."""
-    with_regard, in_all = (
-        scalar(
-            db,
-            f"SELECT coalesce(sum(n_a + n_b), 0)::bigint FROM polarwatch.{view} "
-            "WHERE (keyword, medium, side_a, side_b, grain) = (%s, %s, %s, %s, 'month')",
-            *astuple(subject),
-        )
+    with_regard, total = (
+        sum(row.n_a + row.n_b for row in select(db, view, **asdict(subject), grain="month"))
         for view in ("regard_gaps", "scores")
     )
-    return with_regard, in_all
+    return with_regard, total
 
 
 def read_scopes(db: Connection, subject: Subject) -> list[Scope]:
-    """The keyword's own before all keywords', years before months, and the latest first."""
-    rows = db.execute(
-        "SELECT keyword = %(all)s AS all_keywords, grain, first_day FROM polarwatch.regard_rates "
-        "WHERE keyword IN (%(keyword)s, %(all)s) AND medium = %(medium)s "
-        "AND side = ANY (%(sides)s) GROUP BY 1, 2, 3 ORDER BY 1, 2 DESC, 3 DESC",
-        {"all": ALL_KEYWORDS, "keyword": subject.keyword, "medium": subject.medium}
-        | {"sides": list(subject.sides)},
-    )
-    return [Scope(Period(Grain(row.grain), row.first_day), row.all_keywords) for row in rows]
+    """Sorted: the subject's keyword before all keywords, years before months, latest first."""
+    return [
+        Scope(Period(Grain(row.grain), row.first_day), all_keywords=keyword == ALL_KEYWORDS)
+        for keyword in (subject.keyword, ALL_KEYWORDS)
+        for row in select(
+            db,
+            "regard_rates",
+            keyword=keyword,
+            medium=subject.medium,
+            side=list(subject.sides),
+            distinct="grain first_day",
+            order="-grain -first_day",
+        )
+    ]
 
 
 def shortlist(scopes: list[Scope]) -> list[Scope]:
-    """For a file, which holds all that it offers: the keyword's years, and each kind's latest."""
+    """The scopes that a report file holds: the keyword's years, and the latest of each kind."""
     latest = {(scope.all_keywords, scope.period.grain): scope for scope in reversed(scopes)}
     return [
         scope
@@ -66,25 +69,24 @@ def shortlist(scopes: list[Scope]) -> list[Scope]:
 
 
 def read_analyses(db: Connection, subject: Subject, scope: Scope, *, quotes: bool) -> Analyses:
-    if scope.all_keywords:
-        subject = replace(subject, keyword=ALL_KEYWORDS)
-
-    def rows(view: str, sides: str, order: str) -> list[Any]:
-        period = scope.period
-        return db.execute(
-            f"SELECT * FROM polarwatch.regard_{view} WHERE {sides} (%s, %s) "
-            f"AND (keyword, medium, grain, first_day) = (%s, %s, %s, %s) ORDER BY {order}",
-            [*subject.sides, subject.keyword, subject.medium, period.grain.value, period.first],
-        ).fetchall()
+    where: dict[str, Any] = {
+        "keyword": ALL_KEYWORDS if scope.all_keywords else subject.keyword,
+        "medium": subject.medium,
+        "grain": scope.period.grain.value,
+        "first_day": scope.period.first,
+    }
+    each_side: dict[str, Any] = where | {"side": list(subject.sides)}
+    both_sides: dict[str, Any] = where | {"side_a": subject.side_a, "side_b": subject.side_b}
 
     rates: dict[str, dict[str, Any]] = {label: {} for label in LABELS}
-    for rate in rows("rates", "side IN", "label"):
+    for rate in select(db, "regard_rates", **each_side):
         rates[rate.label][rate.side] = rate
-    pairs = shown_rows(rows("pairs", "side IN", "rank"), quotes=quotes)
-    patterns = rows("patterns", "(side_a, side_b) =", "p_adjusted, p_value, p_fisher, pattern")
+    pairs = shown_rows(select(db, "regard_pairs", **each_side, order="rank"), quotes=quotes)
+    targets = shown_rows(select(db, "regard_targets", **both_sides, order="rank"), quotes=quotes)
+    by_significance = "p_adjusted p_value p_fisher pattern"
     return Analyses(
         rates=rates,
-        patterns=patterns,
-        targets=shown_rows(rows("targets", "(side_a, side_b) =", "rank"), quotes=quotes),
+        patterns=select(db, "regard_patterns", **both_sides, order=by_significance),
+        targets=targets,
         graphs={side: lay_out([x for x in pairs if x.side == side]) for side in subject.sides},
     )

@@ -31,7 +31,7 @@ def serve_page(database_url: str, port: int) -> Iterator[str]:
                         with open_database(database_url) as db:
                             page = render_page(db, dict(parse_qsl(address.query)))
                     except (InputError, psycopg.OperationalError):
-                        self._ask_to_wait()
+                        self._send_unavailable()
                     else:
                         self._send("text/html", page, "no-store")
                 case "/plotly.js":
@@ -46,11 +46,11 @@ def serve_page(database_url: str, port: int) -> Iterator[str]:
             self.send_header("Cache-Control", caching)
             self.send_header("Content-Security-Policy", policy)
             self.send_header("X-Content-Type-Options", "nosniff")
-            with suppress(ConnectionError):  # the reader has moved on
+            with suppress(ConnectionError):  # the browser closed the connection
                 self.end_headers()
                 self.wfile.write(text.encode())
 
-        def _ask_to_wait(self) -> None:
+        def _send_unavailable(self) -> None:
             self.send_response(HTTPStatus.SERVICE_UNAVAILABLE)
             self.send_header("Content-Type", "text/plain")
             self.send_header("Refresh", str(REFRESH_S))

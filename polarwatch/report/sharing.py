@@ -1,4 +1,4 @@
-"""What is left out of a report or an export that is to hold no quoted text."""
+"""What `--no-quotes` leaves out of a report or an export."""
 
 import re
 from collections.abc import Mapping
@@ -6,17 +6,17 @@ from typing import Any
 
 from polarwatch.storage.views import View
 
-LEAST_UNITS = 3  # a harm or help pair from fewer speakers is as good as a quote
+MIN_UNITS = 3  # a harm or help pair from fewer speakers reveals as much as a quote
 
 _NAMING_COLUMNS = ("actor", "recipient", "target", "word")
-# An @, or what only a handle has without one, as in jane_doe and jane.bsky.social.
+# An @, or a spelling that only handles have, as in jane_doe and jane.bsky.social.
 _LIKE_A_HANDLE = re.compile(r"[@＠_]|\w\.[^\W\d]{2}")
 
 
 def is_shareable(row: Mapping[str, Any]) -> bool:
-    """Whether a row of any view is free of handles, and is no pair from a few speakers."""
+    """False for a row that names a handle, and for a harm or help pair from too few units."""
     row = row.get("result", row)  # `sealed_results` holds its rows as JSON
-    if "actor" in row and row["units"] < LEAST_UNITS:
+    if "actor" in row and row["units"] < MIN_UNITS:
         return False
     return not any(_LIKE_A_HANDLE.search(row.get(column) or "") for column in _NAMING_COLUMNS)
 
@@ -26,7 +26,7 @@ def shown_rows(rows: list[Any], *, quotes: bool) -> list[Any]:
 
 
 def unquoted_columns(view: View) -> list[str]:
-    """A list of spans holds their text, and the reason for a reject can cite the record."""
+    """The columns that cannot quote a record, as passages, spans and a reject's reason can."""
     quoting = {"passage", "keyword_start", "keyword_end"}
     if view.columns.get("spans") == "jsonb":
         quoting.add("spans")

@@ -1,4 +1,4 @@
-"""A database role that can read the views, and can neither read a table nor lock out a worker."""
+"""Grafana's database role, which reads the views but no table, and cannot block a worker."""
 
 import logging
 
@@ -8,11 +8,11 @@ from psycopg import sql
 from polarwatch.records import InputError
 from polarwatch.storage.database import Connection, scalar, writing
 
-LONGEST_NAME = 63  # bytes; PostgreSQL would cut a longer one short
-_MARK = "Reads polarwatch's views"
+MAX_NAME_BYTES = 63  # PostgreSQL would truncate a longer name
+_COMMENT = "Reads polarwatch's views"  # identifies the roles that polarwatch made
 
 _GRANTS = """
-COMMENT ON ROLE {role} IS {mark};
+COMMENT ON ROLE {role} IS {comment};
 GRANT CONNECT ON DATABASE {database} TO {role};
 GRANT USAGE ON SCHEMA polarwatch TO {role};
 GRANT SELECT ON ALL TABLES IN SCHEMA polarwatch TO {role};
@@ -43,19 +43,21 @@ log = logging.getLogger(__name__)
 
 def keep_reader(db: Connection, role: str, password: str) -> None:
     """Create the role, or renew its password. It also gets the views of later migrations."""
-    if not 0 < len(role.encode()) <= LONGEST_NAME or role.startswith("pg_"):
-        raise InputError(f"A role's name has 1 to {LONGEST_NAME} bytes, and cannot start with pg_.")
+    if not 0 < len(role.encode()) <= MAX_NAME_BYTES or role.startswith("pg_"):
+        raise InputError(
+            f"A role's name must have 1 to {MAX_NAME_BYTES} bytes, and cannot start with pg_."
+        )
     name = sql.Identifier(role)
     # Hashed here, so that the server's log never holds it.
     verifier = db.pgconn.encrypt_password(password.encode(), role.encode(), b"scram-sha-256")
     try:
         with writing(db):
             found = db.execute(
-                "SELECT shobj_description(oid, 'pg_authid') AS mark FROM pg_roles "
+                "SELECT shobj_description(oid, 'pg_authid') AS comment FROM pg_roles "
                 "WHERE rolname = %s",
                 [role],
             ).fetchone()
-            if found and found.mark != _MARK:
+            if found and found.comment != _COMMENT:
                 raise InputError(
                     f"The role {role!r} is not one that polarwatch made, so it may be able to do "
                     "more than read. Pass another --role."
@@ -63,7 +65,7 @@ def keep_reader(db: Connection, role: str, password: str) -> None:
             login = "ALTER ROLE {} PASSWORD {}" if found else "CREATE ROLE {} LOGIN PASSWORD {}"
             db.execute(sql.SQL(login).format(name, verifier.decode()))
             database = sql.Identifier(db.info.dbname)
-            db.execute(sql.SQL(_GRANTS).format(role=name, mark=_MARK, database=database))
+            db.execute(sql.SQL(_GRANTS).format(role=name, comment=_COMMENT, database=database))
             restrict_readers(db)
     except psycopg.errors.InsufficientPrivilege:
         raise InputError(
@@ -72,11 +74,11 @@ def keep_reader(db: Connection, role: str, password: str) -> None:
 
 
 def restrict_readers(db: Connection) -> None:
-    """If the database has a reader, leave advisory locks to the other roles that use it.
+    """If a read-only role exists, allow advisory locks only to the database's other roles.
 
     PostgreSQL lets everyone take them, and only a superuser can change that.
     """
-    readers = [row.rolname for row in db.execute(_READERS, [_MARK])]
+    readers = [row.rolname for row in db.execute(_READERS, [_COMMENT])]
     if not readers or not (functions := scalar(db, _LOCK_FUNCTIONS)):
         return
     if scalar(db, "SELECT current_setting('is_superuser')") != "on":

@@ -1,4 +1,4 @@
-"""Reading any documented view, whole."""
+"""Reads the public views, which make up the schema `polarwatch`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,8 +21,38 @@ class View:
 
     @property
     def is_series(self) -> bool:
-        """Whether it repeats its figures for each grain. In a test or a word list, it does not."""
+        """Whether it is a time series that is stored once for each grain."""
         return "grain" in self.columns and ("period" in self.columns or self.name == "live_sp")
+
+
+def select(
+    db: Connection,
+    view: str,
+    *,
+    distinct: str = "",
+    order: str = "",
+    limit: int | None = None,
+    **where: Any,
+) -> list[Any]:
+    """The rows of a view that have these column values. A list matches any of its values.
+
+    `order` and `distinct` are column names with spaces between them. In `order`, "-time" sorts
+    descending. With `distinct`, the rows have only those columns.
+    """
+    columns = sql.SQL(", ").join(map(sql.Identifier, distinct.split()))
+    query = sql.SQL("SELECT {} FROM {} WHERE true").format(
+        sql.SQL("DISTINCT ") + columns if distinct else sql.SQL("*"),
+        sql.Identifier("polarwatch", view),
+    )
+    for column, value in where.items():
+        test = "IS NULL" if value is None else "= ANY ({})" if isinstance(value, list) else "= {}"
+        query += sql.SQL(" AND {} " + test).format(sql.Identifier(column), value)
+    if order:
+        query += sql.SQL(" ORDER BY ") + sql.SQL(", ").join(
+            sql.SQL("{} DESC" if key[0] == "-" else "{}").format(sql.Identifier(key.lstrip("-")))
+            for key in order.split()
+        )
+    return db.execute(query + sql.SQL(" LIMIT {}").format(limit)).fetchall()
 
 
 def find_view(db: Connection, name: str) -> View:
@@ -42,7 +72,7 @@ def read_view(db: Connection, view: View, grain: Grain | None) -> Iterator[Any]:
     order = [
         sql.SQL('{} COLLATE "C"' if kind == "text" else "{}").format(sql.Identifier(column))
         for column, kind in view.columns.items()
-        if kind != "json"  # which has no order
+        if kind != "json"  # PostgreSQL cannot sort json
     ]
     query = sql.SQL("SELECT * FROM {} WHERE {} ORDER BY {}").format(
         sql.Identifier("polarwatch", view.name),

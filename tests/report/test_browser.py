@@ -10,6 +10,8 @@ from polarwatch.report.page import REFRESH_S, render_report
 from polarwatch.report.server import serve_page
 from polarwatch.storage.alerts import insert_alert
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = "<script>window.ran = true</script><img src=x onerror='window.ran = true'>"
 MARKUP_SIDE = '<a href="/x">fox</a> & "co"'
 PATIENCE_MS = 60_000  # only ends a hang

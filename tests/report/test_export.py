@@ -40,6 +40,7 @@ def outputs(keeper, caplog, folder):
     return caplog.text, printed, (folder / "page.html").read_text()
 
 
+@pytest.mark.slow
 def test_records_that_wait_in_kafka_are_counted_though_no_worker_runs(
     keeper, broker, caplog, tmp_path, monkeypatch
 ):
@@ -100,6 +101,7 @@ def plant_a_lead(db):
         store_scores(db, "police", medium, days, values)
 
 
+@pytest.mark.slow
 def test_the_default_period_hides_no_test_and_no_word_list(keeper):
     plant_a_lead(keeper.db)
     LEADS.may_start(keeper.db)

@@ -16,6 +16,8 @@ from polarwatch.storage.regard import Regard, store_regard
 from polarwatch.storage.words import save_classifier
 from polarwatch.study import load_study
 
+pytestmark = pytest.mark.slow
+
 TEXT = "police {0} hurt @janedoe and @ann-quixley and thanks@zorblat and nurses on taxes {0}"
 SPANS = {
     "police": ("character", -0.8, -0.7, 0),

@@ -65,7 +65,7 @@ def test_messages_that_kafka_dropped_are_told_of(studio):
     assert "1,200 missed by the live lane" in texts(soup, "#health li")
 
 
-def test_widest_gap_comes_first_with_the_stored_figures(studio):
+def test_highest_divergence_comes_first_with_the_stored_figures(studio):
     studio.watch(keywords=["police", "taxes", "rain", "snow"])
     studio.talk("snow", [1], shows=1)
     studio.talk("police", range(1, 4))
@@ -176,6 +176,7 @@ def test_leads_show_the_verdict_every_lag_and_the_shared_words(studio):
     assert "73.1%" in texts(soup, "#words")[0]
 
 
+@pytest.mark.slow
 def test_report_without_quotes_holds_no_passage_speaker_or_link(studio):
     studio.watch()
     studio.talk("police", range(8, 20))
@@ -198,6 +199,22 @@ def test_a_private_account_is_not_named_even_by_its_pseudonym(studio):
     studio.run_jobs()
     assert set(texts(page(studio), "#latest figcaption bdi")) == {"a private account"}
     assert not re.search("anon-[0-9a-f]|example.org/ann", render_report(studio.db))
+
+
+def test_latest_quotes_are_one_from_each_unit_and_those_with_regard_come_first(studio):
+    studio.watch()
+    studio.talk("police", [0, 1, 2], shows=1)
+    studio.talk("police", [3], shows=4)
+    studio.run_jobs()
+    studio.db.execute("DELETE FROM mention_regard WHERE time >= current_date")
+    studio.db.execute("UPDATE mentions SET show = 'one' WHERE time::date = %s", [studio.day(3)])
+
+    def captions(*ages):
+        return [f"{'one' if age == 3 else 0} · {studio.day(age)} 00:00 UTC" for age in ages] * 2
+
+    assert texts(page(studio), "#latest figcaption") == captions(1, 2, 3)
+    studio.db.execute("DELETE FROM mention_regard WHERE time::date = %s", [studio.day(1)])
+    assert texts(page(studio), "#latest figcaption") == captions(2, 3, 0)
 
 
 def test_sealed_periods_keep_their_scores_and_the_page_says_why_quotes_are_gone(studio):

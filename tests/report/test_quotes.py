@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -30,6 +31,7 @@ words = st.lists(st.sampled_from(["a ", "é😀 ", "long" * 30, " "]), max_size=
 
 
 @given(words, words, st.lists(st.tuples(st.integers(0, 600), st.integers(1, 40)), max_size=6))
+@pytest.mark.slow
 def test_pieces_spell_the_text_around_the_keyword_whatever_the_spans(before, after, places):
     text = f"{before}KEY{after}"
     spans = [span(start, start + size, oppose_advocate=1) for start, size in places]

@@ -16,6 +16,7 @@ def run(studio, *arguments):
     return CliRunner().invoke(app, command, catch_exceptions=False).stdout
 
 
+@pytest.mark.slow
 def test_no_view_and_no_file_holds_a_quote_when_asked_not_to(studio, tmp_path):
     studio.watch()
     studio.talk("police", range(8, 20))

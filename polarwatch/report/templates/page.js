@@ -1,5 +1,5 @@
-// The reader's choice lives in the address. The live page asks the server for what it shows;
-// the report finds it among its <template> elements.
+// The reader's choice is kept in the URL. The live page fetches it from the server, and the
+// report file finds it among its <template> elements.
 const refreshSeconds = Number(document.body.dataset.refresh);
 const choice = new URLSearchParams(location.search);
 const drawn = new WeakMap();
@@ -10,15 +10,14 @@ function drawCharts() {
     if (drawn.get(chart) === chart.dataset.figure) continue;
     drawn.set(chart, chart.dataset.figure);
     const { data, layout } = JSON.parse(chart.dataset.figure);
-    if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false; // a finger must scroll
+    if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false; // let touch scroll
     if (!chart.firstChild) chart.append(document.createElement("div"));
     const config = { displayModeBar: false, responsive: true, showTips: false };
     Plotly.react(chart.firstChild, data, layout, { ...config, doubleClick: "reset" });
   }
 }
 
-// Change `old` in place until it reads as `fresh`, so that scroll, focus, zoom and whatever is
-// unfolded stay as the reader left them.
+// Update `old` in place to match `fresh`, which keeps scroll, focus, zoom and open <details>.
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
@@ -38,14 +37,14 @@ function morph(old, fresh) {
 
 function morphChildren(old, fresh) {
   const key = (node) => `${node.nodeName} ${node.id ?? ""}`;
-  const spare = Map.groupBy(old.childNodes, key);
+  const unused = Map.groupBy(old.childNodes, key);
   const nodes = [...fresh.childNodes].map((node) => {
-    const kept = spare.get(key(node))?.shift();
+    const kept = unused.get(key(node))?.shift();
     if (kept) morph(kept, node);
     return kept ?? node;
   });
-  for (const node of [...spare.values()].flat()) node.remove();
-  // Moving an element would cost it its focus, so only text is moved around elements.
+  for (const node of [...unused.values()].flat()) node.remove();
+  // Moving an element would lose its focus, so only text nodes are moved.
   let next = old.firstChild;
   for (const node of nodes) {
     if (node.parentNode === old && node.nodeType === Node.ELEMENT_NODE) {
@@ -88,8 +87,8 @@ function showFromTemplates() {
   }
 }
 
-// The default is the widest gap, which must not change under the reader.
-function holdChoice() {
+// Pin the default (the top-ranked subject), so that a refresh cannot switch to another.
+function pinChoice() {
   for (const select of document.querySelectorAll("#subject, #grain")) {
     if (!choice.has(select.name)) choice.set(select.name, select.value);
   }
@@ -97,7 +96,7 @@ function holdChoice() {
 
 async function show() {
   await (refreshSeconds ? showFromServer() : showFromTemplates());
-  holdChoice();
+  pinChoice();
   drawCharts();
 }
 
@@ -107,11 +106,11 @@ function choose(name, value) {
   return show();
 }
 
-async function keepFresh() {
+async function refreshLoop() {
   try {
     if (!document.hidden && getSelection().isCollapsed) await show();
   } finally {
-    setTimeout(keepFresh, refreshSeconds * 1000);
+    setTimeout(refreshLoop, refreshSeconds * 1000);
   }
 }
 
@@ -125,9 +124,9 @@ document.addEventListener("click", async (event) => {
 });
 
 if (refreshSeconds) {
-  holdChoice();
+  pinChoice();
   drawCharts();
-  setTimeout(keepFresh, refreshSeconds * 1000);
+  setTimeout(refreshLoop, refreshSeconds * 1000);
 } else {
   show();
 }
