@@ -34,7 +34,7 @@ AddressOption = Annotated[
 ContactTypeOption = Annotated[
     ContactType,
     typer.Option(
-        envvar=f"{CONTACT_VARIABLE}_TYPE", help=f"What the address in {CONTACT_VARIABLE} is."
+        envvar=f"{CONTACT_VARIABLE}_TYPE", help=f"The kind of address in {CONTACT_VARIABLE}."
     ),
 ]
 
@@ -75,9 +75,9 @@ def push(
     address: AddressOption = None,
     contact_type: ContactTypeOption = ContactType.WEBHOOK,
 ) -> None:
-    """Send the same to a running Grafana, with POLARWATCH_GRAFANA_TOKEN."""
+    """Send the dashboards and rules to a running Grafana, with POLARWATCH_GRAFANA_TOKEN."""
     if not _is_web_address(url):
-        raise InputError("Grafana's address reads https://host/ or http://host:3000/.")
+        raise InputError("Give Grafana's address as https://host/ or http://host:3000/.")
     token, password = _secret(TOKEN_VARIABLE).strip(), _secret(PASSWORD_VARIABLE)
     if not (token.isascii() and token.isprintable()):  # the HTTP client's error would quote it
         raise InputError(f"{TOKEN_VARIABLE} holds a character that no token has.")
@@ -107,7 +107,7 @@ def check(
     from polarwatch.storage.database import connect, open_database
 
     if not all("=" in one for one in var or ()):
-        raise InputError("--var reads NAME=VALUE, as in keyword=police.")
+        raise InputError("Give --var as NAME=VALUE, as in keyword=police.")
     chosen = dict(one.split("=", 1) for one in var or ())
     url, now = find_database(database), datetime.now(UTC)
     open_database(url).close()
@@ -121,7 +121,7 @@ def check(
 
 
 def _data_source(database: str | None, address: str | None, role: str, password: str) -> DataSource:
-    """Grafana cannot try TLS and fall back, so it is told what this connection came to."""
+    """Grafana cannot try TLS and fall back, so it gets the mode that this connection uses."""
     from polarwatch.storage.database import open_database
 
     with open_database(find_database(database)) as db:

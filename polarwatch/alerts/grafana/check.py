@@ -24,6 +24,8 @@ _KINDS = {"timestamptz": "time", "text": "text", "bool": "flag"} | dict.fromkeys
 
 @dataclass(frozen=True)
 class Answer:
+    """The result of one query."""
+
     place: str  # a dashboard's title, or "Rules"
     name: str
     columns: dict[str, str] = field(default_factory=dict)  # the kind of each
@@ -37,7 +39,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Viewer:
-    """Someone who opens each dashboard. A variable that was not `chosen` takes its first option."""
+    """Runs the queries as Grafana would. A variable not in `chosen` takes its first option."""
 
     db: Connection
     since: datetime
@@ -54,30 +56,31 @@ class Viewer:
             if variable["type"] == "custom":
                 options = sql.split(",")
             else:
-                yield (answer := self._ask(place, f"${name}", "variable", sql, variables))
+                yield (answer := self._run(place, f"${name}", "variable", sql, variables))
                 options = [next(iter(row.values())) for row in answer.rows]
             wanted = self.chosen.get(name, "")
             variables[name] = wanted if wanted in options else next(iter(options), "")
-        for mark in board["annotations"].get("list", []):
-            sql = mark["target"]["rawSql"]
-            yield self._ask(place, f"{mark['name']} (annotation)", "annotation", sql, variables)
+        for annotation in board["annotations"].get("list", []):
+            sql = annotation["target"]["rawSql"]
+            name = f"{annotation['name']} (annotation)"
+            yield self._run(place, name, "annotation", sql, variables)
         for panel in board["panels"]:
             for target in panel["targets"]:
                 kind = panel["type"] if target["refId"] == "A" else target["refId"]
                 name = panel["title"] + ("" if target["refId"] == "A" else f" ({kind})")
-                answer = self._ask(place, name, kind, target["rawSql"], variables)
+                answer = self._run(place, name, kind, target["rawSql"], variables)
                 styled = [one["matcher"]["options"] for one in _overrides(panel)]
                 linked = re.findall(r"__data\.fields\.(\w+)", json.dumps(panel))
-                yield _needing(answer, [*styled, *linked])
+                yield _require_columns(answer, [*styled, *linked])
 
     def rules(self) -> Iterator[Answer]:
         for rule in rules(with_contact=False):
             sql = rule["data"][0]["model"]["rawSql"]
             labels = re.findall(r"\.Labels\.(\w+)", json.dumps(rule["annotations"]))
-            yield _needing(self._ask("Rules", rule["title"], "rule", sql, {}), labels)
+            yield _require_columns(self._run("Rules", rule["title"], "rule", sql, {}), labels)
 
     def expand(self, sql: str, variables: Mapping[str, str]) -> str:
-        """Variables first, as the browser does them, and then the server's macros."""
+        """Substitute variables, as the browser does, then the macros, as the server does."""
 
         def quoted(found: re.Match[str]) -> str:
             return "'" + variables[found[1]].replace("'", "''").replace('"', '\\"') + "'"
@@ -87,7 +90,7 @@ class Viewer:
         sql = re.sub(r"\$__timeFilter\(([^)]*)\)", rf"\1 BETWEEN {since} AND {until}", sql)
         return sql.replace("$__timeFrom()", since).replace("$__timeTo()", until)
 
-    def _ask(
+    def _run(
         self, place: str, name: str, kind: str, sql: str, variables: Mapping[str, str]
     ) -> Answer:
         cursor, started = self.db.cursor(row_factory=dict_row), perf_counter()
@@ -105,7 +108,7 @@ class Viewer:
 
 
 def shape_fault(kind: str, answer: Answer) -> str | None:
-    """What keeps Grafana from using the answer for a panel type, variable, annotation or rule."""
+    """Why Grafana could not use the answer for this kind of query, or None if it could."""
     columns, rows, kinds = answer.columns, answer.rows, list(answer.columns.values())
     texts = [name for name in columns if columns[name] == "text"]
 
@@ -119,8 +122,8 @@ def shape_fault(kind: str, answer: Answer) -> str | None:
         times: list[Any] = answer.values("time") if has(time="time") else [None]
         return None not in times and times == sorted(times) and distinct("time", *texts)
 
-    if odd := set(kinds) - set(_KINDS.values()):
-        return f"Grafana cannot use a column of type {min(odd)}"
+    if unknown := set(kinds) - set(_KINDS.values()):
+        return f"Grafana cannot use a column of type {min(unknown)}"
     match kind:
         case "timeseries":
             fits = in_order() and "number" in kinds and texts in ([], ["metric"])
@@ -148,7 +151,7 @@ def _overrides(panel: Json) -> list[Json]:
     return list(panel.get("fieldConfig", {}).get("overrides", []))
 
 
-def _needing(answer: Answer, columns: list[str]) -> Answer:
+def _require_columns(answer: Answer, columns: list[str]) -> Answer:
     missing = set(columns) - set(answer.columns)
     if answer.fault or not missing:
         return answer

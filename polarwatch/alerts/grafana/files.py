@@ -22,16 +22,16 @@ _ONLY_IN_THE_API = ("orgID", "folderUID", "ruleGroup")
 def write_files(folder: Path, source: DataSource, contact: Contact | None) -> list[Path]:
     """No file holds a secret: each names the variable in which Grafana will find it."""
     boards = folder.absolute() / "dashboards" / NAME
-    provider = {"name": NAME, "folder": NAME, "type": "file", "options": {"path": _literal(boards)}}
+    provider = {"name": NAME, "folder": NAME, "type": "file", "options": {"path": _escaped(boards)}}
     plain = (source.address, source.database, source.sslmode, source.role)
-    address, database, sslmode, role = map(_literal, plain)
+    address, database, sslmode, role = map(_escaped, plain)
     source = DataSource(address, database, sslmode, role, password=f"${PASSWORD_VARIABLE}")
     sections = {
         "datasources": {"datasources": [source.as_json()]},
         "dashboards": {"providers": [provider]},
         "alerting": _alerting(contact),
     }
-    # JSON is YAML too, and Grafana looks for that ending.
+    # JSON is YAML too, and Grafana looks for the .yaml extension.
     contents = {
         folder.absolute() / section / f"{NAME}.yaml": {"apiVersion": 1, **content}
         for section, content in sections.items()
@@ -59,6 +59,6 @@ def _alerting(contact: Contact | None) -> Json:
     return content
 
 
-def _literal(value: object) -> str:
+def _escaped(value: object) -> str:
     """Grafana would take a single dollar sign for the start of a variable."""
     return str(value).replace("$", "$$")

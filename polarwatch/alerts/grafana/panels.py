@@ -1,4 +1,4 @@
-"""The kinds of panel that the dashboards are made of. All are in Grafana's core."""
+"""The kinds of panel that the dashboards are made of. None needs a plugin."""
 
 import json
 from dataclasses import dataclass
@@ -97,12 +97,12 @@ def coverage_strip(sql: str) -> statetimeline.Panel:
 
 
 def table(
-    title: str, about: str, sql: str, *, prose: str = "", link: tuple[str, str] | None = None
+    title: str, about: str, sql: str, *, wrap: str = "", link: tuple[str, str] | None = None
 ) -> tables.Panel:
-    """`prose` names a column of long text, and `link` is a column and where it leads."""
+    """`wrap` names a column of long text to wrap, and `link` is a (column, URL) pair."""
     panel = _panel(tables.Panel(), title, about, Sql(sql)).no_value("–")
-    if prose:
-        panel.override_by_name(prose, _properties({"custom.wrapText": True, "custom.width": 640}))
+    if wrap:
+        panel.override_by_name(wrap, _properties({"custom.wrapText": True, "custom.width": 640}))
     if link:
         column, url = link
         panel.override_by_name(column, _properties({"links": [{"title": "Open", "url": url}]}))
@@ -128,7 +128,7 @@ def _chart(title: str, about: str, query: Sql) -> timeseries.Panel:
     return (
         _panel(timeseries.Panel(), title, about, query)
         .span_nulls(False)
-        .show_points(choices.VisibilityMode.ALWAYS)  # or a period between two gaps is invisible
+        .show_points(choices.VisibilityMode.ALWAYS)  # or an isolated period is invisible
         .point_size(3)
         .legend(_legend())
         .tooltip(common.VizTooltipOptions().mode(choices.TooltipDisplayMode.MULTI))

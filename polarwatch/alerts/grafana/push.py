@@ -1,4 +1,4 @@
-"""Brings a running Grafana in line with the definitions, through its HTTP API."""
+"""Creates or updates the dashboards and rules in a running Grafana, through its HTTP API."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ from polarwatch.records import InputError
 
 TIMEOUT_S = 30
 
-Outcome = tuple[str, str]  # "created", "updated" or "unchanged", and what was
+Outcome = tuple[str, str]  # "created", "updated" or "unchanged", and which object
 
 
 def push(url: str, token: str, source: DataSource, contact: Contact | None) -> Iterator[Outcome]:
@@ -67,7 +67,7 @@ def _data_source(api: Any, source: DataSource) -> str:
             raise
         raise InputError(
             f"Grafana cannot read the database at {source.address} as {source.role}. Run "
-            "`polarwatch grafana role` first, and pass --address if Grafana knows it by another."
+            "`polarwatch grafana role` first, and pass --address if Grafana needs another address."
         ) from None
     return outcome or "unchanged"
 
@@ -83,13 +83,13 @@ def _dashboard(api: Any, board: Json) -> str:
     stored = _find(api.get_dashboard, board["uid"])
     if outcome := _compare(stored, {"dashboard": board}):
         folder = stored["meta"].get("folderUid", "") if stored else NAME
-        # Overwriting a dashboard that is not there yet would take the place of one of its title.
+        # With `overwrite`, a new dashboard would replace any other that has the same title.
         api.update_dashboard({"dashboard": board, "folderUid": folder, "overwrite": bool(stored)})
     return outcome or "unchanged"
 
 
 def _contact_point(api: Any, contact: Contact) -> str:
-    """An address that Grafana keeps hidden, as Slack's, cannot be compared and is sent again."""
+    """An address that Grafana hides, such as Slack's, cannot be compared and is sent again."""
     wanted = {"name": NAME, **contact.as_json()}
     stored = next((one for one in api.get_contactpoints() if one["uid"] == NAME), None)
     if outcome := _compare(stored, wanted):
@@ -119,16 +119,16 @@ def _find(get: Callable[[str], Json], uid: str) -> Json | None:
 
 
 def _compare(stored: Json | None, wanted: Json) -> str | None:
-    """What writing would amount to, or None if there is no need."""
+    """The outcome that a write would have, or None if nothing differs."""
     if stored is None:
         return "created"
-    return None if _holds(stored, wanted) else "updated"
+    return None if _matches(stored, wanted) else "updated"
 
 
-def _holds(stored: Any, wanted: Any) -> bool:
-    """Equal, but for the fields that Grafana adds and the empty ones that it leaves out."""
+def _matches(stored: Any, wanted: Any) -> bool:
+    """Whether they are equal, ignoring fields that Grafana adds and empty ones that it drops."""
     if isinstance(wanted, dict) and isinstance(stored, dict | None):
-        return all(_holds((stored or {}).get(key), value) for key, value in wanted.items())
+        return all(_matches((stored or {}).get(key), value) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(stored, list):
-        return len(stored) == len(wanted) and all(map(_holds, stored, wanted))
+        return len(stored) == len(wanted) and all(map(_matches, stored, wanted))
     return bool(stored == wanted or (stored is None and not wanted))

@@ -3,15 +3,15 @@
 from grafana_foundation_sdk.builders import alerting, expr
 from grafana_foundation_sdk.models.alerting import RelativeTimeRange
 
-from polarwatch.alerts.grafana.dashboards.frame import path
+from polarwatch.alerts.grafana.dashboards.layout import path
 from polarwatch.alerts.grafana.panels import Sql, as_json
 from polarwatch.alerts.grafana.settings import NAME, Json
 from polarwatch.wording import ALERT_TITLES
 
-INTERVAL = "1m"  # which is also what Grafana gives a group that its API makes
+INTERVAL = "1m"  # also the interval of a rule group that is created through the API
 REMINDER = "1d"  # an alert can stay open for weeks, and Grafana's default is every four hours
-SILENCE_S = 300  # a worker looks at Kafka every five seconds
-FIRST_START = "5m"  # for a new worker to fetch and compile its models
+SILENCE_S = 300  # a worker checks Kafka every five seconds
+STARTUP_GRACE = "5m"  # time for a new worker to fetch and compile its models
 
 _EVIDENCE = path("evidence") + "?var-alert={{ .Labels.alert }}"
 _HEALTH = path("health")
@@ -23,7 +23,7 @@ _KEYWORD_LINKS = {  # the other kinds of alert are about the monitor itself
 
 
 def rules(*, with_contact: bool) -> list[Json]:
-    """In the shape that the API takes. Without a contact point, the user's policy routes them."""
+    """The rules as the API takes them. Without a contact point, the user's policy routes them."""
     found = [*map(_relay, ALERT_TITLES), _down()]
     if with_contact:
         for rule in found:
@@ -33,7 +33,7 @@ def rules(*, with_contact: bool) -> list[Json]:
 
 
 def _relay(kind: str) -> alerting.Rule:
-    """Text columns become labels. One that changed, as a summary does, would make a new alert."""
+    """Text columns become labels. The summary is left out, as a changed label is a new alert."""
     title, link = ALERT_TITLES[kind], _KEYWORD_LINKS.get(kind, _HEALTH)
     keyword = "keyword, " if kind in _KEYWORD_LINKS else ""
     sql = (
@@ -44,7 +44,7 @@ def _relay(kind: str) -> alerting.Rule:
         _rule(kind, title, sql, 0, title + ": {{ .Labels.subject }}", link)
         .for_val("0s")
         .no_data_state("OK")
-        .exec_err_state("KeepLast")  # a database that is down is told once, by the rule below
+        .exec_err_state("KeepLast")  # only the rule below reports that the database is down
     )
 
 
@@ -53,7 +53,7 @@ def _down() -> alerting.Rule:
     sql = "SELECT silence_s AS value FROM polarwatch.pulse"
     return (
         _rule("down", "polarwatch is down", sql, SILENCE_S, summary, _HEALTH)
-        .for_val(FIRST_START)
+        .for_val(STARTUP_GRACE)
         .no_data_state("Alerting")
         .exec_err_state("Alerting")
     )
@@ -68,7 +68,7 @@ def _rule(name: str, title: str, sql: str, above: int, summary: str, link: str) 
     return (
         alerting.Rule(title)
         .uid(f"{NAME}-{name}")
-        .org_id(1)  # required, though the API goes by the token's
+        .org_id(1)  # required, though the API uses the token's organization
         .folder_uid(NAME)
         .rule_group(NAME)
         .with_query(query.model(Sql(sql)))

@@ -1,4 +1,4 @@
-"""How Grafana reaches the database, and whom it tells."""
+"""How Grafana reaches the database, and where it sends notifications."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

@@ -18,9 +18,9 @@ def as_html(text: str) -> str:
     return f"replace(replace({text}, '&', '&amp;'), '<', '&lt;')"
 
 
-SERIES = matching("keyword", "medium", "side_a", "side_b")
+SUBJECT = matching("keyword", "medium", "side_a", "side_b")
 
-# Every period in the time range, so that one with no row breaks a line instead of being bridged.
+# Every period in the time range, so that one with no row shows as a break in the line.
 # A rolling window is drawn at its last day.
 PERIODS = f"""(
     SELECT grain, start AT TIME ZONE 'UTC' AS since, (start + step) AT TIME ZONE 'UTC' AS until,
@@ -36,7 +36,7 @@ IN_OUTAGE = f"""tstzrange(since, until) && (
     SELECT range_agg(tstzrange(since, until)) FROM polarwatch.outages WHERE {matching("medium")}
 )"""
 
-# Such a period with no row may have had mentions, under a model or study that has since changed.
+# A sealed period with no row may still have had mentions, under an earlier model or study.
 IS_SEALED = "periods.first_day < (SELECT max(before) FROM polarwatch.seals)"
 
 QUOTE_COLUMNS = f"""
@@ -46,10 +46,10 @@ time, coalesce(show, CASE WHEN starts_with(account, '{PSEUDONYM_PREFIX}') THEN '
 
 
 def by_period(view: str) -> str:
-    """Each period, with its row of a view if it has one. OFFSET keeps it a look-up by key."""
+    """Each period, with its row of a view if it has one. OFFSET 0 forces an index look-up."""
     return f"""{PERIODS} LEFT JOIN LATERAL (
     SELECT * FROM polarwatch.{view} v
-    WHERE (v.grain, v.first_day) = (periods.grain, periods.first_day) AND {SERIES} OFFSET 0
+    WHERE (v.grain, v.first_day) = (periods.grain, periods.first_day) AND {SUBJECT} OFFSET 0
 ) found ON true"""
 
 
@@ -70,7 +70,7 @@ WHERE side <> '' ORDER BY 1, 2"""
 
 
 def divergences(name: str, condition: str) -> str:
-    """A line for each name. Too many rows to look up one by one, so they are laid over blanks."""
+    """A line for each `name`. Scores are merged with null rows, as look-ups would be slow."""
     return f"""WITH scores AS (
     SELECT {name} AS metric, divergence,
            CASE grain WHEN 'rolling30' THEN last_day ELSE first_day END::timestamp

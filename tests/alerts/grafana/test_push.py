@@ -155,6 +155,7 @@ def push(grafana, site):
     return run
 
 
+@pytest.mark.slow
 def test_a_push_writes_only_what_differs_and_leaves_the_users_own_alone(grafana, push, site):
     assert push().stdout.count("created") == 1 + 1 + 6 + 1 + 9
     assert push().stdout.count("unchanged") == 18
@@ -181,6 +182,7 @@ def test_a_push_writes_only_what_differs_and_leaves_the_users_own_alone(grafana,
         assert grafana.held[kind].get("theirs") == theirs.get("theirs")
 
 
+@pytest.mark.slow
 def test_a_wrong_token_or_password_is_named_before_any_rule_can_fire(grafana, push):
     assert "refused POLARWATCH_GRAFANA_TOKEN" in push(1, token="hunter5").stderr
     assert "cannot read the database" in push(1, password="hunter6").stderr
@@ -190,8 +192,8 @@ def test_a_wrong_token_or_password_is_named_before_any_rule_can_fire(grafana, pu
 @pytest.mark.parametrize(
     ("arguments", "settings", "message"),
     [
-        (["push", "127.0.0.1:3000"], {}, "address reads https://"),
-        (["push", "http://127.0.0.1:x"], {}, "address reads https://"),
+        (["push", "127.0.0.1:3000"], {}, "address as https://"),
+        (["push", "http://127.0.0.1:x"], {}, "address as https://"),
         (["role"], {}, "Set POLARWATCH_GRAFANA_PASSWORD"),
         (["write", "x"], {"POLARWATCH_GRAFANA_CONTACT": "me@example.org"}, "must be an http"),
         (["check", "--var", "police"], {}, "NAME=VALUE"),

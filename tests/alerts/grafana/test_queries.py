@@ -31,6 +31,8 @@ from polarwatch.storage.sums import counted_vectors
 from polarwatch.storage.words import save_classifier
 from polarwatch.study import load_study
 
+pytestmark = pytest.mark.slow
+
 NOW = datetime.now(UTC)
 TODAY = NOW.date()
 MIDNIGHT = NOW.replace(hour=0, minute=0, second=0, microsecond=0)

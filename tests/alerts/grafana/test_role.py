@@ -51,6 +51,7 @@ def test_the_role_reads_no_pseudonym_and_takes_no_lock(site):
     assert_restricted(site.db, site.reader, site.url)
 
 
+@pytest.mark.slow
 def test_an_upgrade_restricts_the_releases_role_and_no_workers(postgresql):
     name = f"test_{uuid.uuid4().hex}"
     url, reader, owner = make_conninfo(postgresql, dbname=name), f"{name}_r", f"{name}_o"
@@ -76,6 +77,7 @@ def test_an_upgrade_restricts_the_releases_role_and_no_workers(postgresql):
             admin.execute(f"DROP ROLE IF EXISTS {reader}, {owner}")
 
 
+@pytest.mark.slow
 def test_a_superuser_can_restrict_the_role_for_an_owner_who_is_none(postgresql, caplog):
     name = f"test_{uuid.uuid4().hex}"
     url, reader = make_conninfo(postgresql, dbname=name), f"{name}_r"

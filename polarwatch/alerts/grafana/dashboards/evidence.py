@@ -1,6 +1,6 @@
 """Why one alert was raised."""
 
-from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.dashboards import layout
 from polarwatch.alerts.grafana.panels import table
 from polarwatch.alerts.grafana.settings import Json
 from polarwatch.alerts.grafana.sql import QUOTE_COLUMNS, chosen
@@ -29,9 +29,15 @@ ORDER BY t.day"""
 
 def build() -> Json:
     panels = [
-        table("Alert", "The rest of this page is for spikes.", _ALERT, prose="summary").height(6),
-        table("Words", "What sets each side's talk apart.", _WORDS, prose="words").height(6),
-        table("Quotes", "Deleted and sealed text is gone.", _QUOTES, prose="quote").height(14),
+        table(
+            "Alert", "The panels below are filled only for a spike.", _ALERT, wrap="summary"
+        ).height(6),
+        table(
+            "Words", "The words that differ most between the sides.", _WORDS, wrap="words"
+        ).height(6),
+        table(
+            "Quotes", "Deleted records and sealed periods have no quotes.", _QUOTES, wrap="quote"
+        ).height(14),
         table(
             "The tests around it",
             "Each window against its baseline, with the 95% interval of the rise. A strength of 1 "
@@ -39,5 +45,5 @@ def build() -> Json:
             _TESTS,
         ),
     ]
-    variables = [frame.variable("alert", "Alert", _ALERTS)]
-    return frame.dashboard("evidence", "Evidence", panels, variables)
+    variables = [layout.variable("alert", "Alert", _ALERTS)]
+    return layout.dashboard("evidence", "Evidence", panels, variables)

@@ -1,6 +1,6 @@
-"""How the monitor itself is doing."""
+"""The health of the monitor itself."""
 
-from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.dashboards import layout
 from polarwatch.alerts.grafana.panels import lines, number, table
 from polarwatch.alerts.grafana.settings import Json
 
@@ -21,7 +21,7 @@ FROM greatest(($__timeTo()::timestamptz - $__timeFrom()) / 300, '1 second') AS s
       WHERE time = (SELECT last_seen FROM polarwatch.pulse)) lanes
 ORDER BY 1, 2"""
 
-_FEEDS = """SELECT feed, CASE WHEN silent THEN 'silent' ELSE 'well' END AS state,
+_FEEDS = """SELECT feed, CASE WHEN silent THEN 'silent' ELSE 'live' END AS state,
        last_message, last_contact
 FROM polarwatch.feeds ORDER BY silent DESC, feed"""
 
@@ -43,21 +43,21 @@ _WORKERS = "SELECT worker, backend, alive, seen FROM polarwatch.workers ORDER BY
 
 def build() -> Json:
     panels = [
-        number("Since the last sign of life", "A worker's last look at Kafka.", _PULSE)
+        number("Time since the last check", "When a worker last checked Kafka.", _PULSE)
         .unit("s")
         .no_value("never")
         .span(6)
         .height(6),
-        table("Faults", "Open alerts about the monitor.", _FAULTS, prose="summary")
+        table("Faults", "Open alerts about the monitor.", _FAULTS, wrap="summary")
         .span(18)
         .height(6),
-        lines("Lag", "Messages waiting in Kafka. A break means that no worker looked.", _LAG),
+        lines("Lag", "Messages waiting in Kafka. A break means that no worker checked.", _LAG),
         table("Feeds", "Every feed that is followed.", _FEEDS).span(8),
-        table("Outages", "Times that a feed could not make up for.", _OUTAGES).span(8),
+        table("Outages", "Times when a feed lost records for good.", _OUTAGES).span(8),
         table("Missed messages", "Kafka dropped them before they were read.", _MISSED).span(8),
-        table("Rejects", "Messages that were no valid record.", _REJECTS).span(8),
+        table("Rejects", "Messages that were not valid records.", _REJECTS).span(8),
         table("Jobs", "Each job's last run. The worker's log explains an error.", _JOBS).span(8),
-        table("Workers", "Those seen in the last day.", _WORKERS).span(8),
+        table("Workers", "Workers seen in the last day.", _WORKERS).span(8),
     ]
-    marks = [frame.outage_marks("true")]
-    return frame.dashboard("health", "Health", panels, marks=marks, since="now-24h")
+    annotations = [layout.outage_annotation("true")]
+    return layout.dashboard("health", "Health", panels, annotations=annotations, since="now-24h")

@@ -1,16 +1,16 @@
-"""One keyword: how far apart the sides are, and what each is saying."""
+"""One keyword: its divergence over time, and each side's quotes."""
 
 from polarwatch.alerts.grafana import sql
-from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.dashboards import layout
 from polarwatch.alerts.grafana.panels import banded, coverage_strip, estimate, lines, table
 from polarwatch.alerts.grafana.settings import Json
 
 _ALERTS = f"""SELECT id::text AS alert, kind, state, opened, summary FROM polarwatch.alerts
-WHERE {sql.SERIES} AND $__timeFilter(opened) ORDER BY opened DESC, id DESC"""
+WHERE {sql.SUBJECT} AND $__timeFilter(opened) ORDER BY opened DESC, id DESC"""
 
 
 def _mentions(count: str) -> str:
-    """No mention is 0, unless a feed was out or the period is sealed."""
+    """A period with no mentions counts as 0, but is blank if it had an outage or is sealed."""
     return f"""CASE WHEN {sql.IN_OUTAGE} THEN nullif({count}, 0)
         WHEN {sql.IS_SEALED} THEN {count} ELSE coalesce({count}, 0) END"""
 
@@ -28,7 +28,7 @@ def build() -> Json:
         banded(
             "Divergence",
             "How differently the sides use the keyword, with its 95% interval. It is about 0 "
-            "when they talk alike, whatever their volume.",
+            "when they use it alike, however often each does.",
             sql.measured("scores", "divergence", "low", "high"),
             "divergence",
         ),
@@ -36,7 +36,7 @@ def build() -> Json:
         estimate(
             "sp",
             "The published measure: the mean cosine distance across the sides. Most of it is "
-            "each side's own spread, so judge by divergence.",
+            "variation within each side, so judge by divergence.",
             sql.measured("scores", "sp"),
             "sp",
         ).span(12),
@@ -45,20 +45,22 @@ def build() -> Json:
             "Repeats count once.",
             sql.per_side("scores", _mentions("n_a"), _mentions("n_b")),
         ).span(12),
-        frame.alert_table("Alerts", _ALERTS),
+        layout.alert_table("Alerts", _ALERTS),
         *(
             table(
                 f"What ${{{side}}} is saying",
                 "The last mentions in the time range. Drag across a chart to read another time. "
                 "Sealed periods have none.",
                 _quotes(side),
-                prose="quote",
+                wrap="quote",
             )
             .span(12)
             .height(14)
             for side in ("side_a", "side_b")
         ),
     ]
-    series = frame.series_variables("keyword", "medium", "side_a", "side_b")
-    variables = [*series, frame.grain_variable()]
-    return frame.dashboard("keyword", "Keyword", panels, variables, frame.chart_marks("divergence"))
+    subject = layout.subject_variables("keyword", "medium", "side_a", "side_b")
+    variables = [*subject, layout.grain_variable()]
+    return layout.dashboard(
+        "keyword", "Keyword", panels, variables, layout.chart_annotations("divergence")
+    )

@@ -1,13 +1,13 @@
-"""Is anything wrong now, and where is the gap widest?"""
+"""Open alerts, and keywords ranked by divergence."""
 
-from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.dashboards import layout
 from polarwatch.alerts.grafana.panels import lines, number, table
 from polarwatch.alerts.grafana.settings import Json
 from polarwatch.alerts.grafana.sql import IN_OUTAGE, divergences, matching
 
-_PAIR = matching("medium", "side_a", "side_b")
+_SIDES = matching("medium", "side_a", "side_b")
 _KEYWORDS = f"""(
-    SELECT DISTINCT keyword FROM polarwatch.scores WHERE grain = 'month' AND {_PAIR}
+    SELECT DISTINCT keyword FROM polarwatch.scores WHERE grain = 'month' AND {_SIDES}
 ) keywords"""
 
 _WORKERS = "SELECT count(*) FROM polarwatch.workers WHERE alive"
@@ -16,7 +16,7 @@ _SILENT = "SELECT count(*) FROM polarwatch.feeds WHERE silent"
 _ALERTS = """SELECT id::text AS alert, kind, opened, summary
 FROM polarwatch.alerts WHERE state = 'open' ORDER BY opened DESC, id DESC"""
 
-_WIDEST = f"""SELECT keyword, period, divergence, low, high, p_value, sp, n_a, n_b,
+_RANKING = f"""SELECT keyword, period, divergence, low, high, p_value, sp, n_a, n_b,
        concat_ws(', ', CASE WHEN divergence IS NULL THEN 'too little data' END,
                  CASE WHEN {IN_OUTAGE} THEN 'outage' END) AS note,
        medium, side_a, side_b
@@ -24,7 +24,7 @@ FROM (
     SELECT latest.*, time AS since, (last_day + 1)::timestamp AT TIME ZONE 'UTC' AS until
     FROM {_KEYWORDS}, LATERAL (
         SELECT * FROM polarwatch.scores
-        WHERE keyword = keywords.keyword AND {matching("grain")} AND {_PAIR}
+        WHERE keyword = keywords.keyword AND {matching("grain")} AND {_SIDES}
           AND finished AND time <= $__timeTo()
         ORDER BY first_day DESC LIMIT 1
     ) latest
@@ -35,19 +35,19 @@ def build() -> Json:
     panels = [
         number("Workers", "With none, nothing below is up to date.", _WORKERS).span(12),
         number("Silent feeds", "What a silent feed misses is not counted.", _SILENT).span(12),
-        frame.alert_table("Open alerts", _ALERTS),
+        layout.alert_table("Open alerts", _ALERTS),
         table(
-            "Where the gap is widest",
+            "Keywords ranked by divergence",
             "Each keyword's last finished period with mentions, and its 95% interval.",
-            _WIDEST,
-            link=frame.link("keyword", "keyword", "keyword", "medium", "side_a", "side_b"),
+            _RANKING,
+            link=layout.link("keyword", "keyword", "keyword", "medium", "side_a", "side_b"),
         ),
         lines(
             "Divergence by keyword",
-            "About 0 when the sides talk alike. A line breaks where there is too little data, "
-            "and the unfinished period is left out.",
-            divergences("keyword", _PAIR),
+            "About 0 when both sides use a word alike. A line breaks where there is too little "
+            "data, and the unfinished period is left out.",
+            divergences("keyword", _SIDES),
         ).height(12),
     ]
-    variables = [*frame.series_variables("medium", "side_a", "side_b"), frame.grain_variable()]
-    return frame.dashboard("overview", "Overview", panels, variables, [frame.outage_marks()])
+    variables = [*layout.subject_variables("medium", "side_a", "side_b"), layout.grain_variable()]
+    return layout.dashboard("overview", "Overview", panels, variables, [layout.outage_annotation()])

@@ -1,7 +1,7 @@
 """Whom each side opposes, and whom it casts as villain or victim."""
 
 from polarwatch.alerts.grafana import sql
-from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.dashboards import layout
 from polarwatch.alerts.grafana.panels import (
     BLUE,
     GREY,
@@ -16,7 +16,7 @@ from polarwatch.alerts.grafana.settings import Json
 
 _SCOPE = f"grain IN ('year', 'month') AND {sql.matching('keyword', 'medium')}"
 _PERIOD = f"{_SCOPE} AND {sql.matching('period')}"
-_PAIR = sql.matching("side_a", "side_b")
+_SIDES = sql.matching("side_a", "side_b")
 
 _PERIODS = f"""SELECT period AS __value, period ||
        CASE WHEN last_day < (now() AT TIME ZONE 'UTC')::date THEN '' ELSE ' (unfinished)' END
@@ -26,11 +26,11 @@ GROUP BY grain, period, last_day ORDER BY grain DESC, last_day DESC"""
 
 _TARGETS = f"""SELECT target, median_a, median_b, difference, spans_a, spans_b, p_adjusted,
        significant
-FROM polarwatch.regard_targets WHERE {_PERIOD} AND {_PAIR} ORDER BY rank"""
+FROM polarwatch.regard_targets WHERE {_PERIOD} AND {_SIDES} ORDER BY rank"""
 
 _PATTERNS = f"""SELECT pattern, hits_a::float8 / nullif(spans_a, 0) AS share_a,
        hits_b::float8 / nullif(spans_b, 0) AS share_b, log_odds_ratio, p_adjusted, significant
-FROM polarwatch.regard_patterns WHERE {_PERIOD} AND {_PAIR}
+FROM polarwatch.regard_patterns WHERE {_PERIOD} AND {_SIDES}
 ORDER BY p_adjusted NULLS LAST, pattern"""
 
 
@@ -56,8 +56,8 @@ def build() -> Json:
     panels = [
         banded(
             "Regard gap",
-            "Above 0, ${side_a} regards the keyword more warmly than ${side_b} does. The band is "
-            "the 95% interval.",
+            "Above 0, ${side_a} regards the keyword more favourably than ${side_b} does. The "
+            "band is the 95% interval.",
             sql.measured("regard_gaps", "gap", "low", "high"),
             "gap",
         ).span(12),
@@ -89,8 +89,10 @@ def build() -> Json:
         ),
     ]
     variables = [
-        *frame.series_variables("keyword", "medium", "side_a", "side_b"),
-        frame.grain_variable(),
-        frame.variable("period", "Tables for", _PERIODS),
+        *layout.subject_variables("keyword", "medium", "side_a", "side_b"),
+        layout.grain_variable(),
+        layout.variable("period", "Tables for", _PERIODS),
     ]
-    return frame.dashboard("regard", "Regard", panels, variables, frame.chart_marks("regard"))
+    return layout.dashboard(
+        "regard", "Regard", panels, variables, layout.chart_annotations("regard")
+    )

@@ -1,4 +1,4 @@
-"""What stands around the panels: variables, annotations and links."""
+"""Puts panels together into a dashboard, with its variables, annotations and links."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from grafana_foundation_sdk.models import dashboard as models
 
 from polarwatch.alerts.grafana.panels import GREY, ORANGE, PURPLE, SOURCE, Sql, as_json, table
 from polarwatch.alerts.grafana.settings import NAME, Json
-from polarwatch.alerts.grafana.sql import PERIODS, SERIES, as_html, matching
+from polarwatch.alerts.grafana.sql import PERIODS, SUBJECT, as_html, matching
 
 
 def path(name: str) -> str:
@@ -17,14 +17,14 @@ def path(name: str) -> str:
 
 
 def link(column: str, name: str, *variables: str) -> tuple[str, str]:
-    """From a table's column to a dashboard, whose variables it sets from the row."""
+    """A link from a table's column to a dashboard, which sets these variables from the row."""
     values = "&".join(f"var-{one}=${{__data.fields.{one}:percentencode}}" for one in variables)
     return column, f"/{path(name)}?{values}"
 
 
 def alert_table(title: str, sql: str) -> tables.Panel:
-    about = "Follow an alert's number to its evidence."
-    return table(title, about, sql, prose="summary", link=link("alert", "evidence", "alert"))
+    about = "Click an alert's number to see its evidence."
+    return table(title, about, sql, wrap="summary", link=link("alert", "evidence", "alert"))
 
 
 def variable(name: str, label: str, sql: str) -> builders.QueryVariable:
@@ -38,8 +38,8 @@ def variable(name: str, label: str, sql: str) -> builders.QueryVariable:
     )
 
 
-def series_variables(*names: str) -> list[builders.QueryVariable]:
-    """Each offers only what has scores, given the choices before it."""
+def subject_variables(*names: str) -> list[builders.QueryVariable]:
+    """Each variable offers only the values that have scores, given the variables before it."""
     labels = {"keyword": "Keyword", "medium": "Medium", "side_a": "Side", "side_b": "against"}
     variables = []
     for at, name in enumerate(names):
@@ -53,22 +53,22 @@ def grain_variable(grains: str = "month,week,day,year,rolling30") -> builders.Cu
     return builders.CustomVariable("grain").label("By").values(grains).allow_custom_value(False)
 
 
-def chart_marks(kind: str) -> list[builders.AnnotationQuery]:
+def chart_annotations(kind: str) -> list[builders.AnnotationQuery]:
     """Shaded spans for the alerts of one kind, outages, and the unfinished period."""
     alerts = f"""SELECT opened AS time, coalesce(resolved, now()) AS timeend,
        {as_html("summary")} AS text
-FROM polarwatch.alerts WHERE kind = '{kind}' AND state <> 'withdrawn' AND {SERIES}
+FROM polarwatch.alerts WHERE kind = '{kind}' AND state <> 'withdrawn' AND {SUBJECT}
   AND opened <= $__timeTo() AND coalesce(resolved, now()) >= $__timeFrom()"""
     unfinished = f"""SELECT since AS time, until AS timeend, 'This period is unfinished' AS text
 FROM {PERIODS} WHERE NOT ended"""
     return [
         _annotation("Alerts", PURPLE, alerts),
-        outage_marks(),
+        outage_annotation(),
         _annotation("Unfinished", ORANGE, unfinished),
     ]
 
 
-def outage_marks(condition: str = matching("medium")) -> builders.AnnotationQuery:
+def outage_annotation(condition: str = matching("medium")) -> builders.AnnotationQuery:
     sql = f"""SELECT since AS time, coalesce(until, now()) AS timeend,
        'Outage of ' || {as_html("feed")} AS text
 FROM polarwatch.outages
@@ -81,7 +81,7 @@ def dashboard(
     title: str,
     panels: Sequence[Any],
     variables: Sequence[Any] = (),
-    marks: Sequence[builders.AnnotationQuery] = (),
+    annotations: Sequence[builders.AnnotationQuery] = (),
     since: str = "now-5y",
 ) -> Json:
     origin = (
@@ -99,7 +99,7 @@ def dashboard(
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
         .link(others.include_vars(True))
         .variables([*variables, variable("data", "Data", origin)])
-        .annotations(list(marks))
+        .annotations(list(annotations))
     )
     for number, panel in enumerate(panels, 1):
         board.with_panel(panel.id(number))

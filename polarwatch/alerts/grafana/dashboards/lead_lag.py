@@ -1,6 +1,6 @@
 """Which medium moves first, and the words that tell the sides apart."""
 
-from polarwatch.alerts.grafana.dashboards import frame
+from polarwatch.alerts.grafana.dashboards import layout
 from polarwatch.alerts.grafana.panels import lines, table
 from polarwatch.alerts.grafana.settings import Json
 from polarwatch.alerts.grafana.sql import divergences, matching
@@ -41,7 +41,7 @@ def build() -> Json:
             "Whether one medium's divergence forecasts another's, after adjusting for every lag, "
             "direction and keyword tried. A forecast is not a cause.",
             _VERDICTS,
-            prose="verdict",
+            wrap="verdict",
         ).height(7),
         lines("Divergence in each medium", "Finished periods with enough data.", _MEDIA),
         table(
@@ -53,13 +53,13 @@ def build() -> Json:
             "Words that tell the sides apart",
             "For the keyword's whole topic, strongest first.",
             _WORDS,
-            prose="words",
+            wrap="words",
         ),
         table(
             "Words behind a lead",
             "A star marks a word that is in both media's lists.",
             _LAG_WORDS,
-            prose="words",
+            wrap="words",
         ),
         table(
             "How well the words separate the sides",
@@ -67,6 +67,6 @@ def build() -> Json:
             _CLASSIFIERS,
         ).height(7),
     ]
-    variables = [*frame.series_variables("keyword"), frame.grain_variable("month,week,day")]
-    marks = [frame.outage_marks("true")]
-    return frame.dashboard("leads", "Lead, lag and words", panels, variables, marks)
+    variables = [*layout.subject_variables("keyword"), layout.grain_variable("month,week,day")]
+    annotations = [layout.outage_annotation("true")]
+    return layout.dashboard("leads", "Lead, lag and words", panels, variables, annotations)
