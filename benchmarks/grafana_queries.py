@@ -22,7 +22,7 @@ from polarwatch.alerts.grafana.check import Viewer
 from polarwatch.periods import Grain
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import Connection, connect, migrate, timescale_version
-from polarwatch.storage.roles import keep_reader
+from polarwatch.storage.roles import ensure_reader_role
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
 
@@ -71,7 +71,7 @@ def main() -> None:
         url, started = make_conninfo(server, dbname=name), time.perf_counter()
         with connect(url) as db:
             fill(db, arguments.share)
-            keep_reader(db, name, password)
+            ensure_reader_role(db, name, password)
             kind = "TimescaleDB" if timescale_version(db) else "PostgreSQL"
         print(f"Filled {kind} in {time.perf_counter() - started:.0f} s", file=sys.stderr)
         with connect(make_conninfo(url, user=name, password=password)) as reader:

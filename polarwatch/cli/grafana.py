@@ -43,12 +43,12 @@ ContactTypeOption = Annotated[
 def make_role(database: DatabaseOption = None, role: RoleOption = ROLE) -> None:
     """Make a database role that can only read the views, with POLARWATCH_GRAFANA_PASSWORD."""
     from polarwatch.storage.database import connect, migrate
-    from polarwatch.storage.roles import keep_reader
+    from polarwatch.storage.roles import ensure_reader_role
 
     password = _secret(PASSWORD_VARIABLE)
     with connect(find_database(database)) as db:
         migrate(db)
-        keep_reader(db, role, password)
+        ensure_reader_role(db, role, password)
 
 
 @grafana.command()

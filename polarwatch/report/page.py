@@ -22,7 +22,7 @@ from polarwatch.report.ranking import read_ranking, verdict
 from polarwatch.report.regard import Scope, read_analyses, read_coverage, read_scopes, shortlist
 from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.page import scored_ranges
-from polarwatch.storage.settings import stored_study
+from polarwatch.storage.studies import stored_study
 from polarwatch.study import load_study
 from polarwatch.subjects import Subject
 

@@ -1,5 +1,6 @@
 """Serves the page on loopback."""
 
+import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import psycopg
 
+from polarwatch.folders import home_folder, write_private
 from polarwatch.records import InputError
 from polarwatch.report.assets import content_security_policy, plotly_js
 from polarwatch.report.page import REFRESH_S, render_page
@@ -18,15 +20,23 @@ from polarwatch.storage.database import open_database
 
 @contextmanager
 def serve_page(database_url: str, port: int) -> Iterator[str]:
-    """Serve from a thread while the block runs, and yield the page's address."""
+    """Serve from a thread while the block runs, and yield the page's address.
+
+    The address holds a token, because every user of the machine can reach loopback.
+    """
+    token = _token()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             if refused_as_foreign(self):
                 return
             address = urlsplit(self.path)
-            match address.path:
-                case "/":
+            given, _, name = address.path.removeprefix("/").partition("/")
+            if not secrets.compare_digest(given.encode(), token.encode()):
+                self.send_error(HTTPStatus.FORBIDDEN, "Open the address that polarwatch printed")
+                return
+            match name:
+                case "":
                     try:
                         with open_database(database_url) as db:
                             page = render_page(db, dict(parse_qsl(address.query)))
@@ -34,7 +44,7 @@ def serve_page(database_url: str, port: int) -> Iterator[str]:
                         self._send_unavailable()
                     else:
                         self._send("text/html", page, "no-store")
-                case "/plotly.js":
+                case "plotly.js":
                     self._send("text/javascript", plotly_js(), "max-age=86400")
                 case _:
                     self.send_error(HTTPStatus.NOT_FOUND)
@@ -67,6 +77,13 @@ def serve_page(database_url: str, port: int) -> Iterator[str]:
     with server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            yield f"http://{LOOPBACK}:{server.server_port}/"
+            yield f"http://{LOOPBACK}:{server.server_port}/{token}/"
         finally:
             server.shutdown()
+
+
+def _token() -> str:
+    """It is kept in the data folder, so that a bookmark with a fixed port outlasts a restart."""
+    if not (file := home_folder() / "page.token").exists():
+        write_private(file, secrets.token_urlsafe(24))
+    return file.read_text().strip()

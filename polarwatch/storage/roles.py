@@ -41,7 +41,7 @@ WHERE pronamespace = 'pg_catalog'::regnamespace AND proname ~ '^pg_(try_)?adviso
 log = logging.getLogger(__name__)
 
 
-def keep_reader(db: Connection, role: str, password: str) -> None:
+def ensure_reader_role(db: Connection, role: str, password: str) -> None:
     """Create the role, or renew its password. It also gets the views of later migrations."""
     if not 0 < len(role.encode()) <= MAX_NAME_BYTES or role.startswith("pg_"):
         raise InputError(

@@ -8,7 +8,8 @@ import pytest
 from bs4 import BeautifulSoup
 
 from polarwatch.alerts.operations import check_operations
-from polarwatch.jobs.retention import MONTHS, apply_retention
+from polarwatch.jobs.retention import MONTHS
+from polarwatch.jobs.runner import RETENTION
 from polarwatch.report.page import render_page, render_report
 from polarwatch.report.server import serve_page
 from polarwatch.storage.health import beat
@@ -221,7 +222,7 @@ def test_sealed_periods_keep_their_scores_and_the_page_says_why_quotes_are_gone(
     studio.watch()
     studio.talk("police", [800], apart=True, shows=6)
     save_setting(studio.db, MONTHS, "12")
-    apply_retention(studio.db)
+    RETENTION.work(studio.db)
     soup = page(studio, grain="day")
     assert rows(soup, "#ranking")[0][1] == "apart"
     assert texts(soup, "#trend p")[0].startswith(f"On {studio.day(800)} the divergence was")
@@ -235,6 +236,8 @@ def test_server_sends_a_strict_policy_and_refuses_foreign_hosts(studio):
         assert policy.startswith("default-src 'none';")
         assert not re.search(r"unsafe|http|\*", re.sub(r"'sha256-\S+'", "", policy))
         assert client.get(address, headers={"Host": "other.example"}).status_code == 403
+        root = address.rsplit("/", 2)[0]
+        assert [client.get(root + path).status_code for path in ("/", "/guess/")] == [403, 403]
         assert client.get(f"{address}page.js").status_code == 404
         studio.db.execute("DELETE FROM migrations")
         assert client.get(address).status_code == 503

@@ -5,8 +5,8 @@ import sys
 import pytest
 from harness import wait_for
 
-from polarwatch import process
 from polarwatch.records import InputError
+from polarwatch.services import process
 from polarwatch.services.process import Child
 
 SLOW_TO_STOP = "trap 'sleep 1; echo stopped; exit' TERM; echo started; while :; do sleep 0.1; done"

@@ -25,7 +25,7 @@ from polarwatch.storage.database import Connection, connect, migrate
 from polarwatch.storage.lag import save_sample
 from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import Regard, store_regard
-from polarwatch.storage.roles import keep_reader
+from polarwatch.storage.roles import ensure_reader_role
 from polarwatch.storage.studies import adopt_study
 
 DIMS = 48
@@ -106,7 +106,7 @@ def _site(server):
         try:
             with connect(url) as db:
                 migrate(db)
-                keep_reader(db, name, password)
+                ensure_reader_role(db, name, password)
                 with connect(make_conninfo(url, user=name, password=password)) as reader:
                     reader.execute("RESET ALL")  # as Grafana would find it
                     yield Site(url, db, name, password, reader)

@@ -16,7 +16,7 @@ from harness import polarwatch
 from typer.testing import CliRunner
 
 from polarwatch.cli import app
-from polarwatch.storage.roles import keep_reader
+from polarwatch.storage.roles import ensure_reader_role
 
 TOKEN = "glsa_hunter2"
 HOOK = "https://hooks.invalid/hunter3"
@@ -166,7 +166,7 @@ def test_a_push_writes_only_what_differs_and_leaves_the_users_own_alone(grafana,
     board["meta"]["folderUid"] = "theirs"
     grafana.held["alert-rules"]["polarwatch-job"] |= {"isPaused": True}
     grafana.held["alert-rules"]["polarwatch-down"] |= {"isPaused": True, "for": "1h"}
-    keep_reader(site.db, site.role, "hunter4")
+    ensure_reader_role(site.db, site.role, "hunter4")
     push(password="hunter4", contact="")
 
     assert grafana.writes == [

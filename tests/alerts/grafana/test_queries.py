@@ -24,7 +24,7 @@ from polarwatch.storage.jobs import recorded_run
 from polarwatch.storage.leads import significant_leads
 from polarwatch.storage.offsets import Partition, note_gaps
 from polarwatch.storage.rejects import insert_rejects
-from polarwatch.storage.roles import keep_reader
+from polarwatch.storage.roles import ensure_reader_role
 from polarwatch.storage.scores import replace_scores
 from polarwatch.storage.stale import Input, take_days
 from polarwatch.storage.sums import counted_vectors
@@ -294,10 +294,10 @@ def test_the_role_reads_every_view_present_and_future_and_nothing_else(site):
 
 
 def test_the_roles_password_can_be_renewed_but_no_other_roles(site):
-    keep_reader(site.db, site.role, "another")
+    ensure_reader_role(site.db, site.role, "another")
     connect(make_conninfo(site.url, user=site.role, password="another")).close()
     with pytest.raises(InputError, match="password authentication failed"):
         connect(make_conninfo(site.url, user=site.role, password=site.password))
     site.db.execute(f"COMMENT ON ROLE {site.role} IS 'somebody else'")
     with pytest.raises(InputError, match="not one that polarwatch made"):
-        keep_reader(site.db, site.role, "a third")
+        ensure_reader_role(site.db, site.role, "a third")

@@ -8,7 +8,7 @@ from keeper import Keeper, post
 from psycopg.conninfo import make_conninfo
 
 from polarwatch.storage.database import connect, migrate, scalar
-from polarwatch.storage.roles import keep_reader
+from polarwatch.storage.roles import ensure_reader_role
 
 LOCKS = [
     f"SELECT pg_{attempt}advisory_{scope}lock{mode}({key})"
@@ -88,9 +88,9 @@ def test_a_superuser_can_restrict_the_role_for_an_owner_who_is_none(postgresql, 
         try:
             with connect(owners_url) as db, connect(url) as superuser:
                 migrate(db)
-                keep_reader(db, reader, "x")
+                ensure_reader_role(db, reader, "x")
                 assert "once as a superuser" in caplog.text
-                keep_reader(superuser, reader, "x")
+                ensure_reader_role(superuser, reader, "x")
                 with connect(make_conninfo(url, user=reader, password="x")) as grafana:
                     assert_restricted(db, grafana, owners_url)
         finally:
