@@ -25,11 +25,11 @@ from polarwatch.inference.bert import pretrained_bert
 from polarwatch.inference.encoder import accuracy_fault, load_encoder, window
 from polarwatch.inference.hub import BERT
 from polarwatch.inference.regard.decoding import AXES
-from polarwatch.inference.regard.examples import written_sentences
 from polarwatch.inference.regard.scorer import load_scorer
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import Passage, Record
 from polarwatch.study import load_study
+from polarwatch.training.labels import written_sentences
 
 KEYWORD, SNIPPETS, ROUNDS = "climate change", 640, 2
 WIDTH, NEURONS, LAYERS = 768, 3072, 12

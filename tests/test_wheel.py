@@ -18,6 +18,7 @@ def files_in(folder):
     return {path.relative_to(folder): path.stat().st_size for path in found if path.is_file()}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not UV.exists(), reason="uv is not in this environment")
 def test_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
     def run(*command, **options):
@@ -27,6 +28,7 @@ def test_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
     [wheel], site = tmp_path.glob("*.whl"), tmp_path / "site"
     run(UV, "pip", "install", "-q", "--no-deps", "-p", sys.executable, "--target", site, wheel)
     assert files_in(site / "polarwatch") == files_in(CHECKOUT / "polarwatch")
+    assert not (site / "recipes").exists()
 
     installed = os.environ | {"PYTHONPATH": str(site)}
     where = run(sys.executable, "-c", "import polarwatch as p; print(p.__file__)", env=installed)

@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,8 @@ from polarwatch.cli.regard import Weights
 from polarwatch.inference.backends import Backend
 from polarwatch.records import InputError
 
+CHECKOUT = Path(__file__).parents[2]  # site-packages, if a wheel was installed
+
 Labels = Annotated[
     list[Path] | None,
     typer.Argument(
@@ -21,7 +24,7 @@ Labels = Annotated[
 Public = Annotated[
     Path | None,
     typer.Option(
-        help="The folder of public labelled sets that the model card describes.",
+        help="The folder of public labelled sets that the model card describes. Needs a checkout.",
         exists=True,
         file_okay=False,
     ),
@@ -36,21 +39,36 @@ def evaluate(
     weights: Weights = None,
 ) -> None:
     """Measure the regard model on labelled spans. Prints measure, value and span count, by tabs."""
-    from polarwatch.inference.regard.evaluation import own_figures, public_figures
-    from polarwatch.inference.regard.examples import read_examples
     from polarwatch.inference.regard.scorer import load_scorer
+    from polarwatch.training.evaluation import own_figures
+    from polarwatch.training.labels import read_examples
 
     if not labels and not public:
         raise InputError("Nothing to measure on. Name a file of labelled spans, or pass --public.")
+    if public:
+        require_recipes()
     examples = [example for path in labels or () for example in read_examples(path)]
     scorer = load_scorer(backend, weights)
     reports = [own_figures(scorer, examples)] if examples else []
     if public:
+        from recipes.evaluation import public_figures
+
         reports.append(public_figures(scorer, public, split))
     with reading_public_sets():
         for report in reports:
             for measure, value, count in report:
                 typer.echo(f"{measure}\t{value:.3f}\t{count}")
+
+
+def require_recipes() -> None:
+    """Make the checkout's `recipes` importable, ahead of any other package of that name."""
+    if not (CHECKOUT / "recipes/newsmtsc_roles.txt").is_file():
+        raise InputError(
+            "--public needs a checkout of polarwatch, because the readers of the public sets "
+            "(recipes/) are not in the installed package. Clone the repository, run `make install` "
+            "in it, and use its .venv/bin/polarwatch."
+        )
+    sys.path.insert(0, str(CHECKOUT))
 
 
 @contextmanager

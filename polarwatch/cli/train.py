@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.evaluate import Labels, Public, reading_public_sets
+from polarwatch.cli.evaluate import Labels, Public, reading_public_sets, require_recipes
 from polarwatch.cli.regard import Weights
 from polarwatch.records import InputError, Record
 
@@ -42,23 +42,31 @@ def train(
         raise InputError(f"{output} exists. Name a new file, so that nothing is overwritten.")
     if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
         raise InputError(f"{output.parent} is not a folder that can be written to.")
+    if public:
+        require_recipes()
 
-    from polarwatch.inference.regard import recipe, training
-    from polarwatch.inference.regard.distillation import distil as teach
-    from polarwatch.inference.regard.examples import read_examples
     from polarwatch.inference.regard.scorer import WEIGHTS, check_weights, load_scorer
+    from polarwatch.training import datasets, fine_tuning
+    from polarwatch.training.distillation import distil as label_texts
+    from polarwatch.training.labels import read_examples
 
     check_weights(weights or WEIGHTS)
     own = [example for path in labels or () for example in read_examples(path)]
-    with reading_public_sets():
-        sources = recipe.written_sources() + (recipe.public_sources(public) if public else [])
+    mix = datasets.written_datasets()
+    if public:
+        from recipes.datasets import public_datasets
+
+        with reading_public_sets():
+            mix += public_datasets(public)
     if distil:
-        taught = teach(_texts(distil), load_scorer("torch", weights), DISTIL_SHARE * minutes)
-        sources.append(recipe.distilled_source(list(taught)))
+        labelled = label_texts(
+            _texts(distil), load_scorer("torch", weights), DISTIL_SHARE * minutes
+        )
+        mix.append(datasets.distilled_dataset(list(labelled)))
     if own:
-        sources.append(recipe.own_source(own, sources))
+        mix.append(datasets.own_dataset(own, mix))
     start = None if untrained else weights or WEIGHTS
-    training.train(sources, output, start=start, minutes=minutes, steps=steps, int8=int8, seed=seed)
+    fine_tuning.train(mix, output, start=start, minutes=minutes, steps=steps, int8=int8, seed=seed)
 
 
 def _texts(paths: list[Path]) -> list[str]:

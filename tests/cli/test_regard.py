@@ -19,6 +19,7 @@ def run(*arguments, stdin=None):
     return CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_each_line_in_gives_one_line_out_and_a_bad_one_spoils_no_other():
     lines = [
         json.dumps({"id": "7", "source": "cnn", "text": TEXT}),
@@ -47,6 +48,7 @@ def test_each_line_in_gives_one_line_out_and_a_bad_one_spoils_no_other():
     assert result.exit_code == 1
 
 
+@pytest.mark.slow
 def test_a_topic_has_no_harm_or_aid_whether_the_model_or_the_line_calls_it_one():
     text = "How can they do this to the children??"
     given = [
@@ -66,6 +68,7 @@ def test_a_topic_has_no_harm_or_aid_whether_the_model_or_the_line_calls_it_one()
     assert click.unstyle(coloured({"text": text}, [topic])).endswith("(topic): opposed -0.50")
 
 
+@pytest.mark.slow
 def test_a_line_is_answered_while_the_input_is_still_open():
     command = [sys.executable, "-m", "polarwatch", "regard"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
@@ -90,6 +93,7 @@ def test_a_terminal_gets_colours_and_labels_but_no_escape_from_the_text():
     ]
 
 
+@pytest.mark.slow
 def test_training_on_a_labs_labels_lowers_the_error_that_evaluate_reports(tmp_path):
     labels, weights = tmp_path / "labels.jsonl", tmp_path / "lab.safetensors"
     span = {"start": 4, "end": 9, "kind": "character", "oppose_advocate": -0.9}
@@ -114,9 +118,19 @@ def test_labels_with_nothing_to_learn_from_are_refused(tmp_path, command):
         run(command, labels, *output)
 
 
+@pytest.mark.slow
 def test_a_missing_public_set_is_named(tmp_path):
     with pytest.raises(InputError, match=r"train\.jsonl\.gz is missing"):
         run("train", "--public", tmp_path, "--output", tmp_path / "new")
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_public_sets_ask_for_a_checkout_where_there_is_none(tmp_path, monkeypatch, command):
+    monkeypatch.setattr(sys.modules["polarwatch.cli.evaluate"], "CHECKOUT", tmp_path)
+    (tmp_path / "recipes").mkdir()  # another project's
+    output = ["--output", tmp_path / "new"] if command == "train" else []
+    with pytest.raises(InputError, match="--public needs a checkout"):
+        run(command, "--public", tmp_path, *output)
 
 
 def test_training_never_overwrites_weights():

@@ -1,10 +1,12 @@
 import pytest
 import torch
 
-from polarwatch.inference.regard.distillation import Teacher
 from polarwatch.inference.regard.network import load_network
 from polarwatch.inference.regard.scorer import WEIGHTS
 from polarwatch.inference.regard.windows import BASE, CLS, PAD, SEP, WINDOW, padded, split
+from polarwatch.training.distillation import Teacher
+
+pytestmark = pytest.mark.slow
 
 STORY = "The guards beat the prisoners, and a doctor treated the wounded."
 

@@ -6,10 +6,12 @@ import pytest
 
 from polarwatch.inference.regard import scorer as module
 from polarwatch.inference.regard.decoding import AXES
-from polarwatch.inference.regard.evaluation import own_figures
-from polarwatch.inference.regard.examples import written_sentences
 from polarwatch.inference.regard.scorer import load_scorer
 from polarwatch.records import BadRecord, InputError
+from polarwatch.training.evaluation import own_figures
+from polarwatch.training.labels import written_sentences
+
+pytestmark = pytest.mark.slow
 
 LABEL = 0.15
 RESCUE = "Volunteers rescued the families after thugs burned their homes."

@@ -9,9 +9,9 @@ import torch
 
 from polarwatch.inference.regard.examples import Example, Label
 from polarwatch.inference.regard.network import Encoder, base_weights, frozen_linear
-from polarwatch.inference.regard.public import CLEAR
 from polarwatch.inference.regard.scorer import Scorer
 from polarwatch.inference.regard.windows import CLS, SEP, padded, split
+from polarwatch.training.labels import CLEAR
 
 HYPOTHESES = (
     "{} harms someone.",

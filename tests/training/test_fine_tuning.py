@@ -3,36 +3,37 @@ import math
 import pytest
 import torch
 
-from polarwatch.inference.regard.examples import Example, Label, parse_inline
-from polarwatch.inference.regard.training import (
+from polarwatch.inference.regard.examples import Example, Label
+from polarwatch.inference.regard.windows import split
+from polarwatch.training.datasets import Dataset
+from polarwatch.training.fine_tuning import (
     NO_TAG,
     TAG_WEIGHT,
     TWIN_WEIGHT,
-    Source,
     items,
     loss,
     twins_loss,
 )
-from polarwatch.inference.regard.windows import split
+from polarwatch.training.labels import parse_inline
 
-SOURCE = Source("test", [], draws=1)
+DATASET = Dataset("test", [], draws=1)
 
 
 def test_each_word_of_a_complete_example_has_a_tag():
-    (item,) = items(parse_inline("The [brave officers](5 5 0) ended the [war](-5)"), SOURCE)
+    (item,) = items(parse_inline("The [brave officers](5 5 0) ended the [war](-5)"), DATASET)
     assert item.tags == [NO_TAG, 0, 1, 2, 0, 0, 3, NO_TAG]
     assert item.spans == [(range(2, 4), (0.5, 0.5, 0)), (range(6, 7), (-0.5, None, None))]
 
 
 def test_a_label_late_in_a_long_text_lands_on_its_word():
     text = "and so on " * 100 + "police"
-    (item,) = items(Example(text, (Label(1000, 1006, None, (1, None, None)),)), SOURCE)
+    (item,) = items(Example(text, (Label(1000, 1006, None, (1, None, None)),)), DATASET)
     ((under, _),) = item.spans
     assert item.ids[under.start : under.stop] == split("police").ids
 
 
 def test_unknown_scores_and_tags_add_nothing_to_the_loss():
-    (item,) = items(Example("they left", (Label(0, 4, "character", (None, 0.5, None)),)), SOURCE)
+    (item,) = items(Example("they left", (Label(0, 4, "character", (None, 0.5, None)),)), DATASET)
     outputs = torch.zeros(4, 9, requires_grad=True)
     total = loss(outputs, item)
     total.backward()
@@ -42,7 +43,7 @@ def test_unknown_scores_and_tags_add_nothing_to_the_loss():
 
 def test_twins_pay_for_a_difference_even_on_an_axis_without_a_label():
     twins = tuple(
-        next(items(Example(f"{name} left", (Label(0, len(name), None, (0, None, None)),)), SOURCE))
+        next(items(Example(f"{name} left", (Label(0, len(name), None, (0, None, None)),)), DATASET))
         for name in ("women", "men")
     )
     outputs = torch.zeros(2, 4, 9)

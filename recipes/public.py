@@ -14,9 +14,9 @@ from statistics import fmean
 from typing import Any
 
 from polarwatch.inference.regard.examples import Example, Label, Scores
+from polarwatch.training.labels import CLEAR
 
-CLEAR = 0.6  # the score of a label that has a sign but no intensity
-MILD = 0.4  # the same, where the label is only loosely about harm or help
+MILD = 0.4  # in place of CLEAR, where a label is only loosely about harm or help
 
 _HARMFUL: Scores = (None, -CLEAR, None)
 _HELPFUL: Scores = (None, CLEAR, None)

@@ -1,8 +1,8 @@
 import gzip
 from collections import Counter
 
-from polarwatch.inference.regard import public
-from polarwatch.inference.regard.gum import gum
+from recipes import public
+from recipes.gum import gum
 
 WORDS = [  # form, tag, head, relation, entities
     ("The", "DET", 4, "det", "(1-person-new"),

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from polarwatch.inference.regard.evaluation import macro_f1, own_figures
-from polarwatch.inference.regard.examples import parse_inline
 from polarwatch.inference.regard.scorer import Scorer
+from polarwatch.training.evaluation import own_figures
+from polarwatch.training.labels import parse_inline
 
 
 def test_figures_match_a_count_by_hand():
@@ -23,8 +23,3 @@ def test_figures_match_a_count_by_hand():
         "harmful_helpful RMSE": (0, 3),
         "victimized_aided RMSE": (0, 3),
     }
-
-
-def test_macro_f1_averages_three_classes():
-    truth, guess = np.array([-0.6, 0, 0.6, 0.6]), np.array([-0.3, 0.1, 0.1, 0.5])
-    assert macro_f1(truth, guess, (-0.2, 0.2)) == pytest.approx((1 + 2 / 3 + 2 / 3) / 3)

@@ -17,8 +17,9 @@ from torch import Tensor
 from polarwatch.inference.regard.decoding import BEGIN, OUTSIDE, POOLING, SCORES, TAGS
 from polarwatch.inference.regard.examples import UNSCORED, Example, Scores
 from polarwatch.inference.regard.network import Network, load_network
-from polarwatch.inference.regard.swaps import swap_names
 from polarwatch.inference.regard.windows import padded, split, windows
+from polarwatch.training.datasets import Dataset
+from polarwatch.training.swaps import swap_names
 
 log = logging.getLogger(__name__)
 
@@ -33,20 +34,10 @@ NO_TAG = -100  # what cross_entropy ignores
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
-    name: str
-    examples: Sequence[Example]
-    draws: float  # how often it is drawn from, relative to the other sources
-    weight: float = 1.0  # of its scores in the loss
-    swaps: float = 0.5  # the share of its names that are swapped
-    twins: float = 0.5  # the share of its examples that are also read with all names swapped
-
-
-@dataclass(frozen=True, slots=True)
 class Item:
     """One window and what it should give."""
 
-    source: Source
+    dataset: Dataset
     ids: list[int]
     tags: list[int]
     spans: list[tuple[range, Scores]]
@@ -55,7 +46,7 @@ class Item:
 Twins = tuple[Item, ...]  # an item, alone or with the same text under other names
 
 
-def items(example: Example, source: Source) -> Iterator[Item]:
+def items(example: Example, dataset: Dataset) -> Iterator[Item]:
     pieces = split(example.text)
     if not pieces.ids:
         return
@@ -83,29 +74,29 @@ def items(example: Example, source: Source) -> Iterator[Item]:
             if done <= under.start < done + kept
         ]
         if own_spans or max(own_tags) != NO_TAG:
-            yield Item(source, window.ids, own_tags, own_spans)
+            yield Item(dataset, window.ids, own_tags, own_spans)
         done += kept
 
 
-def _draw(sources: Sequence[Source], random: Random) -> Iterator[Twins]:
-    """Endless; each source is gone through in full before any of it comes again."""
-    left: list[list[Example]] = [[] for _ in sources]
+def _draw(datasets: Sequence[Dataset], random: Random) -> Iterator[Twins]:
+    """Endless; each dataset is gone through in full before any of it comes again."""
+    left: list[list[Example]] = [[] for _ in datasets]
     while True:
-        (index,) = random.choices(range(len(sources)), [source.draws for source in sources])
-        source = sources[index]
-        left[index] = left[index] or random.sample(source.examples, len(source.examples))
+        (index,) = random.choices(range(len(datasets)), [dataset.draws for dataset in datasets])
+        dataset = datasets[index]
+        left[index] = left[index] or random.sample(dataset.examples, len(dataset.examples))
         example = left[index].pop()
-        drawn = list(items(swap_names(example, random, source.swaps), source))
-        if len(drawn) == 1 and random.random() < source.twins:
-            renamed = list(items(swap_names(example, random, 1), source))
+        drawn = list(items(swap_names(example, random, dataset.swaps), dataset))
+        if len(drawn) == 1 and random.random() < dataset.twins:
+            renamed = list(items(swap_names(example, random, 1), dataset))
             if len(renamed) == 1 and renamed[0].ids != drawn[0].ids:
                 yield drawn[0], renamed[0]
                 continue
         yield from zip(drawn)
 
 
-def _batches(sources: Sequence[Source], random: Random) -> Iterator[list[Twins]]:
-    drawn = _draw(sources, random)
+def _batches(datasets: Sequence[Dataset], random: Random) -> Iterator[list[Twins]]:
+    drawn = _draw(datasets, random)
     while True:
         batches: list[list[Twins]] = []
         room = 0
@@ -152,7 +143,7 @@ def loss(outputs: Tensor, item: Item) -> Tensor:
         predicted = _scores(outputs, under)
         error = sum((predicted[i] - one) ** 2 for i, one in enumerate(scores) if one is not None)
         # The spans of one sentence say much the same, so together they count for less than each.
-        total = total + item.source.weight * error / len(item.spans) ** 0.5
+        total = total + item.dataset.weight * error / len(item.spans) ** 0.5
     return total
 
 
@@ -168,7 +159,7 @@ def _flushing_denormals() -> Iterator[None]:
 
 @_flushing_denormals()
 def train(
-    sources: Sequence[Source],
+    datasets: Sequence[Dataset],
     output: Path,
     *,
     start: Path | None,
@@ -181,22 +172,22 @@ def train(
 
     The learning rate rises and falls over `steps` batches if given, else over `minutes`.
     """
-    log.info("Examples: %s", ", ".join(f"{one.name} {len(one.examples)}" for one in sources))
+    log.info("Examples: %s", ", ".join(f"{one.name} {len(one.examples)}" for one in datasets))
     torch.manual_seed(seed)
     random = Random(seed)
     network = load_network(start)
     device = "cuda" if torch.cuda.is_available() and not int8 else "cpu"
     if int8:
-        from polarwatch.inference.regard.int8 import quantize
+        from polarwatch.training.int8 import quantize
 
-        sample = islice(_draw(sources, Random(seed)), 32)
+        sample = islice(_draw(datasets, Random(seed)), 32)
         quantize(network.encoder, _ids(sample))
     optimizer = _optimizer(network.to(device).train())
 
     losses: dict[str, list[float]] = defaultdict(list)
     began = saved = time.monotonic()
     seen = 0
-    for step, batch in enumerate(_batches(sources, random), 1):
+    for step, batch in enumerate(_batches(datasets, random), 1):
         progress = step / (steps + 1) if steps else (time.monotonic() - began) / (minutes * 60)
         if progress >= 1:
             break
@@ -211,7 +202,7 @@ def train(
 
         seen += sum(len(item.ids) for twins in batch for item in twins)
         for twins, value in zip(batch, each.tolist(), strict=True):
-            losses[twins[0].source.name].append(value)
+            losses[twins[0].dataset.name].append(value)
         if time.monotonic() - saved > SAVE_SECONDS:
             network.save(output)
             means = ", ".join(f"{name} {fmean(losses[name]):.3f}" for name in sorted(losses))

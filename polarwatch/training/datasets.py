@@ -1,0 +1,37 @@
+"""The datasets that training draws examples from, and how often it draws from each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from polarwatch.inference.regard.examples import Example
+from polarwatch.records import InputError
+from polarwatch.training.labels import written_sentences
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    name: str
+    examples: Sequence[Example]
+    draws: float  # how often it is drawn from, relative to the other datasets
+    weight: float = 1.0  # of its scores in the loss
+    swaps: float = 0.5  # the share of its names that are swapped
+    twins: float = 0.5  # the share of its examples that are also read with all names swapped
+
+
+def written_datasets() -> list[Dataset]:
+    """Always in the mix: nothing else labels every span on every axis, or keeps groups level."""
+    return [
+        Dataset("written", list(written_sentences("train")), 11_000, twins=0.4),
+        Dataset("groups", list(written_sentences("train", "groups")), 4000, swaps=1, twins=1),
+    ]
+
+
+def distilled_dataset(examples: list[Example]) -> Dataset:
+    if not examples:
+        raise InputError("--distil: no short sentence with a character in it was labelled in time.")
+    return Dataset("distilled", examples, min(3 * len(examples), 1500), weight=0.5)
+
+
+def own_dataset(examples: list[Example], others: list[Dataset]) -> Dataset:
+    """A lab's labels make up half of all that is drawn."""
+    return Dataset("own", examples, sum(dataset.draws for dataset in others))
