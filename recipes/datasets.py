@@ -14,7 +14,7 @@ SHARE_ALIKE_GENRES = ("bio", "voyage")  # their licence would pass to the weight
 
 
 def public_datasets(data: Path) -> list[Dataset]:
-    """Draws are examples in an hour on one core. Noisy or loosely mapped sets weigh less."""
+    """`draws` is about the examples seen per core-hour. Noisier sets have a lower `weight`."""
     mentions = gum(data / "gum/open/train.conllu.gz", without=SHARE_ALIKE_GENRES)
     news = list(public.with_roles(public.newsmtsc(data, "train")))
     with_roles = [example for example in news if example.labels[-1].scores[0] is None]
@@ -32,7 +32,7 @@ def public_datasets(data: Path) -> list[Dataset]:
 
 
 def _balanced(examples: list[Example]) -> list[Example]:
-    """As many negative as neutral and positive, evenly spaced: most of SemEval is praise."""
+    """As many negative as neutral and positive, evenly sampled: SemEval is mostly positive."""
     by_sign = defaultdict(list)
     for example in examples:
         by_sign[np.sign(example.labels[0].scores[0] or 0)].append(example)

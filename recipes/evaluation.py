@@ -21,12 +21,12 @@ from polarwatch.training.labels import written_sentences
 from recipes import public
 from recipes.gum import gum
 
-_CUTS = np.arange(-0.5, 0.51, 0.025)  # the thresholds tried on dev
+_THRESHOLDS = np.arange(-0.5, 0.51, 0.025)  # the candidates tried on dev
 
 
-def macro_f1(truth: Array, guess: Array, cuts: tuple[float, float]) -> float:
-    """Over negative, neutral and positive, with the predictions cut at two thresholds."""
-    return float(f1_score(np.sign(truth), np.digitize(guess, cuts) - 1, average="macro"))
+def macro_f1(truth: Array, guess: Array, thresholds: tuple[float, float]) -> float:
+    """Over negative, neutral and positive, with the predictions split at two thresholds."""
+    return float(f1_score(np.sign(truth), np.digitize(guess, thresholds) - 1, average="macro"))
 
 
 def public_figures(scorer: Scorer, data: Path, split: Literal["dev", "test"]) -> Iterator[Figure]:
@@ -55,12 +55,12 @@ def _newsmtsc(scorer: Scorer, data: Path, split: str) -> Iterator[Figure]:
         for name in {"rw_dev", "mt_dev", f"rw_{split}", f"mt_{split}"}
     }
     truth, guess = np.hstack([pairs["rw_dev"], pairs["mt_dev"]])
-    cuts = max(combinations(_CUTS, 2), key=lambda cuts: macro_f1(truth, guess, cuts))
-    for name, cut in zip(("lower", "upper"), cuts, strict=True):
-        yield f"NewsMTSC dev: {name} threshold", float(cut), len(truth)
+    thresholds = max(combinations(_THRESHOLDS, 2), key=lambda pair: macro_f1(truth, guess, pair))
+    for name, threshold in zip(("lower", "upper"), thresholds, strict=True):
+        yield f"NewsMTSC dev: {name} threshold", float(threshold), len(truth)
     for part in ("rw", "mt"):
         truth, guess = pairs[f"{part}_{split}"]
-        yield f"NewsMTSC {part} {split}: macro-F1", macro_f1(truth, guess, cuts), len(truth)
+        yield f"NewsMTSC {part} {split}: macro-F1", macro_f1(truth, guess, thresholds), len(truth)
 
 
 def _moral_events(scorer: Scorer, data: Path) -> Iterator[Figure]:

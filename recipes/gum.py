@@ -1,4 +1,4 @@
-"""GUM's entity mentions, trimmed to the head phrases that regard spans are."""
+"""GUM's entity mentions, trimmed to head phrases to match the regard model's spans."""
 
 import gzip
 import re
@@ -94,7 +94,7 @@ def _head_phrase(words: list[_Word], mention: range, category: str) -> range | N
 
 
 def _example(text: str, words: list[_Word]) -> Example:
-    """Where head phrases overlap, as in "police" and "police reform", the longest stands."""
+    """Where head phrases overlap, as in "police" and "police reform", the longest is kept."""
     phrases = [
         (phrase, _KINDS[category])
         for mention, category in _mentions(words)

@@ -1,4 +1,4 @@
-"""Public sets, labelled by people for other tasks, read as regard. The model card credits them."""
+"""Readers that map public sets, which people labelled for other tasks, to regard labels."""
 
 import csv
 import gzip
@@ -16,7 +16,7 @@ from typing import Any
 from polarwatch.inference.regard.examples import Example, Label, Scores
 from polarwatch.training.labels import CLEAR
 
-MILD = 0.4  # in place of CLEAR, where a label is only loosely about harm or help
+MILD = 0.4  # in bounds of CLEAR, where a label is only loosely about harm or help
 
 _HARMFUL: Scores = (None, -CLEAR, None)
 _HELPFUL: Scores = (None, CLEAR, None)
@@ -84,7 +84,7 @@ def newsmtsc(data: Path, split: str) -> Iterator[Example]:
 
 
 def with_roles(examples: Iterable[Example]) -> Iterator[Example]:
-    """Add the model-labelled harm and help that the package has for some NewsMTSC sentences.
+    """Add the model-labelled harm and help that newsmtsc_roles.txt has for some sentences.
 
     A line of the file is a sentence's CRC-32, then `start end harm victim` in tenths for each span.
     """
@@ -105,18 +105,18 @@ def semeval(data: Path) -> Iterator[Example]:
         path = data / "semeval2017_topic" / f"twitter-2016{split}-CE.tsv.gz"
         columns = ["id", "topic", "label", "text"]
         for row in _rows(path, fieldnames=columns, delimiter="\t", quoting=csv.QUOTE_NONE):
-            if place := _find(row["topic"], row["text"]):
+            if bounds := _find(row["topic"], row["text"]):
                 scores = (int(row["label"]) * MILD, None, None)
-                yield Example(row["text"], (Label(*place, None, scores),))
+                yield Example(row["text"], (Label(*bounds, None, scores),))
 
 
 def tsa_md(data: Path) -> Iterator[Example]:
     signs = {"positive": CLEAR, "negative": -CLEAR}
     for row in json.loads(gzip.decompress((data / "tsa_md/TSA-MD.train.json.gz").read_bytes())):
         labels = tuple(
-            Label(place["begin"], place["end"], None, (signs[target["sentiment"]], None, None))
+            Label(bounds["begin"], bounds["end"], None, (signs[target["sentiment"]], None, None))
             for target in row["targets"]
-            if target["sentiment"] in signs and (place := target["location"])
+            if target["sentiment"] in signs and (bounds := target["location"])
         )
         if labels:
             yield Example(row["text"], labels)
@@ -150,9 +150,9 @@ def narrative_frames(data: Path) -> Iterator[Example]:
     for row in _rows(folder / "role_and_frame_annoations.tsv.gz", delimiter="\t"):
         if row["group"].startswith(_HUMAN_GROUPS):
             found = [
-                Example(sentence, (Label(*place, None, _FRAME_ROLES[row["role"]]),))
+                Example(sentence, (Label(*bounds, None, _FRAME_ROLES[row["role"]]),))
                 for sentence in articles[row["ID"]]
-                if (place := _find(row["entity"], sentence))
+                if (bounds := _find(row["entity"], sentence))
             ]
             if len(found) == 1:
                 yield found[0]
@@ -220,8 +220,8 @@ def moral_events(data: Path) -> Iterator[Example]:
         labels = defaultdict(list)
         for event in article["annotations"]:
             for role, scores in roles.get(event["morality"], {}).items():
-                if place := _find(event[role], sentences.get(event["para"], "")):
-                    labels[event["para"]].append(Label(*place, None, scores))
+                if bounds := _find(event[role], sentences.get(event["para"], "")):
+                    labels[event["para"]].append(Label(*bounds, None, scores))
         yield from (Example(sentences[index], tuple(found)) for index, found in labels.items())
 
 
@@ -239,7 +239,7 @@ def hatecheck(data: Path) -> Iterator[list[Example]]:
     for rows in templates.values():
         if placeholder := re.search(r"\[IDENTITY_[SPA]\](?!\w)", rows[0]["case_templ"]):
             yield [
-                Example(row["test_case"], (Label(*place),))
+                Example(row["test_case"], (Label(*bounds),))
                 for row, name in zip(rows, names[placeholder[0]], strict=True)
-                if (place := _find(name, row["test_case"]))
+                if (bounds := _find(name, row["test_case"]))
             ]

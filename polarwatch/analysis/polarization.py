@@ -17,15 +17,15 @@ Floats = NDArray[np.float64]
 Part = tuple[str, float, NDArray[Any]]  # a unit, and the count and vector sum of mentions in it
 
 CONFIDENCE = 0.95
-LEAST_UNITS = 3  # a side, for an interval: the jackknife leaves one out, and a spread needs two
+MIN_UNITS = 3  # per side, for an interval: the jackknife leaves one out, and a spread needs two
 PERMUTATIONS = 999  # so the smallest p-value is 0.001
 _SEED = 20230120  # the same units always give the same p-value
-_WIDEST_TIE = 1e-4  # far below the noise of a side so small that rounding comes near it
-_CELLS_AT_ONCE = 8_000_000  # permutations times units: 64 MB
+_MAX_TIE_TOLERANCE = 1e-4  # caps the rounding allowance in `p_value`; far below sampling noise
+_CHUNK_CELLS = 8_000_000  # permutations times units: 64 MB
 
 
-def added_up(parts: Iterable[Part]) -> list[Part]:
-    """One part for each unit, in the order in which they first speak."""
+def sum_by_unit(parts: Iterable[Part]) -> list[Part]:
+    """Merge the parts of each unit, keeping the units in order of first appearance."""
     units: dict[str, Part] = {}
     for unit, count, total in parts:
         if so_far := units.get(unit):
@@ -44,7 +44,7 @@ class Units:
 
     @classmethod
     def gather(cls, parts: Iterable[Part]) -> Self:
-        units = added_up(parts)
+        units = sum_by_unit(parts)
         return cls(*(np.array([unit[column] for unit in units], float) for column in (1, 2)))
 
     def __len__(self) -> int:
@@ -67,7 +67,7 @@ def scores(
         units = min(len(a), len(b))
         if not (a or b):
             continue
-        low, high = interval(a, b) if units >= LEAST_UNITS else (None, None)
+        low, high = interval(a, b) if units >= MIN_UNITS else (None, None)
         yield Score(
             *(keyword, medium, period.label, side_a, side_b),
             n_a=int(a.counts.sum()),
@@ -86,7 +86,7 @@ def sp(a: Units, b: Units) -> float:
 
 
 def divergence(a: Units, b: Units) -> float:
-    """`sp`, less the mean distance between mentions of different units within a side."""
+    """`sp` minus the mean distance between mentions of different units within a side."""
     return float(_divergence(_Totals.of(a), _Totals.of(b), a.total @ b.total))
 
 
@@ -107,48 +107,54 @@ def variance(a: Units, b: Units) -> float:
 
 
 def interval(a: Units, b: Units) -> tuple[float, float]:
-    centre, reach = divergence(a, b), half_width(variance(a, b), min(len(a), len(b)) - 1)
-    return centre - reach, centre + reach
+    centre, margin = divergence(a, b), half_width(variance(a, b), min(len(a), len(b)) - 1)
+    return centre - margin, centre + margin
 
 
 def half_width(variance: float, freedom: float) -> float:
-    """Of an interval at `CONFIDENCE`, by Student's t."""
+    """Half the width of a Student's t interval at `CONFIDENCE`; `freedom` is its df."""
     return float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * variance**0.5)
 
 
 def p_value(a: Units, b: Units) -> float:
-    """How often dealing the units out at random gives at least the divergence that was seen."""
+    """Permutation test: how often shuffling units between sides gives this divergence or more."""
     both = Units(np.concatenate([a.counts, b.counts]), np.concatenate([a.sums, b.sums]))
     counts, sums, whole = both.counts, both.sums, _Totals.of(both)
-    products = sums @ sums.T if len(sums) < sums.shape[1] else None  # if they are the smaller
+    products = sums @ sums.T if len(sums) < sums.shape[1] else None  # Gram matrix, if smaller
     by_unit = np.column_stack([counts, counts**2, both.squares, sums @ both.total])
 
-    # A tie must not be lost to rounding. A side's sums over pairs are found by subtraction from
-    # the whole's, so the fewer pairs it has, the fewer digits are left.
+    # Allow for rounding, so that ties count. A side's pair sums are found by subtraction from the
+    # total, so a side with few pairs loses more precision.
     rounding = 1e-14 * float(whole.n**2 / np.minimum(_Totals.of(a).pairs, _Totals.of(b).pairs))
-    seen, as_large = divergence(a, b) - min(rounding, _WIDEST_TIE), 0
+    observed, as_large = divergence(a, b) - min(rounding, _MAX_TIE_TOLERANCE), 0
     random = np.random.default_rng(_SEED)
     on_a = (np.arange(len(counts)) < len(a)).astype(float)
-    at_once = max(1, _CELLS_AT_ONCE // len(counts))
-    for done in range(0, PERMUTATIONS, at_once):
-        deals = np.tile(on_a, (min(at_once, PERMUTATIONS - done), 1))
-        random.permuted(deals, axis=1, out=deals)
-        n, unit_pairs, unit_squares, with_whole = (deals @ by_unit).T
-        square = _squares(deals @ sums) if products is None else np.vecdot(deals @ products, deals)
+    chunk = max(1, _CHUNK_CELLS // len(counts))
+    for done in range(0, PERMUTATIONS, chunk):
+        permutations = np.tile(on_a, (min(chunk, PERMUTATIONS - done), 1))
+        random.permuted(permutations, axis=1, out=permutations)
+        n, unit_pairs, unit_squares, with_whole = (permutations @ by_unit).T
+        square = (
+            _squares(permutations @ sums)
+            if products is None
+            else np.vecdot(permutations @ products, permutations)
+        )
         rest = _Totals(
             whole.n - n,
             whole.square - 2 * with_whole + square,
             whole.unit_pairs - unit_pairs,
             whole.unit_squares - unit_squares,
         )
-        dealt = _divergence(_Totals(n, square, unit_pairs, unit_squares), rest, with_whole - square)
-        as_large += int((dealt >= seen).sum())
+        permuted = _divergence(
+            _Totals(n, square, unit_pairs, unit_squares), rest, with_whole - square
+        )
+        as_large += int((permuted >= observed).sum())
     return (as_large + 1) / (PERMUTATIONS + 1)
 
 
 @dataclass(frozen=True)
 class _Totals:
-    """n, ‖S‖², Σ n_u² and Σ ‖S_u‖² of a side; or arrays of them, for many versions of it."""
+    """n, ‖S‖², Σ n_u² and Σ ‖S_u‖² of a side; or arrays of them, one entry for each resample."""
 
     n: Floats
     square: Floats

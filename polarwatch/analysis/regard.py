@@ -1,4 +1,4 @@
-"""The analyses of the Directed Social Regard paper (its 4.3.2 to 4.3.5), and the regard gap.
+"""The analyses of the Directed Social Regard paper (sections 4.3.2-4.3.5), and the regard gap.
 
 `families` is the number of such tables that are read together: p-values are adjusted over them.
 """
@@ -16,23 +16,23 @@ from scipy.stats import fisher_exact, ttest_ind_from_stats
 from polarwatch.analysis.regard_difference import Sample, adjusted, difference
 from polarwatch.analysis.regard_spans import GROUPS, LABELS, Spans
 
-LEAST_OCCURRENCES = 20  # of a target on each side; this and the next two are the paper's
+MIN_OCCURRENCES = 20  # of a target on each side; this and the next two are from the paper
 TOP_TARGETS = 15
 TOP_PAIRS = 40
-PAIR_REACH = 280  # characters: the paper pairs within a tweet, and an article is many tweets long
+MAX_PAIR_DISTANCE = 280  # characters: the paper pairs spans within one tweet
 
 _RELATIONS = {"harm": ("harmful", "victimized"), "help": ("helpful", "aided")}
 _STANCES = ("oppose", "advocate")
 _ROLES = ("harmful", "helpful", "victimized", "aided")
 _PATTERNS: list[tuple[str, tuple[str, ...]]] = [
     *(("label", (label,)) for label in LABELS),
-    *(("joint", marks) for marks in product(_STANCES, [*_ROLES, *GROUPS])),
-    *(("conditional", marks) for marks in product(["victimized", "harmful"], GROUPS)),
+    *(("joint", traits) for traits in product(_STANCES, [*_ROLES, *GROUPS])),
+    *(("conditional", traits) for traits in product(["victimized", "harmful"], GROUPS)),
 ]
 
 
 @dataclass(frozen=True)
-class Gap:
+class RegardGap:
     n_a: int
     n_b: int
     regard_a: float | None
@@ -86,14 +86,14 @@ class Pair:
     recipient: str
     records: int
     units: int
-    actor_regard: float  # the side's mean Oppose-Advocate for it, in and out of pairs
+    actor_regard: float  # the side's mean Oppose-Advocate for it, over all its spans
     recipient_regard: float
 
 
-def gap(a: Sample, b: Sample, families: int = 1) -> Gap:
-    """From each side's Oppose-Advocate scores for its mentions of one keyword."""
+def gap(a: Sample, b: Sample, families: int = 1) -> RegardGap:
+    """The regard gap: side a's mean Oppose-Advocate for one keyword, minus side b's."""
     found = difference(a, b)
-    return Gap(
+    return RegardGap(
         *(len(a.values), len(b.values), a.mean, b.mean, found.estimate, found.low, found.high),
         p_value=found.p_value,
         p_adjusted=adjusted([found.p_value], families)[0],
@@ -108,20 +108,20 @@ def rates(side: Spans) -> list[Rate]:
 def patterns(a: Spans, b: Spans, families: int = 1) -> list[Pattern]:
     """Every label and pattern for which both sides have spans that could show it."""
     found = []
-    for kind, marks in _PATTERNS:
-        x, y = _outcomes(a, kind, marks), _outcomes(b, kind, marks)
+    for kind, traits in _PATTERNS:
+        x, y = _outcomes(a, kind, traits), _outcomes(b, kind, traits)
         if len(x.values) and len(y.values):
-            name = (" given " if kind == "conditional" else " and ").join(marks)
+            name = (" given " if kind == "conditional" else " and ").join(traits)
             found.append(_pattern(kind, name, x, y))
     p_values = adjusted([one.p_value for one in found], families)
     return [replace(one, p_adjusted=p) for one, p in zip(found, p_values, strict=True)]
 
 
-def _outcomes(side: Spans, kind: str, marks: tuple[str, ...]) -> Sample:
+def _outcomes(side: Spans, kind: str, traits: tuple[str, ...]) -> Sample:
     """For each span that could show the pattern, whether it does."""
-    first, last = side.have(marks[0]), side.have(marks[-1])
+    first, last = side.have(traits[0]), side.have(traits[-1])
     among = {"joint": side["character"], "conditional": last}.get(kind)
-    among = side.may_have(marks[0]) if among is None else among
+    among = side.may_have(traits[0]) if among is None else among
     return Sample.of((first & last)[among], side["unit"][among])
 
 
@@ -133,13 +133,13 @@ def _pattern(kind: str, name: str, a: Sample, b: Sample) -> Pattern:
         *(kind, name, hits_a, spans_a, hits_b, spans_b),
         log_odds_ratio=math.log(odds_ratio) if 0 < odds_ratio < math.inf else None,
         p_fisher=float(p_fisher),
-        # A t-test is too bold with a handful of hits, and there Fisher's is exact.
+        # With few hits the t-test's p-value is too small, so take the larger of the two.
         p_value=None if p_units is None else max(p_units, float(p_fisher)),
     )
 
 
 def targets(a: Spans, b: Spans, families: int = 1) -> list[Target]:
-    """Those whose median Oppose-Advocate differs most, adjusted for all that were compared."""
+    """The targets whose median Oppose-Advocate differs most. p is adjusted over all compared."""
     on_a, on_b = dict(_frequent_targets(a)), dict(_frequent_targets(b))
     medians = {
         name: (float(np.median(on_a[name].values)), float(np.median(on_b[name].values)))
@@ -159,14 +159,14 @@ def targets(a: Spans, b: Spans, families: int = 1) -> list[Target]:
 
 def _frequent_targets(side: Spans) -> Iterator[tuple[str, Sample]]:
     rows = side.rows[np.argsort(side["target"], kind="stable")]
-    places, starts, sizes = np.unique(rows["target"], return_index=True, return_counts=True)
-    for at in np.flatnonzero(sizes >= LEAST_OCCURRENCES):
+    ids, starts, sizes = np.unique(rows["target"], return_index=True, return_counts=True)
+    for at in np.flatnonzero(sizes >= MIN_OCCURRENCES):
         own = rows[starts[at] : starts[at] + sizes[at]]
-        yield side.names[places[at]], Sample.of(own["oppose_advocate"], own["unit"])
+        yield side.names[ids[at]], Sample.of(own["oppose_advocate"], own["unit"])
 
 
 def _t_test(a: Sample, b: Sample) -> float | None:
-    """The paper's test, which takes spans to be independent."""
+    """The paper's test, which assumes that spans are independent."""
     if not (np.ptp(a.values) or np.ptp(b.values)):
         return None
     moments = [part for x in (a, b) for part in (x.mean, x.values.std(ddof=1), len(x.values))]
@@ -174,38 +174,38 @@ def _t_test(a: Sample, b: Sample) -> float | None:
 
 
 def pairs(side: Spans) -> list[Pair]:
-    """The harm and help pairs that the most records hold."""
+    """The harm and help pairs that occur in the most records."""
     found = []
     for relation, labels in _RELATIONS.items():
-        actors, recipients = _together(side, *labels)
+        actors, recipients = _nearby_pairs(side, *labels)
         keys = actors["target"].astype(np.int64) * len(side.names) + recipients["target"]
-        places, records = _distinct(keys, actors["record"])
+        ids, records = _distinct(keys, actors["record"])
         _, units = _distinct(keys, actors["unit"])
         for at in np.argsort(-records, kind="stable")[:TOP_PAIRS]:
-            actor, recipient = divmod(int(places[at]), len(side.names))
+            actor, recipient = divmod(int(ids[at]), len(side.names))
             found.append((-int(records[at]), relation, actor, recipient, int(units[at])))
     occurrences = np.bincount(side["target"])
     regard = np.bincount(side["target"], side["oppose_advocate"]) / np.maximum(occurrences, 1)
     return [
         Pair(
-            *(rank, relation, side.names[actor], side.names[recipient], -fewness, in_units),
+            *(rank, relation, side.names[actor], side.names[recipient], -minus_records, in_units),
             *(float(regard[actor]), float(regard[recipient])),
         )
-        for rank, (fewness, relation, actor, recipient, in_units) in enumerate(
+        for rank, (minus_records, relation, actor, recipient, in_units) in enumerate(
             sorted(found)[:TOP_PAIRS], 1
         )
     ]
 
 
-def _together(side: Spans, acting: str, receiving: str) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The rows of each two spans, near each other in one record, that have these two labels."""
+def _nearby_pairs(side: Spans, acting: str, receiving: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Actor and recipient rows: spans with these labels, close together in one record."""
     side = side.where(side.have(acting) | side.have(receiving))
     acts, receives = side.have(acting), side.have(receiving)
     record, start = side["record"], side["start"]
     left, actors, recipients = np.arange(len(record)), [], []
     for step in count(1):
         left = left[left + step < len(record)]
-        near = start[left + step] - start[left] <= PAIR_REACH
+        near = start[left + step] - start[left] <= MAX_PAIR_DISTANCE
         left = left[near & (record[left + step] == record[left])]
         for one, other in ((left, left + step), (left + step, left)):
             paired = acts[one] & receives[other]

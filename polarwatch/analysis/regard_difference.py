@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-from polarwatch.analysis.polarization import LEAST_UNITS, Floats, half_width
+from polarwatch.analysis.polarization import MIN_UNITS, Floats, half_width
 
-_NO_VARIANCE = 1e-14  # what rounding leaves of the variance of equal values
+_NO_VARIANCE = 1e-14  # a variance below this is rounding error
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Difference:
-    """The first side's mean less the second's. What there is too little data for is None."""
+    """The first side's mean minus the second's. A field is None if data is too scarce for it."""
 
     estimate: float | None = None
     low: float | None = None
@@ -45,13 +45,13 @@ class Difference:
 def difference(a: Sample, b: Sample) -> Difference:
     """A t-test over units, with the larger of two variances.
 
-    The jackknife follows each side's own spread, but finds none on a side that by chance lacks
-    something rare. The pooled variance covers that case.
+    The jackknife allows unequal variances, but gives zero for a side that happens to have no
+    case of a rare label. The pooled variance covers that case.
     """
     if a.mean is None or b.mean is None:
         return Difference()
     estimate = a.mean - b.mean
-    if min(len(a.counts), len(b.counts)) < LEAST_UNITS:
+    if min(len(a.counts), len(b.counts)) < MIN_UNITS:
         return Difference(estimate)
     own = np.array([mean_variance(side.counts, side.sums) for side in (a, b)])
     variances = max(own, _pooled(a, b), key=np.sum)
@@ -60,9 +60,9 @@ def difference(a: Sample, b: Sample) -> Difference:
     freedoms = np.maximum([_effective_units(a) - 1, _effective_units(b) - 1], 1)
     freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()  # Welch-Satterthwaite
     error = float(variances.sum() ** 0.5)
-    reach = half_width(variances.sum(), freedom)
+    margin = half_width(variances.sum(), freedom)
     p_value = float(2 * stdtr(freedom, -abs(estimate) / error))
-    return Difference(estimate, estimate - reach, estimate + reach, p_value)
+    return Difference(estimate, estimate - margin, estimate + margin, p_value)
 
 
 def adjusted(p_values: Sequence[float | None], families: int = 1) -> list[float | None]:
@@ -83,7 +83,7 @@ def mean_variance(counts: Floats, sums: Floats) -> float:
 
 
 def _pooled(a: Sample, b: Sample) -> Floats:
-    """The variance of each mean, were both sides to share a mean, a spread and a likeness."""
+    """The variance of each mean, assuming equal mean, variance and within-unit correlation."""
     values = np.concatenate([a.values, b.values])
     sizes = np.array([len(a.values), len(b.values)])
     pairs = np.array([side.counts @ (side.counts - 1) for side in (a, b)])  # within a unit
@@ -95,5 +95,5 @@ def _pooled(a: Sample, b: Sample) -> Floats:
 
 
 def _effective_units(side: Sample) -> float:
-    """Kish's count: a side that one busy account fills has few, however many others it has."""
+    """Kish's effective sample size, which is small if one unit dominates the side."""
     return float(side.counts.sum() ** 2 / (side.counts @ side.counts))

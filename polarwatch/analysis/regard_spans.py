@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from polarwatch.analysis.words import HANDLE
 from polarwatch.records import Span
 
-THRESHOLD = 0.15  # the paper's: it takes in mild regard as well as strong
+THRESHOLD = 0.15  # from the paper; it includes mild regard as well as strong
 LABELS = {
     "oppose": ("oppose_advocate", -1),
     "advocate": ("oppose_advocate", 1),
@@ -31,8 +31,8 @@ GROUPS = {
 }
 
 _GROUP_OF = {word: group for group, words in GROUPS.items() for word in words.split()}
-_DRESSING = re.compile(r"^(?:the|an?) |^#|['’]s?$")
-_LONGEST_HANDLE = 254  # Bluesky's are domain names
+_AFFIXES = re.compile(r"^(?:the|an?) |^#|['’]s?$")
+_MAX_HANDLE_LENGTH = 254  # Bluesky's are domain names
 _ARTICLE = re.compile(r"\bthe $", re.IGNORECASE)
 
 _ROW = np.dtype([
@@ -48,19 +48,17 @@ Mask = NDArray[np.bool_]
 
 def target_of(span: Span, text: str) -> str:
     """The spelling under which a span of the text is counted: its pronoun group, or its words."""
-    words = (
-        _DRESSING.sub("", " ".join(_with_whole_handles(span, text).lower().split())) or span.text
-    )
+    words = _AFFIXES.sub("", " ".join(_with_whole_handles(span, text).lower().split())) or span.text
     if words in ("u.s", "u.s.") or (words == "us" and _is_the_country(span, text)):
         return "u.s."
     return _GROUP_OF.get(words, words) if span.kind == "character" else words
 
 
 def _with_whole_handles(span: Span, text: str) -> str:
-    """A span can begin after a handle's @, and the rest would then pass for an ordinary word."""
+    """The span's text, widened to whole handles so that no part of one looks like a word."""
     before = after = ""
-    reach = max(span.start - _LONGEST_HANDLE, 0), span.end + _LONGEST_HANDLE
-    for handle in HANDLE.finditer(text, *reach):
+    bounds = max(span.start - _MAX_HANDLE_LENGTH, 0), span.end + _MAX_HANDLE_LENGTH
+    for handle in HANDLE.finditer(text, *bounds):
         if handle.start() < span.start < handle.end():
             before = text[handle.start() : span.start]
         if handle.start() < span.end < handle.end():
@@ -70,8 +68,8 @@ def _with_whole_handles(span: Span, text: str) -> str:
 
 def _is_the_country(span: Span, text: str) -> bool:
     before, after = text[max(span.start - 20, 0) : span.start], text[span.end : span.end + 20]
-    stands_out = span.text.startswith("US") and any(map(str.islower, before + after))
-    return stands_out or span.text.lower().startswith("the") or bool(_ARTICLE.search(before))
+    capitalized = span.text.startswith("US") and any(map(str.islower, before + after))
+    return capitalized or span.text.lower().startswith("the") or bool(_ARTICLE.search(before))
 
 
 @dataclass(frozen=True)
@@ -79,15 +77,15 @@ class Spans:
     """Spans in the order of their records, and within a record in the order of the text."""
 
     rows: NDArray[np.void]
-    names: list[str]  # sorted; a row's `target` is a place in this list
-    groups: dict[str, int]  # the place of each pronoun group
+    names: list[str]  # sorted; a row's `target` is an index into this list
+    groups: dict[str, int]  # the index of each pronoun group
 
     @classmethod
     def gather(
         cls, records: Iterable[tuple[int, Iterable[SpanRow]]], spellings: Mapping[str, str] = {}
     ) -> Self:
         """From each record's unit and spans. A target in `spellings` counts as what it maps to."""
-        seen = {group: place for place, group in enumerate(GROUPS)}
+        seen = {group: index for index, group in enumerate(GROUPS)}
         numbered = (
             (record, unit, *span[:-1], seen.setdefault(spellings.get(name, name), len(seen)))
             for record, (unit, spans) in enumerate(records)
@@ -96,9 +94,9 @@ class Spans:
         )
         rows = np.fromiter(numbered, _ROW)
         names = sorted(seen)
-        places = np.argsort([seen[name] for name in names])
-        rows["target"] = places[rows["target"]]
-        return cls(rows, names, {group: int(places[seen[group]]) for group in GROUPS})
+        indices = np.argsort([seen[name] for name in names])
+        rows["target"] = indices[rows["target"]]
+        return cls(rows, names, {group: int(indices[seen[group]]) for group in GROUPS})
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self.rows[column]
@@ -114,11 +112,11 @@ class Spans:
         mask: Mask = self["character"] | (LABELS[label][0] == "oppose_advocate")
         return mask
 
-    def have(self, mark: str) -> Mask:
+    def have(self, trait: str) -> Mask:
         """Which spans have a label, or are in a pronoun group."""
-        if mark in GROUPS:
-            mask: Mask = self["character"] & (self["target"] == self.groups[mark])
+        if trait in GROUPS:
+            mask: Mask = self["character"] & (self["target"] == self.groups[trait])
         else:
-            axis, sign = LABELS[mark]
-            mask = self.may_have(mark) & (sign * self[axis] >= THRESHOLD)
+            axis, sign = LABELS[trait]
+            mask = self.may_have(trait) & (sign * self[axis] >= THRESHOLD)
         return mask

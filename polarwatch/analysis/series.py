@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from polarwatch.analysis.polarization import Part, Units, added_up, scores
+from polarwatch.analysis.polarization import Part, Units, scores, sum_by_unit
 from polarwatch.periods import Grain, Period
 from polarwatch.results import Score
 
@@ -29,10 +29,10 @@ def score_periods(
     days: Collection[date],
     vectors_on: Callable[[date], Vectors],
 ) -> Iterator[tuple[Period, Score]]:
-    """Score periods, asking for the vectors of those `days` that they hold.
+    """Score each period, calling `vectors_on` for those of its days that are in `days`.
 
-    A month of days is remembered, so periods should come in the order in which they end. Units
-    are dealt for the p-value in the order in which they first speak, so their names do not matter.
+    The last 32 days are cached, so pass periods sorted by their end. Units are kept in order of
+    first appearance, so the permutation p-value does not depend on their names.
     """
 
     @lru_cache(maxsize=32)
@@ -40,7 +40,7 @@ def score_periods(
         mentions = defaultdict(list)
         for side, unit, vector in vectors_on(day):
             mentions[side].append((unit, 1.0, vector))
-        return {side: added_up(own) for side, own in mentions.items()}
+        return {side: sum_by_unit(own) for side, own in mentions.items()}
 
     for period in periods:
         held = [day for day in period.days if day in days]

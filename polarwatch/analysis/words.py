@@ -9,9 +9,9 @@ from itertools import chain
 
 from polarwatch.records import Passage
 
-PRIOR_WORDS = 500  # each group is given this much of the pooled talk, which tames rare words
-LEAST_TEXTS = 2  # a word that one text used says nothing about its group
-LEAST_Z = 1.0  # nearer to even than this, the order of a list is noise
+PRIOR_WORDS = 500  # the prior's size, in words of both groups pooled; it shrinks rare words
+MIN_TEXTS = 2  # a word that one text used says nothing about its group
+MIN_Z = 1.0  # below this, the order of a list is noise
 
 _WORD = re.compile(r"[^\W\d_]\w+(?:'\w+)?")
 HANDLE = re.compile(r"[@＠]\w(?:[\w.-]*\w)?")  # @jane_doe, @jane.bsky.social
@@ -25,7 +25,7 @@ class Word:
 
 
 def without_handles(passage: Passage) -> Passage:
-    """With spaces in their place. A tokenizer would part each from its @, and make it a word."""
+    """Replace handles with spaces. A tokenizer would split off the @ and leave a word."""
     text, start, end = passage.text, passage.start, passage.end
     blanked = HANDLE.sub(lambda handle: " " * len(handle[0]), text)
     return replace(passage, text=blanked[:start] + text[start:end] + blanked[end:])
@@ -43,9 +43,9 @@ def distinguishing_words(
     top: int | None = 10,
     leave_out: Iterable[str] = (),
 ) -> tuple[list[Word], list[Word]]:
-    """Each group's most distinctive words, best first, but for those of the `leave_out` phrases.
+    """Each group's most distinctive words, best first, except those in the `leave_out` phrases.
 
-    A word counts once in a text. Join a unit's texts into one, and no loud unit can fill a list.
+    A word counts once in a text. Join each unit's texts, so that no one unit dominates a list.
     The lists describe the groups; they are no test of whether the groups differ.
     """
     unwanted = _words_in(" ".join(leave_out))
@@ -67,6 +67,6 @@ def _favoured(own_texts: list[set[str]], other_texts: list[set[str]]) -> list[Wo
         z = math.log(odds / other_odds) / math.sqrt(1 / here + 1 / there)
         # Shorter texts alone would raise the odds of a word that both groups always use.
         in_more_texts = count * len(other_texts) > other[word] * len(own_texts)
-        if count >= LEAST_TEXTS and z >= LEAST_Z and in_more_texts:
+        if count >= MIN_TEXTS and z >= MIN_Z and in_more_texts:
             words.append(Word(word, z))
     return sorted(words, key=lambda one: (-one.z, one.word))

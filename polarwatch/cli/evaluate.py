@@ -34,11 +34,14 @@ Public = Annotated[
 def evaluate(
     labels: Labels = None,
     public: Public = None,
-    split: Annotated[Literal["dev", "test"], typer.Option(help="Of the public sets.")] = "test",
+    split: Annotated[Literal["dev", "test"], typer.Option(help="Public split.")] = "test",
     backend: BackendOption = Backend.AUTO,
     weights: Weights = None,
 ) -> None:
-    """Measure the regard model on labelled spans. Prints measure, value and span count, by tabs."""
+    """Measure the regard model on labelled spans.
+
+    Prints the measure, its value and the number of spans, separated by tabs.
+    """
     from polarwatch.inference.regard.scorer import load_scorer
     from polarwatch.training.evaluation import own_figures
     from polarwatch.training.labels import read_examples

@@ -44,7 +44,7 @@ def regard(
     scorer = load_scorer(backend, weights)
     show = coloured if sys.stdout.isatty() and not as_json else _json
     failed = False
-    for batch in _arrived():
+    for batch in _input_batches():
         lines = [_parse(number, line) for number, line in batch if line.strip()]
         found = scorer.raw_scores(
             [fields.get("text") or "" for fields, _ in lines],
@@ -64,8 +64,8 @@ def regard(
         raise typer.Exit(1)
 
 
-def _arrived() -> Iterator[list[tuple[int, bytes]]]:
-    """Numbered lines, as many as have come, so that a slow feed never waits for a full batch."""
+def _input_batches() -> Iterator[list[tuple[int, bytes]]]:
+    """Batches of the numbered lines available so far, so slow input is answered at once."""
     lines, count = Lines(), 0
     while chunk := sys.stdin.buffer.read1(CHUNK_BYTES):  # type: ignore[union-attr]
         batch = list(enumerate(lines.add(chunk), count + 1))

@@ -33,7 +33,7 @@ def train(
     ] = False,
     seed: int = 0,
 ) -> None:
-    """Train the regard model further on labelled spans, or train it anew."""
+    """Fine-tune the regard model on labelled spans, or train it anew."""
     if not labels and not public:
         raise InputError("Nothing to train on. Name a file of labelled spans, or pass --public.")
     if untrained and (weights or distil):

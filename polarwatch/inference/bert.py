@@ -16,7 +16,7 @@ def pretrained_bert() -> nn.Module:
 
 
 class KeywordBert(nn.Module):
-    """Runs the last layer for the picked tokens only. Token 0 is padding."""
+    """Runs the last layer only for the tokens at the positions in `picks`. Token 0 is padding."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,13 +34,13 @@ class KeywordBert(nn.Module):
         mask = (tokens == 0)[:, None, None, :].to(hidden.dtype) * -10_000
         for layer in body:
             hidden = layer(hidden, hidden, mask)
-        picked = hidden.gather(1, picks.flatten(1).unsqueeze(-1).expand(-1, -1, hidden.shape[-1]))
-        states: Tensor = last(picked, hidden, mask).unflatten(1, picks.shape[1:]).float()
+        selected = hidden.gather(1, picks.flatten(1).unsqueeze(-1).expand(-1, -1, hidden.shape[-1]))
+        states: Tensor = last(selected, hidden, mask).unflatten(1, picks.shape[1:]).float()
         return (states * (picks != 0).unsqueeze(-1).float()).sum(2)
 
 
 class _Layer(nn.Module):
-    """One layer, in which only some tokens need ask."""
+    """A BERT layer that computes queries only for the selected tokens."""
 
     HEADS = 12
 
@@ -53,12 +53,12 @@ class _Layer(nn.Module):
         self.intermediate = layer.get_submodule("intermediate")
         self.output = layer.get_submodule("output")
 
-    def forward(self, asking: Tensor, hidden: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, selected: Tensor, hidden: Tensor, mask: Tensor) -> Tensor:
         query, key, value = (
             projected.unflatten(-1, (self.HEADS, -1)).transpose(1, 2)
-            for projected in (self.query(asking), self.key(hidden), self.value(hidden))
+            for projected in (self.query(selected), self.key(hidden), self.value(hidden))
         )
         context = scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
-        attended = self.attention_output(context, asking)
+        attended = self.attention_output(context, selected)
         result: Tensor = self.output(self.intermediate(attended), attended)
         return result

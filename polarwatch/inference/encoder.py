@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 DIMENSIONS = 768
 WINDOW = 128  # tokens around a mention: a whole post, or half a minute of speech
-MENTIONS_A_RUN = 4  # of one window; a GPU engine has to know its largest input
+MENTIONS_A_RUN = 4  # per window and forward pass; a GPU engine needs a maximum input size
 
+# How far a backend may differ from fp32.
 MIN_COSINE = 0.997
 MAX_SP_ERROR = 0.003
 MAX_DIVERGENCE_ERROR = 0.0002  # or 5% of the divergence, if that is more
@@ -35,7 +36,7 @@ Embed = Callable[[Sequence[Passage]], NDArray[np.float32]]
 
 
 def encoder_identity(backend: Backend) -> str:
-    """What fixes the vectors. Those of two identities must never be compared."""
+    """The model, precision and window. Vectors are comparable only under one identity."""
     return f"{BERT.name}@{BERT.revision[:12]} {RECIPES[backend]} window-{WINDOW}"
 
 
@@ -47,19 +48,19 @@ class Encoder:
     def embed(self, passages: Sequence[Passage]) -> NDArray[np.float32]:
         """Vectors of length 1, shape (passages, 768). Safe to call from several threads.
 
-        In int8 a vector does not depend, to the last bit, on what else arrived with it.
+        In int8, a passage's vector is bit-identical whatever else is in the batch.
         """
         vectors = np.empty((len(passages), DIMENSIONS), np.float32)
         done = 0
         for part in in_parts(self._sums, passages):
             vectors[done : done + len(part)] = part / np.linalg.norm(part, axis=1, keepdims=True)
             done += len(part)
-        if not np.isfinite(vectors).all():  # one NaN would spoil a sum for good
+        if not np.isfinite(vectors).all():  # one NaN would corrupt a stored sum permanently
             raise FloatingPointError("The encoder gave a vector that is not finite")
         return vectors
 
     def _sums(self, passages: Sequence[Passage]) -> NDArray[np.float32]:
-        """Mentions in the same window share a run of the network."""
+        """Mentions in the same window share one forward pass."""
         windows = [window(passage) for passage in passages]
         sharing = defaultdict(list)
         for index, (tokens, _) in enumerate(windows):
@@ -77,7 +78,7 @@ class Encoder:
 
 
 def load_encoder(backend: Backend = Backend.AUTO, stored: str | None = None) -> Encoder:
-    """`auto` keeps to the recipe in `stored`, the identity of the vectors already made."""
+    """`stored` is the identity of existing vectors; `auto` picks a backend that matches it."""
     return Encoder(*load_runner(KEYWORD_NETWORK, backend, stored))
 
 
@@ -120,7 +121,7 @@ def sample_passages(name: str) -> list[Passage]:
 def accuracy_fault(
     vectors: NDArray[np.float32], reference: NDArray[np.float32], on_side_a: NDArray[np.bool_]
 ) -> str | None:
-    """Apply the accuracy gate to mentions on two sides, each mention being a unit."""
+    """Why `vectors` are too far from the fp32 `reference`, or None. Each mention is a unit."""
 
     def scores(rows: NDArray[np.float32]) -> tuple[float, float]:
         a, b = rows[on_side_a].astype(float), rows[~on_side_a].astype(float)
@@ -146,7 +147,7 @@ def _load() -> "nn.Module":
 
 
 def _calibration() -> list[Arrays]:
-    """Every word piece stands in for a keyword."""
+    """Inputs for int8 calibration, with all of a passage's tokens selected."""
     windows = [window(passage)[0] for passage in sample_passages("calibration")]
     return [_inputs(tokens, [range(1, len(tokens) - 1)]) for tokens in windows]
 

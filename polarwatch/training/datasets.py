@@ -15,11 +15,11 @@ class Dataset:
     draws: float  # how often it is drawn from, relative to the other datasets
     weight: float = 1.0  # of its scores in the loss
     swaps: float = 0.5  # the share of its names that are swapped
-    twins: float = 0.5  # the share of its examples that are also read with all names swapped
+    twins: float = 0.5  # the share of its examples paired with a twin: a copy with other names
 
 
 def written_datasets() -> list[Dataset]:
-    """Always in the mix: nothing else labels every span on every axis, or keeps groups level."""
+    """Always included: only these label every span and axis, and counter bias between groups."""
     return [
         Dataset("written", list(written_sentences("train")), 11_000, twins=0.4),
         Dataset("groups", list(written_sentences("train", "groups")), 4000, swaps=1, twins=1),
@@ -33,5 +33,5 @@ def distilled_dataset(examples: list[Example]) -> Dataset:
 
 
 def own_dataset(examples: list[Example], others: list[Dataset]) -> Dataset:
-    """A lab's labels make up half of all that is drawn."""
+    """The user's labels make up half of all examples drawn."""
     return Dataset("own", examples, sum(dataset.draws for dataset in others))

@@ -19,8 +19,10 @@ HYPOTHESES = (
     "{} is being harmed.",
     "{} is being helped.",
 )
-PIECES = range(8, 33)  # the teacher reads a sentence four times for each span, so short ones pay
-DOUBT = 0.25  # a difference in probability this far from -1, 0 and 1 teaches nothing
+SENTENCE_PIECES = range(
+    8, 33
+)  # the teacher reads a sentence four times for each span, so only short ones are used
+TOLERANCE = 0.25  # a difference in probability further than this from -1, 0 or 1 gives no label
 
 
 class Teacher:
@@ -47,7 +49,7 @@ class Teacher:
 
 
 def _score(difference: float) -> float | None:
-    return None if DOUBT < abs(difference) < 1 - DOUBT else round(CLEAR * difference, 3)
+    return None if TOLERANCE < abs(difference) < 1 - TOLERANCE else round(CLEAR * difference, 3)
 
 
 def distil(texts: Sequence[str], tagger: Scorer, minutes: float) -> Iterator[Example]:
@@ -59,7 +61,7 @@ def distil(texts: Sequence[str], tagger: Scorer, minutes: float) -> Iterator[Exa
     for sentence in sentences:
         if time.monotonic() > deadline:
             return
-        if len(split(sentence).ids) in PIECES:
+        if len(split(sentence).ids) in SENTENCE_PIECES:
             labels = tuple(
                 teacher.label(sentence, span.start, span.end)
                 for span in tagger.score([sentence])[0]

@@ -44,7 +44,7 @@ def span_figures(scorer: Scorer, examples: Iterable[Example]) -> Iterator[Figure
 
 
 def score_figures(scorer: Scorer, examples: Iterable[Example]) -> Iterator[Figure]:
-    """On the labelled bounds, so that the tagger's mistakes do not count."""
+    """Each axis's error and fit. It scores the labelled bounds, so tagging errors do not count."""
     labelled, predicted = scores(scorer, examples)
     for axis, truth, guess in zip(AXES, labelled.T, predicted.T, strict=True):
         known = ~np.isnan(truth)

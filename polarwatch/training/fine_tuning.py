@@ -24,18 +24,18 @@ from polarwatch.training.swaps import swap_names
 log = logging.getLogger(__name__)
 
 BATCH_PIECES = 512  # with padding
-POOL = 1024  # windows sorted by length at a time, so that a batch has next to no padding
+SORT_BUFFER = 1024  # windows sorted by length at a time, so that a batch needs little padding
 ADAPTER_RATE, HEAD_RATE = 5e-4, 1e-3
 WARM_UP, COOL_DOWN = 0.04, 0.6  # shares of the run
-TAG_WEIGHT = 0.06  # of one word's cross-entropy, against 1 for a span's squared error
-TWIN_WEIGHT = 6  # of the squared difference that other names make to a span's scores
+TAG_WEIGHT = 0.06  # of one word's cross-entropy, relative to 1 for a span's squared error
+TWIN_WEIGHT = 6  # of the squared change in a span's scores when names are swapped
 SAVE_SECONDS = 120
 NO_TAG = -100  # what cross_entropy ignores
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One window and what it should give."""
+    """One window of text, with its target tags and scores."""
 
     dataset: Dataset
     ids: list[int]
@@ -79,7 +79,7 @@ def items(example: Example, dataset: Dataset) -> Iterator[Item]:
 
 
 def _draw(datasets: Sequence[Dataset], random: Random) -> Iterator[Twins]:
-    """Endless; each dataset is gone through in full before any of it comes again."""
+    """Sample forever, without replacement within each pass over a dataset."""
     left: list[list[Example]] = [[] for _ in datasets]
     while True:
         (index,) = random.choices(range(len(datasets)), [dataset.draws for dataset in datasets])
@@ -100,7 +100,7 @@ def _batches(datasets: Sequence[Dataset], random: Random) -> Iterator[list[Twins
     while True:
         batches: list[list[Twins]] = []
         room = 0
-        for twins in sorted(islice(drawn, POOL), key=_length, reverse=True):
+        for twins in sorted(islice(drawn, SORT_BUFFER), key=_length, reverse=True):
             if room < len(twins):
                 batches.append([])
                 room = BATCH_PIECES // _length(twins)
@@ -123,7 +123,7 @@ def _scores(outputs: Tensor, under: range) -> Tensor:
 
 
 def twins_loss(outputs: Tensor, twins: Twins) -> Tensor:
-    """The mean of their own losses, plus what their scores differ by. `outputs` has a row each."""
+    """Their mean loss, plus a penalty where their scores differ. `outputs` has a row per item."""
     total = torch.stack(list(map(loss, outputs, twins))).mean()
     if len(twins) == 2:
         first, second = (item.spans for item in twins)
@@ -142,14 +142,14 @@ def loss(outputs: Tensor, item: Item) -> Tensor:
     for under, scores in item.spans:
         predicted = _scores(outputs, under)
         error = sum((predicted[i] - one) ** 2 for i, one in enumerate(scores) if one is not None)
-        # The spans of one sentence say much the same, so together they count for less than each.
+        # The spans of one sentence are correlated, so each weighs less when there are many.
         total = total + item.dataset.weight * error / len(item.spans) ** 0.5
     return total
 
 
 @contextmanager
 def _flushing_denormals() -> Iterator[None]:
-    """Tiny gradients are slow to compute with. The mode changes all arithmetic on the thread."""
+    """Denormal gradients are slow. The mode affects the whole thread, so it is undone after."""
     torch.set_flush_denormal(True)
     try:
         yield

@@ -7,34 +7,34 @@ from torch import Tensor, nn
 
 from polarwatch.inference.regard.network import Encoder
 
-Quantized = tuple[Tensor, Tensor]  # integers, and the value of one step in each row
+Quantized = tuple[Tensor, Tensor]  # integers, and each row's scale
 
 
 def _quantize(rows: Tensor, columns: Tensor) -> Quantized:
-    """Scale each column, then round each row to 255 steps."""
+    """Scale each column, then round each row to int8."""
     rows = rows * columns
-    step = rows.abs().amax(dim=1, keepdim=True).clamp(min=1e-20) / 127
-    return (rows * (1 / step)).round().to(torch.int8), step
+    scale = rows.abs().amax(dim=1, keepdim=True).clamp(min=1e-20) / 127
+    return (rows * (1 / scale)).round().to(torch.int8), scale
 
 
-def _restore(product: Tensor, row_steps: Tensor, column_steps: Tensor, bias: Tensor) -> Tensor:
-    return product * row_steps * column_steps + bias
+def _restore(product: Tensor, row_scales: Tensor, column_scales: Tensor, bias: Tensor) -> Tensor:
+    return product * row_scales * column_scales + bias
 
 
-# Run one operation at a time, these two take longer than the product between them.
+# Uncompiled, these two take longer than the matrix product itself.
 _fused_quantize = torch.compile(_quantize, dynamic=True)
 _fused_restore = torch.compile(_restore, dynamic=True)
 
 
 class _Matrix:
     def __init__(self, weight: Tensor, bias: Tensor, smoothing: Tensor) -> None:
-        self.integers, steps = _quantize(weight, smoothing)
-        self.steps, self.bias, self.inverse = steps.flatten().clone(), bias, 1 / smoothing
+        self.integers, scales = _quantize(weight, smoothing)
+        self.scales, self.bias, self.inverse = scales.flatten().clone(), bias, 1 / smoothing
 
     def apply(self, rows: Tensor) -> Tensor:
-        integers, steps = _fused_quantize(rows.detach().contiguous(), self.inverse)
+        integers, scales = _fused_quantize(rows.detach().contiguous(), self.inverse)
         product = torch._int_mm(integers, self.integers.T)
-        return _fused_restore(product, steps, self.steps, self.bias)
+        return _fused_restore(product, scales, self.scales, self.bias)
 
 
 class _Product(torch.autograd.Function):
@@ -50,7 +50,7 @@ class _Product(torch.autograd.Function):
 
 class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear, peaks: Tensor) -> None:
-        """`peaks` are each input's largest size; half of it moves to the weights (SmoothQuant)."""
+        """SmoothQuant with alpha 0.5. `peaks` holds each input channel's largest magnitude."""
         super().__init__()
         weight = linear.weight.detach()
         outputs, inputs = weight.shape

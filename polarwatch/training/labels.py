@@ -29,7 +29,7 @@ def read_examples(path: Path) -> list[Example]:
 
 
 def parse_inline(line: str) -> Example:
-    """Read `[they](-6 -5 0) [say that](-5)`: three tenths for a Character, one for a Topic."""
+    """Read `[they](-6 -5 0) [say that](-5)`. Scores are in tenths; a Topic has only one."""
     text, labels, done = "", [], 0
     for found in _INLINE.finditer(line):
         text += line[done : found.start()]
@@ -47,7 +47,7 @@ def parse_inline(line: str) -> Example:
 
 
 def written_sentences(split: Literal["train", "dev"], kind: str = "*") -> Iterator[Example]:
-    """A tenth is held out as dev, by a hash of the text, so new lines move no old ones."""
+    """A tenth is held out as dev, by a hash of the text, so adding lines keeps the split."""
     for path in sorted(SENTENCES.glob(f"{kind}.txt")):
         for line in path.read_text(encoding="utf-8").splitlines():
             if line.strip():

@@ -1,4 +1,4 @@
-"""Name swaps: the same words and scores about someone else, so that context decides a score."""
+"""Data augmentation: swap names and keep the labels, so that scores follow context, not names."""
 
 import re
 from dataclasses import replace
@@ -41,8 +41,8 @@ POLICIES = _names("""
     free speech, free trade, climate action, nuclear power, fracking, school choice, abortion,
     police reform, socialism, capitalism, affirmative action, welfare""")
 
-# These give way to a group's name, but no name gives way to them.
-_ANYONE = _names("""
+# These may be replaced by a group's name, but are never used as replacements.
+_GENERIC_GROUPS = _names("""
     people, residents, families, workers, neighbors, voters, students, parents, citizens, folks,
     tenants, farmers, teachers, nurses, veterans, seniors, patients, kids, politicians, activists,
     volunteers, locals, newcomers, outsiders, officials, officers, lawmakers, taxpayers""")
@@ -61,7 +61,7 @@ def swap_names(example: Example, random: Random, share: float) -> Example:
     for name, choices in names.items():
         if random.random() < share:
             renames[name] = chosen = random.choice(choices)
-            if choices is PEOPLE:  # a first name left behind would give the person away
+            if choices is PEOPLE:  # a first name left behind would still identify the person
                 renames[_FULL_NAMES.get(name, name)] = chosen
                 renames[name] = chosen.split()[1]
     if not renames:
@@ -93,7 +93,7 @@ def _swappable(text: str, label: Label) -> tuple[str, list[str]] | None:
         and len(_THEY.findall(text)) == 1
         and not text.startswith(("'", "’"), label.end)
     )
-    if label.kind == "character" and (phrase in _ANYONE or lone_pronoun):
+    if label.kind == "character" and (phrase in _GENERIC_GROUPS or lone_pronoun):
         return phrase, GROUPS
     return None
 

@@ -82,6 +82,7 @@ def test_p_value_keeps_its_ties_when_units_differ_greatly_in_size(dims, largest)
         assert polarization.p_value(b, a) == pytest.approx(1 / len(deals), abs=0.03)
 
 
+@pytest.mark.slow
 def test_interval_covers_the_true_divergence():
     random = np.random.default_rng(2)
     means = [np.concatenate(side(random, [1] * 40_000, shift)).mean(0) for shift in (0, 2)]

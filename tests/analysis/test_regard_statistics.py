@@ -167,6 +167,7 @@ def test_clustered_null_data_rarely_gives_a_finding():
 
 @settings(max_examples=10)  # statsmodels collects garbage on every call
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
+@pytest.mark.slow
 def test_adjustment_is_holms_and_passes_over_what_was_not_tested(p_values):
     holm = multipletests(p_values, method="holm")[1]
     assert adjusted([None, *p_values], 3) == pytest.approx([None, *np.minimum(3 * holm, 1)])

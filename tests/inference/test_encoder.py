@@ -18,6 +18,7 @@ def passage(text, keyword):
     return Passage(text, text.rindex(keyword), text.rindex(keyword) + len(keyword))
 
 
+@pytest.mark.slow
 def test_fp32_vectors_are_those_of_plain_transformers():
     text = "🙄 Café owners say BlackLivesMatter, and the police listen"
     tokens = AutoTokenizer.from_pretrained(BERT.name, revision=BERT.revision)(text)
@@ -61,6 +62,7 @@ def test_gate_refuses_noise_and_a_shift_on_one_side():
     assert "divergence" in accuracy_fault(shifted, exact, on_a)
 
 
+@pytest.mark.slow
 def test_raw_scores_of_2011_pass_the_gate_against_the_reference(data, tmp_path):
     with gzip.open(data / "corpora/tv_climate_snippets.jsonl.gz") as corpus:
         (tmp_path / "2011.jsonl").write_bytes(b"".join(r for r in corpus if b'"time": "2011' in r))

@@ -1,6 +1,8 @@
 import gzip
 from collections import Counter
 
+import pytest
+
 from recipes import public
 from recipes.gum import gum
 
@@ -37,6 +39,7 @@ def test_gum_mentions_are_trimmed_to_head_phrases(tmp_path):
     assert list(gum(path, without=("news",))) == []
 
 
+@pytest.mark.slow
 def test_test_sets_have_their_published_sizes(data):
     def size(examples):
         return sum(len(example.labels) for example in examples)

@@ -9,16 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from polarwatch.records import InputError, explain
 
-BUDGET_CORES = 2  # `minutes` are those of this many cores; one core takes twice as long
+BUDGET_CORES = 2  # `minutes` assumes this many cores; one core takes twice as long
 
 
 class Effort(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 15  # for each topic
-    epochs: Annotated[int, Field(ge=0)] = 6  # of fine-tuning, at most; the paper's
+    epochs: Annotated[int, Field(ge=0)] = 6  # of fine-tuning, at most, as in the paper
     sample: Annotated[int, Field(ge=200, le=200_000)] = 10_000  # passages of both sides together
-    layers: Annotated[int, Field(ge=1, le=12)] = 3  # the lowest of BERT's; cost is in proportion
+    layers: Annotated[int, Field(ge=1, le=12)] = 3  # BERT layers kept, from the bottom
 
     @property
     def cpu_seconds(self) -> float:
@@ -41,7 +41,7 @@ def chosen_effort(**given: float | None) -> Effort:
 
 @dataclass(frozen=True)
 class Budget:
-    """Processor time, not the clock's, so that a busy machine gives no worse a result."""
+    """A limit on CPU time, not wall time, so that a busy machine gives the same quality."""
 
     seconds: float
     started: float = field(default_factory=time.process_time)

@@ -10,7 +10,7 @@ from sklearn import metrics
 
 from polarwatch.inference.attribution.examples import Example
 
-LEVEL = 0.01  # a study has a dozen classifiers or more, and none should list words by luck
+ALPHA = 0.01  # a study has a dozen classifiers or more, and none should pass by chance
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class Evaluation:
     precision: float
     recall: float
     f1: float
-    p_value: float  # were the sides alike, of ranking their units as well as this
+    p_value: float  # one-sided Mann-Whitney test on each unit's mean log-odds
 
     @property
     def beats_chance(self) -> bool:
-        return self.p_value < LEVEL and self.balanced_accuracy > 0.5
+        return self.p_value < ALPHA and self.balanced_accuracy > 0.5
 
 
 def evaluate(examples: Sequence[Example], log_odds: Sequence[float]) -> Evaluation:

@@ -11,7 +11,7 @@ from random import Random
 from polarwatch.inference.encoder import Tokens, tokenizer, window
 from polarwatch.records import Passage
 
-BATCH = 16  # passages; the paper's
+BATCH = 16  # passages, as in the paper
 FOLDS = 10  # one for testing, one for validation, and the rest for training
 
 _CONTRACTIONS = {"s", "t", "d", "m", "re", "ve", "ll"}
@@ -27,7 +27,7 @@ class Example:
 
     @property
     def vocabulary(self) -> set[str]:
-        """Its words, but for numbers, single letters and punctuation."""
+        """Its words, except numbers, single letters and punctuation."""
         return {word for word, _ in self.words if _LISTABLE.fullmatch(word)}
 
 
@@ -44,20 +44,20 @@ def example(on_side_a: bool, unit: str, passage: Passage) -> Example:
 
 
 def words_of(phrases: Iterable[str]) -> set[str]:
-    """The phrases' words as examples spell them, and their possessives."""
+    """The phrases' words, tokenized as in an `Example`, and their possessives."""
     tokens = tokenizer().encode(" ".join(phrases), add_special_tokens=False).ids
     return {word + ending for word, _ in _joined(tokens, first=0) for ending in ("", "'s")}
 
 
 def split_by_unit(examples: Sequence[Example]) -> Split:
-    """Deal out whole units, each side's in the same shares, in an order that their names fix."""
+    """Split whole units 80/10/10, stratified by side, in the order of their names' hashes."""
     sides = defaultdict(set)
     for one in examples:
         sides[one.unit].add(one.on_side_a)
-    kinds = defaultdict(list)
+    strata = defaultdict(list)
     for unit in sorted(sides, key=lambda unit: hashlib.sha256(unit.encode()).digest()):
-        kinds[frozenset(sides[unit])].append(unit)
-    fold = {unit: place % FOLDS for units in kinds.values() for place, unit in enumerate(units)}
+        strata[frozenset(sides[unit])].append(unit)
+    fold = {unit: index % FOLDS for units in strata.values() for index, unit in enumerate(units)}
     return Split(
         train=[one for one in examples if fold[one.unit] > 1],
         validation=[one for one in examples if fold[one.unit] == 1],

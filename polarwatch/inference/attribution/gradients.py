@@ -13,12 +13,12 @@ from torch import Tensor
 from polarwatch.inference.attribution.examples import Example
 from polarwatch.inference.attribution.network import SideClassifier, token_ids
 
-STEPS = (8, 16, 32, 64)  # of Gauss-Legendre quadrature; each is tried if the last fell short
-TOLERANCE = 0.05  # of completeness, as a share of the change in log-odds, or of 1 if that is more
+STEPS = (8, 16, 32, 64)  # of Gauss-Legendre quadrature; tried in order until within TOLERANCE
+TOLERANCE = 0.05  # completeness error, as a share of max(1, change in log-odds)
 FREQUENT_SHARE = 0.05  # of the vocabulary: the paper ranks words above the 95th percentile
-LEAST_FREQUENT_WORDS = 200  # in a small vocabulary that share holds only "the" and its kind
-LEAST_UNITS = 3  # in which a word must have been attributed, for its mean to be ranked
-MOST_UNITS = 30  # after which that mean hardly moves
+MIN_FREQUENT_WORDS = 200  # in a small vocabulary that share holds only stop words
+MIN_UNITS = 3  # in which a word must have been attributed, for its mean to be ranked
+MOST_UNITS = 30  # more units hardly change that mean
 TOP = 10
 
 Ranked = tuple[tuple[str, float], ...]
@@ -43,15 +43,17 @@ def average_piece(classifier: SideClassifier, examples: Sequence[Example]) -> Te
     return pieces.bincount(minlength=len(table)).float() @ table / len(pieces)
 
 
-def attribute(classifier: SideClassifier, one: Example, blank: Tensor) -> tuple[list[float], float]:
-    """Each token's part in the log-odds, and the error of completeness.
+def attribute(
+    classifier: SideClassifier, one: Example, baseline: Tensor
+) -> tuple[list[float], float]:
+    """Each token's contribution to the log-odds, and the completeness error.
 
-    The path starts from the passage with every piece's embedding `blank`. The log-odds there
-    belongs to no word, yet would tilt them all, so it is spread evenly over the pieces.
+    The path starts with every piece's embedding set to `baseline`. The log-odds at that point
+    is spread evenly over the pieces; leaving it out would bias all words toward one side.
     """
     with torch.no_grad():
         pieces = classifier.embeddings.word_embeddings(token_ids([one, one]))
-        pieces[0, 1:-1] = blank
+        pieces[0, 1:-1] = baseline
         ends = classifier.embeddings(inputs_embeds=pieces)
         start, end = classifier(ends).tolist()
     for steps in STEPS:
@@ -71,33 +73,33 @@ def rank_words(
     examples: Sequence[Example],
     leave_out: Collection[str],
     random: Random,
-    is_late: Callable[[], bool],
+    out_of_time: Callable[[], bool],
 ) -> Ranking:
     """Rank frequent words by their attribution: the mean over units of each unit's mean.
 
-    Attribution is dear, so passages are picked in rounds that give each word one more unit.
-    A passage whose attributions never add up is not used.
+    Attribution is expensive, so passages are picked in rounds that give each word one more unit.
+    A passage whose completeness error stays above TOLERANCE is not used.
     """
     classifier.requires_grad_(False)
-    blank = average_piece(classifier, examples)
+    baseline = average_piece(classifier, examples)
     uses = _frequent_words(random.sample(examples, len(examples)), leave_out)
     untried = {word: iter(found) for word, found in reversed(uses.items())}  # the rarest first
     parts: dict[str, dict[str, list[float]]] = {word: defaultdict(list) for word in uses}
     errors: dict[Example, float] = {}
-    turns = ((wanted, word) for wanted in range(1, MOST_UNITS + 1) for word in untried)
-    for wanted, word in turns:
-        if is_late():
+    rounds = ((wanted, word) for wanted in range(1, MOST_UNITS + 1) for word in untried)
+    for wanted, word in rounds:
+        if out_of_time():
             break
         fresh = (one for one in untried[word] if one not in errors and one.unit not in parts[word])
         if len(parts[word]) < wanted and (one := next(fresh, None)):
-            by_token, errors[one] = attribute(classifier, one, blank)
+            by_token, errors[one] = attribute(classifier, one, baseline)
             for other, pieces in one.words:
                 if other in parts and errors[one] <= TOLERANCE:
                     parts[other][one.unit].append(sum(by_token[pieces.start : pieces.stop]))
     means = {
         word: fmean(map(fmean, by_unit.values()))
         for word, by_unit in parts.items()
-        if len(by_unit) >= LEAST_UNITS
+        if len(by_unit) >= MIN_UNITS
     }
     complete = [error for error in errors.values() if error <= TOLERANCE]
     a, b = (_best(means, uses, examples, on_side_a) for on_side_a in (True, False))
@@ -107,13 +109,13 @@ def rank_words(
 def _frequent_words(
     examples: Sequence[Example], leave_out: Collection[str]
 ) -> dict[str, list[Example]]:
-    """The passages that use each of the words that most units use, the commonest word first."""
+    """The words that most units use, commonest first, each with the passages that use it."""
     uses = defaultdict(list)
     for one in examples:
         for word in one.vocabulary.difference(leave_out):
             uses[word].append(one)
     units = {word: len({one.unit for one in found}) for word, found in uses.items()}
-    kept = max(LEAST_FREQUENT_WORDS, round(FREQUENT_SHARE * len(uses)))
+    kept = max(MIN_FREQUENT_WORDS, round(FREQUENT_SHARE * len(uses)))
     return {word: uses[word] for word in sorted(uses, key=lambda w: (-units[w], w))[:kept]}
 
 
@@ -123,12 +125,12 @@ def _best(
     examples: Sequence[Example],
     on_side_a: bool,
 ) -> Ranked:
-    """A network can credit a side with a word that it seldom says; such a word is passed over."""
-    everyone = Counter(one.on_side_a for one in examples)
+    """A side's top words, skipping any that it uses no more often than the other side."""
+    passages = Counter(one.on_side_a for one in examples)
     ranked = []
     for word, mean in means.items():
         score, users = mean if on_side_a else -mean, Counter(one.on_side_a for one in uses[word])
-        own, other = (users[side] / everyone[side] for side in (on_side_a, not on_side_a))
+        own, other = (users[side] / passages[side] for side in (on_side_a, not on_side_a))
         if score > 0 and own > other:
             ranked.append((word, score))
     return tuple(sorted(ranked, key=lambda pair: (-pair[1], pair[0]))[:TOP])

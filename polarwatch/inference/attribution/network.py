@@ -25,8 +25,8 @@ def token_ids(batch: Iterable[Example]) -> Tensor:
 class SideClassifier(nn.Module):
     """Gives the log-odds of side a. It shares its layers with the model that it is made from.
 
-    The head reads the last layer's feed-forward activations. They are four times as many as its
-    outputs and keep more of the single words: 0.70 against 0.67 in balanced accuracy on captions.
+    The head reads the last layer's feed-forward activations. They are four times as wide as its
+    output, and keep more information about single words.
     """
 
     def __init__(self, masked_word_model: Any, layers: int) -> None:

@@ -18,12 +18,12 @@ from polarwatch.inference.hub import BERT
 from polarwatch.records import Passage
 
 MODEL = f"{BERT.name}@{BERT.revision[:12]} side-classifier-2"
-LEAST_UNITS = 50  # a side: a tenth are tested, and under five a side no result reaches p < 0.01
+MIN_UNITS = 50  # per side: a tenth are tested, and p < 0.01 needs five from each side
 
 # The share of the budget by which each step must end. Testing and attribution have the rest.
 ADAPTED_BY, HEAD_FITTED_BY, TUNED_BY = 0.08, 0.5, 0.55
 
-Talk = Sequence[tuple[str, Passage]]  # each passage with its unit, and no repeats
+Passages = Sequence[tuple[str, Passage]]  # each passage with its unit, and no repeats
 
 
 @dataclass(frozen=True)
@@ -39,23 +39,23 @@ class Explanation:
 
 
 def explain_sides(
-    a: Talk, b: Talk, *, keywords: Iterable[str], effort: Effort, budget: Budget
+    a: Passages, b: Passages, *, keywords: Iterable[str], effort: Effort, budget: Budget
 ) -> Explanation:
-    """The same talk gives the same result, unless the budget cuts a step short."""
-    if (units := min(len({unit for unit, _ in talk}) for talk in (a, b))) < LEAST_UNITS:
-        return Explanation(f"a side has only {units} of the {LEAST_UNITS} units that it needs")
+    """The same passages give the same result, unless the budget cuts a step short."""
+    if (units := min(len({unit for unit, _ in side}) for side in (a, b))) < MIN_UNITS:
+        return Explanation(f"a side has only {units} of the {MIN_UNITS} units that it needs")
     torch.set_num_threads(min(threads(), torch.get_num_threads()))
-    examples = [example(True, *said) for said in a] + [example(False, *said) for said in b]
+    examples = [example(True, *one) for one in a] + [example(False, *one) for one in b]
     split, random = split_by_unit(examples), Random(0)
     classifier, n_train, epochs_kept = _train(split, effort, budget, random)
     evaluation = evaluate(split.test, predict(classifier, split.test).tolist())
     result = Explanation(None, n_train, len(split.test), epochs_kept, evaluation)
     if not evaluation.beats_chance:
         return replace(result, reason="the classifier does not beat chance")
-    is_late = partial(budget.is_past, 1)
-    ranking = rank_words(classifier, examples, words_of(keywords), random, is_late)
+    out_of_time = partial(budget.is_past, 1)
+    ranking = rank_words(classifier, examples, words_of(keywords), random, out_of_time)
     if not (ranking.words_a or ranking.words_b):
-        cause = "the budget ran out" if is_late() else "no frequent word favours a side"
+        cause = "the budget ran out" if out_of_time() else "no frequent word favours a side"
         return replace(result, reason=f"{cause} in attribution")
     return replace(result, ranking=ranking)
 
@@ -67,5 +67,6 @@ def _train(
     classifier = SideClassifier(model, effort.layers)
     adapt(model, classifier.layers, split.train, random, partial(budget.is_past, ADAPTED_BY))
     n_train, loss = fit_head(classifier, split, random, partial(budget.is_past, HEAD_FITTED_BY))
-    is_late = partial(budget.is_past, TUNED_BY)
-    return classifier, n_train, fine_tune(classifier, split, loss, effort.epochs, random, is_late)
+    out_of_time = partial(budget.is_past, TUNED_BY)
+    epochs_kept = fine_tune(classifier, split, loss, effort.epochs, random, out_of_time)
+    return classifier, n_train, epochs_kept

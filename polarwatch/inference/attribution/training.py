@@ -17,12 +17,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from polarwatch.inference.attribution.examples import BATCH, Example, Split, batches, mask_token
 from polarwatch.inference.attribution.network import SideClassifier, token_ids
 
-LEARNING_RATE = 2e-5  # the paper's, as is the share of masked words
+LEARNING_RATE = 2e-5  # this and MASKED_SHARE are from the paper
 MASKED_SHARE = 0.15
-STRENGTHS = (0.5, 2, 8, 32)  # inverse penalties for the head, on features of total variance 1
+INVERSE_PENALTIES = (0.5, 2, 8, 32)  # the head's C, on features of total variance 1
 
 Floats = NDArray[np.floating[Any]]
-IsLate = Callable[[], bool]
+TimeCheck = Callable[[], bool]
 
 
 def masked_word_loss(model: Any, batch: Sequence[Example], random: Random) -> Tensor:
@@ -37,32 +37,36 @@ def masked_word_loss(model: Any, batch: Sequence[Example], random: Random) -> Te
 
 
 def adapt(
-    model: Any, layers: nn.Module, examples: Sequence[Example], random: Random, is_late: IsLate
+    model: Any,
+    layers: nn.Module,
+    examples: Sequence[Example],
+    random: Random,
+    out_of_time: TimeCheck,
 ) -> None:
     """At most one pass of masked-word training, through all of BERT, that changes only `layers`."""
     model.requires_grad_(False)
-    _descend(
+    _train_epoch(
         _optimizer(layers),
         lambda batch: masked_word_loss(model, batch, random),
         batches(examples, random),
-        is_late,
+        out_of_time,
     )
 
 
 def fit_head(
-    classifier: SideClassifier, split: Split, random: Random, is_late: IsLate
+    classifier: SideClassifier, split: Split, random: Random, out_of_time: TimeCheck
 ) -> tuple[int, float]:
     """Fit the head by logistic regression, on as many passages as there is time to read.
 
     Returns how many that was, and the validation loss.
     """
-    held_out, held_out_sides = _read(classifier, batches(split.validation, random))
-    features, sides = _read(classifier, batches(split.train, random), is_late)
+    held_out, held_out_sides = _features(classifier, batches(split.validation, random))
+    features, sides = _features(classifier, batches(split.train, random), out_of_time)
     centre, scale = features.mean(axis=0), float(features.var(axis=0).sum()) ** 0.5 or 1
     features = (features - centre) / scale
     heads = []
-    for strength in STRENGTHS:
-        fit = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000)
+    for inverse_penalty in INVERSE_PENALTIES:
+        fit = LogisticRegression(C=inverse_penalty, class_weight="balanced", max_iter=1000)
         weight = fit.fit(features, sides).coef_[0] / scale
         bias = fit.intercept_[0] - weight @ centre
         heads.append((_balanced_loss(held_out @ weight + bias, held_out_sides), weight, bias))
@@ -79,7 +83,7 @@ def fine_tune(
     loss: float,
     epochs: int,
     random: Random,
-    is_late: IsLate,
+    out_of_time: TimeCheck,
 ) -> int:
     """Train layers and head together. The first epoch that does not lower `loss` is undone.
 
@@ -97,10 +101,10 @@ def fine_tune(
         )
 
     for epoch in range(epochs):
-        if is_late():
+        if out_of_time():
             return epoch
         before = deepcopy(trained.state_dict())
-        _descend(optimizer, side_loss, batches(split.train, random), is_late)
+        _train_epoch(optimizer, side_loss, batches(split.train, random), out_of_time)
         sides = np.array([one.on_side_a for one in split.validation])
         after = _balanced_loss(predict(classifier, split.validation), sides)
         if not after < loss:
@@ -120,14 +124,14 @@ def predict(classifier: SideClassifier, examples: Sequence[Example]) -> Floats:
 
 
 @torch.no_grad()
-def _read(
-    classifier: SideClassifier, todo: list[list[Example]], is_late: IsLate = lambda: False
+def _features(
+    classifier: SideClassifier, todo: list[list[Example]], out_of_time: TimeCheck = lambda: False
 ) -> tuple[Floats, NDArray[np.bool_]]:
     features, sides = [], []
     for batch in todo:
         features.append(classifier.features(classifier.embed(batch)))
         sides += [one.on_side_a for one in batch]
-        if is_late() and len(set(sides)) == 2:
+        if out_of_time() and len(set(sides)) == 2:
             break
     return torch.cat(features).numpy(), np.array(sides)
 
@@ -136,26 +140,27 @@ def _optimizer(trained: nn.Module) -> torch.optim.Optimizer:
     return torch.optim.AdamW(trained.requires_grad_(True).parameters(), LEARNING_RATE, fused=True)
 
 
-def _descend(
+def _train_epoch(
     optimizer: torch.optim.Optimizer,
     mean_loss: Callable[[Sequence[Example]], Tensor],
     todo: list[list[Example]],
-    is_late: IsLate,
+    out_of_time: TimeCheck,
 ) -> None:
-    """Batches of a rare length are small, so they share a step."""
-    waiting = 0
+    """One pass of gradient descent. Small batches accumulate gradients until they fill BATCH."""
+    accumulated = 0
     for batch in todo:
-        if is_late():
+        if out_of_time():
             break
         (mean_loss(batch) * len(batch) / BATCH).backward()
-        waiting += len(batch)
-        if waiting >= BATCH:
+        accumulated += len(batch)
+        if accumulated >= BATCH:
             optimizer.step()
             optimizer.zero_grad()
-            waiting = 0
+            accumulated = 0
     optimizer.zero_grad()
 
 
 def _balanced_loss(log_odds: Floats, sides: NDArray[np.bool_]) -> float:
-    chances = torch.tensor(log_odds).double().sigmoid().numpy()
-    return float(log_loss(sides, chances, sample_weight=compute_sample_weight("balanced", sides)))
+    probabilities = torch.tensor(log_odds).double().sigmoid().numpy()
+    weights = compute_sample_weight("balanced", sides)
+    return float(log_loss(sides, probabilities, sample_weight=weights))

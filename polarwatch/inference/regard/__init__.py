@@ -1,1 +1,1 @@
-"""Directed Social Regard: whom a text opposes or advocates, and casts as harming or as helped."""
+"""Directed Social Regard: whom a text opposes or advocates, and who harms or helps whom."""

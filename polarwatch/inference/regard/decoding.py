@@ -1,4 +1,4 @@
-"""From the network's outputs for each piece to spans and their scores."""
+"""From the network's outputs for each word piece to spans and their scores."""
 
 import re
 from typing import Literal
@@ -15,11 +15,11 @@ AXES = ("oppose_advocate", "harmful_helpful", "victimized_aided")
 # A piece's outputs: five tag logits, three scores before tanh, and its pooling logit.
 TAGS, SCORES, POOLING, OUTPUTS = slice(0, 5), slice(5, 8), 8, 9
 OUTSIDE = 0
-BEGIN = {"character": 1, "topic": 3}  # the tag after each of these continues the span
+BEGIN = {"character": 1, "topic": 3}  # BIO tags; each kind's inside tag is the next number
 
 Outputs = NDArray[np.float32]  # (pieces, OUTPUTS)
 
-_CORE = re.compile(r"\w(.*[\w\u0300-\u036f])?[.%]?", re.DOTALL)
+_TRIMMED = re.compile(r"\w(.*[\w\u0300-\u036f])?[.%]?", re.DOTALL)
 _SIGIL = re.compile(r"(?<!\w)[@#]")
 
 
@@ -37,14 +37,14 @@ def find_spans(pieces: Pieces, outputs: Outputs) -> list[tuple[int, int, Kind]]:
 
 def tidy(text: str, start: int, end: int) -> tuple[int, int] | None:
     """Bounds without stray punctuation, but with a handle's @ or a hashtag's #. None if empty."""
-    if not (core := _CORE.search(text, start, end)):
+    if not (trimmed := _TRIMMED.search(text, start, end)):
         return None
-    start = core.start()
-    return start - bool(start and _SIGIL.match(text, start - 1)), core.end()
+    start = trimmed.start()
+    return start - bool(start and _SIGIL.match(text, start - 1)), trimmed.end()
 
 
 def _best_tags(logits: Outputs) -> list[int]:
-    """The likeliest tags in which no span continues without having begun (Viterbi)."""
+    """The likeliest valid BIO sequence: an inside tag only continues its own kind (Viterbi)."""
     best = [0.0, -np.inf, -np.inf, -np.inf, -np.inf]
     previous = []
     for row in logits.tolist():  # numpy is slow on five numbers at a time

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StrictInt, ValidationError, model_validat
 from polarwatch.inference.regard.decoding import Kind
 from polarwatch.records import BadRecord, explain
 
-MAX_SPAN_LENGTH = 2000  # characters; a span is a phrase, and this is a page
+MAX_SPAN_LENGTH = 2000  # characters; far longer than any phrase
 
 Scores = tuple[float | None, float | None, float | None]  # None is unknown
 UNSCORED: Scores = (None, None, None)
@@ -18,7 +18,7 @@ UNSCORED: Scores = (None, None, None)
 class Label:
     start: int
     end: int
-    kind: Kind | None = None  # None where the bounds are not a head phrase's, so teach no tags
+    kind: Kind | None = None  # None if the bounds are not a head phrase: the tagger ignores it
     scores: Scores = UNSCORED
 
 

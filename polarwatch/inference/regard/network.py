@@ -13,9 +13,9 @@ from polarwatch.inference.regard.decoding import OUTPUTS
 from polarwatch.inference.regard.windows import BASE, PAD, WINDOW
 
 LAYERS, HEADS, HEAD_SIZE, WIDTH = 12, 12, 64, 768  # of the base model
-FROZEN_LAYERS = 3  # the backward pass stops above these
+FROZEN_LAYERS = 3  # the lowest layers have no adapters, so backpropagation skips them
 RANK = 16
-READ_LAYERS = (6, 9, 12)  # entailment training left little about single words in the last layer
+READ_LAYERS = (6, 9, 12)  # the head's inputs; the last layer alone says little about single words
 HIDDEN = 384
 
 Weights = dict[str, Tensor]
@@ -27,7 +27,7 @@ def base_weights() -> Weights:
 
 
 def frozen_linear(base: Weights, *names: str) -> nn.Linear:
-    """These linear maps of the base model, side by side."""
+    """The named linear layers of the base model, concatenated into one frozen layer."""
     weight = torch.cat([base[f"{name}.weight"] for name in names]).float()
     bias = torch.cat([base[f"{name}.bias"] for name in names]).float()
     linear = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
@@ -61,18 +61,18 @@ class Adapted(nn.Module):
         return self.base
 
 
-class _Frame:
-    """What all layers need to know of a batch: its padding, and how far apart its pieces are."""
+class _BatchLayout:
+    """A batch's padding mask and relative-position indices, shared by all layers."""
 
     def __init__(self, ids: Tensor, places: Tensor, precision: torch.dtype) -> None:
         self.length = length = ids.shape[1]
         self.padding = (ids == PAD)[:, None, None, :].to(precision) * -1e4  # added to scores
-        self.near = slice(WINDOW - length, WINDOW + length)  # the rows of a table of positions
+        self.near = slice(WINDOW - length, WINDOW + length)  # the relative positions in use
         entries = length + places[:length, None] * (2 * length - 1) + places[:length]
         self._entries = entries.flatten(), entries.transpose(0, 1).flatten()
 
     def by_position(self, by_distance: Tensor, transposed: bool = False) -> Tensor:
-        """Move entry [i, length + j - i] to [i, j], by reading the rows one entry shorter."""
+        """Move entry [i, length + j - i] to [i, j], by reshaping to rows one entry shorter."""
         length = self.length
         if torch.compiler.is_exporting():  # in a graph, each view below would be a copy
             picked = by_distance.flatten(2).index_select(2, self._entries[transposed])
@@ -113,7 +113,7 @@ class Layer(nn.Module):
             self.register_buffer(buffer, by_head)
         self.factors = nn.ModuleList(Factor() for _ in range(4))  # query, key, and the two tables
 
-    def forward(self, x: Tensor, frame: _Frame) -> Tensor:
+    def forward(self, x: Tensor, layout: _BatchLayout) -> Tensor:
         *scoring, value = self._projected(x)
         scoring += [self.position_queries, self.position_keys]
         query, key, queries, keys = (f(part) for f, part in zip(self.factors, scoring, strict=True))
@@ -123,16 +123,16 @@ class Layer(nn.Module):
         )
         scores = (
             query @ key.transpose(2, 3)
-            + frame.by_position(query @ keys[:, frame.near].transpose(1, 2))
-            + frame.by_position(key @ queries[:, frame.near].transpose(1, 2), transposed=True)
+            + layout.by_position(query @ keys[:, layout.near].transpose(1, 2))
+            + layout.by_position(key @ queries[:, layout.near].transpose(1, 2), transposed=True)
         )
-        attended = (scores * (3 * HEAD_SIZE) ** -0.5 + frame.padding).softmax(-1) @ value
+        attended = (scores * (3 * HEAD_SIZE) ** -0.5 + layout.padding).softmax(-1) @ value
         x = self.attention_norm(x + self.mix(attended.transpose(1, 2).flatten(2)))
         output: Tensor = self.output_norm(x + self.output(self.intermediate(x)))
         return output
 
     def separate_projections(self) -> None:
-        """Queries, keys and values from a map each, whose output stays in the processor's cache."""
+        """Split the joint query, key and value layer, so that each output fits the CPU cache."""
         joint, self.project = self.project.state_dict(), nn.ModuleList()
         for weight, bias in zip(joint["weight"].chunk(3), joint["bias"].chunk(3), strict=True):
             self.project.append(frozen_linear({"part.weight": weight, "part.bias": bias}, "part"))
@@ -160,10 +160,10 @@ class Encoder(nn.Module):
     def forward(self, ids: Tensor) -> list[Tensor]:
         """The embeddings and each layer's output, all (batch, length, width)."""
         precision = self.get_buffer("layers.0.position_keys").dtype
-        frame = _Frame(ids, self.places, precision)
+        layout = _BatchLayout(ids, self.places, precision)
         states = [self.norm(self.embed(ids).to(precision))]
         for layer in self.layers:
-            states.append(layer(states[-1], frame))
+            states.append(layer(states[-1], layout))
         return states
 
 

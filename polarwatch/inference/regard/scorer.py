@@ -24,13 +24,14 @@ if TYPE_CHECKING:
     from torch import nn
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
-READING = f"window{WINDOW}.{MARGIN}-1"  # part of the identity: raise with `split` or decoding
+# Part of the identity. Raise the last number when tokenization or decoding changes.
+WINDOWING = f"window{WINDOW}.{MARGIN}-1"
 
-DELICATE = 6  # layers; they make most of the error that int8 brings to the scores
+PER_TOKEN_LAYERS = 6  # the first layers cause most int8 error, so get per-token scales
 
-# The self-check against fp32. A sound int8 build stays well inside both; a broken one is far out.
-MOST_MEAN_ERROR = 0.02
-LEAST_SHARED_SPANS = 0.9
+# The self-check against fp32. A working int8 build passes both limits by a wide margin.
+MAX_MEAN_ERROR = 0.02
+MIN_SHARED_SPANS = 0.9
 
 Bounds = tuple[int, int]
 
@@ -43,9 +44,9 @@ class Scorer:
     def score(
         self, texts: Sequence[str], spans: Sequence[Sequence[Bounds] | None] | None = None
     ) -> list[list[Span]]:
-        """The spans of each text, in its order. Where `spans` has bounds, just those, as given.
+        """Each text's spans, in text order. Where `spans` gives bounds, only those are scored.
 
-        A text that comes twice is read once, so one call can both find spans and score given ones.
+        A repeated text is read once, so one call can both find spans and score given ones.
         Offsets index the Python string. Raises BadRecord for bounds outside their text.
         """
         return [list(map(without_untrained, own)) for own in self.raw_scores(texts, spans)]
@@ -64,31 +65,31 @@ class Scorer:
             for start, end in bounds or ():
                 check_span(text, start, end)
 
-        asking = defaultdict(list)
+        indices = defaultdict(list)
         for index, text in enumerate(texts):
-            asking[text].append(index)
+            indices[text].append(index)
 
         def score_part(part: Sequence[str]) -> dict[int, list[Span]]:
             return {
                 index: _spans(text, pieces, outputs, given[index])
                 for text, (pieces, outputs) in zip(part, self._read(part), strict=True)
-                for index in asking[text]
+                for index in indices[text]
             }
 
         scored: dict[int, list[Span]] = {}
-        for part in in_parts(score_part, sorted(asking, key=len)):
+        for part in in_parts(score_part, sorted(indices, key=len)):
             scored |= part
         return [scored[index] for index in range(len(texts))]
 
     def _read(self, texts: Sequence[str]) -> list[tuple[Pieces, list[Outputs]]]:
         """Each text's pieces, and their outputs window by window."""
         pieces = [split(text) for text in texts]
-        covers = [windows(one.ids) for one in pieces]
-        outputs = self.runner([(np.array(window.ids),) for cover in covers for window in cover])
+        by_text = [windows(one.ids) for one in pieces]
+        outputs = self.runner([(np.array(window.ids),) for own in by_text for window in own])
         if not all(np.isfinite(output).all() for output in outputs):  # fp16 can overflow
             raise FloatingPointError("The regard model gave a score that is not finite")
         ordered = iter(outputs)
-        joined = ([next(ordered)[window.kept] for window in cover] for cover in covers)
+        joined = ([next(ordered)[window.kept] for window in own] for own in by_text)
         return list(zip(pieces, joined, strict=True))
 
 
@@ -104,17 +105,19 @@ def load_scorer(
 ) -> Scorer:
     """The shipped model, or one from `polarwatch train`. Its first start downloads and compiles.
 
-    `auto` keeps to the recipe in `stored`, the identity of the scores already made.
+    `stored` is the identity of existing scores; `auto` picks a backend that matches it.
     """
     network = regard_network(weights or WEIGHTS)
     started, runner = load_runner(network, Backend(backend), stored)
-    return Scorer(f"{network.name}/{RECIPES[started]}/{READING}", runner)
+    return Scorer(f"{network.name}/{RECIPES[started]}/{WINDOWING}", runner)
 
 
 def regard_network(weights: Path) -> Network:
     check_weights(weights)
     name = f"regard-{hashlib.sha256(weights.read_bytes()).hexdigest()[:12]}"
-    return Network(name, ((WINDOW,),), partial(_load, weights), _calibration, _departure, DELICATE)
+    return Network(
+        name, ((WINDOW,),), partial(_load, weights), _calibration, _departure, PER_TOKEN_LAYERS
+    )
 
 
 def check_weights(path: Path) -> None:
@@ -158,6 +161,7 @@ def _calibration() -> list[Arrays]:
 
 
 def _departure(candidate: Runner, reference: Runner) -> str | None:
+    """How the candidate fails the self-check against fp32, or None if it passes."""
     texts = [passage.text for passage in sample_passages("self_check")]
     found, expected = (
         {
@@ -168,7 +172,7 @@ def _departure(candidate: Runner, reference: Runner) -> str | None:
         for runner in (candidate, reference)
     )
     shared = found.keys() & expected.keys()
-    if not shared or len(shared) < LEAST_SHARED_SPANS * max(len(found), len(expected)):
+    if not shared or len(shared) < MIN_SHARED_SPANS * max(len(found), len(expected)):
         return f"it finds {len(found)} spans, {len(shared)} of them among fp32's {len(expected)}"
     error = np.abs([np.subtract(found[span], expected[span]) for span in shared]).mean()
-    return None if error <= MOST_MEAN_ERROR else f"its scores are off by {error:.3f} on average"
+    return None if error <= MAX_MEAN_ERROR else f"its scores are off by {error:.3f} on average"

@@ -18,11 +18,11 @@ BASE = Pretrained(
 PAD, CLS, SEP = 0, 1, 2
 
 WINDOW = 128  # pieces with CLS and SEP; up to here DeBERTa's relative positions are not bucketed
-MARGIN = 16  # pieces of context that a window has on each side of those that it answers for
+MARGIN = 16  # pieces of context that a window has on each side of those whose outputs it keeps
 
 # Every replacement keeps the length of the text. "İ" is the one letter that str.lower lengthens.
 _PLAIN = str.maketrans("İ‘’“”", "i''\"\"")
-_UNREAD = re.compile(r"https?://\S+|>>+|[\s\x00-\x1f\ud800-\udfff]")
+_IGNORED = re.compile(r"https?://\S+|>>+|[\s\x00-\x1f\ud800-\udfff]")
 _WORD = re.compile(r"[\w\u0300-\u036f]+|\S[\ufe0f\U0001f3fb-\U0001f3ff]*")
 
 
@@ -36,7 +36,7 @@ class Pieces:
     words: list[tuple[int, int]]  # a span begins and ends only where one of these does
 
     def under(self, start: int, end: int) -> range:
-        """The pieces that overlap these characters, else the nearest one. Needs a piece."""
+        """The pieces that overlap these characters, else the nearest. `ids` must not be empty."""
         first = min(bisect_right(self.ends, start), len(self.ids) - 1)
         return range(first, max(bisect_left(self.starts, end), first + 1))
 
@@ -44,7 +44,7 @@ class Pieces:
 @dataclass(frozen=True, slots=True)
 class Window:
     ids: list[int]  # with CLS and SEP
-    kept: slice  # the positions to keep; those of a text's windows join up to all its pieces
+    kept: slice  # the outputs to keep; over a text's windows, each piece is kept once
 
 
 @cache
@@ -56,8 +56,8 @@ def tokenizer() -> Tokenizer:
 
 
 def split(text: str) -> Pieces:
-    """Captions come in capitals and in lower case, so the network never sees a capital."""
-    plain = _UNREAD.sub(lambda found: " " * len(found[0]), text.translate(_PLAIN).lower())
+    """Tokenize in lower case, so that all-capitals captions score like any other text."""
+    plain = _IGNORED.sub(lambda found: " " * len(found[0]), text.translate(_PLAIN).lower())
     ids, starts, ends = [], [], []
     chunks = list(re.finditer(r"\S+", plain))
     encoding = tokenizer().encode(

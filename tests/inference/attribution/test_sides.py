@@ -16,6 +16,8 @@ from polarwatch.inference.attribution.examples import Example, example, split_by
 from polarwatch.inference.attribution.network import SideClassifier
 from polarwatch.records import InputError, Passage
 
+pytestmark = pytest.mark.slow
+
 AMPLE = 1e6  # seconds, so that no result depends on the machine's speed
 
 
