@@ -22,7 +22,7 @@ from polarwatch.inference.backends import Backend
 from polarwatch.inference.backends.network import threads
 from polarwatch.inference.backends.openvino import import_openvino
 from polarwatch.inference.bert import pretrained_bert
-from polarwatch.inference.encoder import accuracy_fault, load_encoder, window
+from polarwatch.inference.encoder import accuracy_failure, load_encoder, window
 from polarwatch.inference.hub import BERT
 from polarwatch.inference.regard.decoding import AXES
 from polarwatch.inference.regard.scorer import load_scorer
@@ -172,7 +172,7 @@ def embedder_rows(passages, on_side_a):
     rates, vectors = race(encoder.embed, rivals(), passages)
     exact = np.array(vectors.pop("baseline"))
     faults = {
-        name: accuracy_fault(np.array(found), exact, np.array(on_side_a))
+        name: accuracy_failure(np.array(found), exact, np.array(on_side_a))
         for name, found in vectors.items()
     }
     fault, rate = faults.pop("default"), rates["default"]

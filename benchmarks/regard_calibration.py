@@ -10,7 +10,7 @@ from collections import Counter
 import numpy as np
 
 from polarwatch.analysis.regard import gap, patterns, targets
-from polarwatch.analysis.regard_difference import Sample, adjusted
+from polarwatch.analysis.regard_difference import Sample, adjusted_p_values
 from polarwatch.analysis.regard_spans import GROUPS, Spans
 
 NAMES = [*GROUPS, *(f"target {number}" for number in range(20))]
@@ -51,9 +51,9 @@ def trial(random, design):
     a, b = (side(random, *shape) for shape in design)
     table, top = patterns(a, b), targets(a, b)
     return {
-        "patterns, Fisher": found(adjusted([row.p_fisher for row in table])),
+        "patterns, Fisher": found(adjusted_p_values([row.p_fisher for row in table])),
         "patterns, units": found(row.p_adjusted for row in table),
-        "targets, t-test": found(adjusted([row.p_t_test for row in top])),
+        "targets, t-test": found(adjusted_p_values([row.p_t_test for row in top])),
         "targets, units": found(row.p_adjusted for row in top),
         "gap": found([gap_of(a, b).p_value]),
         f"gap of {SHIFT} found": found([gap_of(side(random, *design[0], SHIFT), b).p_value]),

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import fisher_exact, ttest_ind_from_stats
 
-from polarwatch.analysis.regard_difference import Sample, adjusted, difference
+from polarwatch.analysis.regard_difference import Sample, adjusted_p_values, difference
 from polarwatch.analysis.regard_spans import GROUPS, LABELS, Spans
 
 MIN_OCCURRENCES = 20  # of a target on each side; this and the next two are from the paper
@@ -96,7 +96,7 @@ def gap(a: Sample, b: Sample, families: int = 1) -> RegardGap:
     return RegardGap(
         *(len(a.values), len(b.values), a.mean, b.mean, found.estimate, found.low, found.high),
         p_value=found.p_value,
-        p_adjusted=adjusted([found.p_value], families)[0],
+        p_adjusted=adjusted_p_values([found.p_value], families)[0],
     )
 
 
@@ -113,7 +113,7 @@ def patterns(a: Spans, b: Spans, families: int = 1) -> list[Pattern]:
         if len(x.values) and len(y.values):
             name = (" given " if kind == "conditional" else " and ").join(traits)
             found.append(_pattern(kind, name, x, y))
-    p_values = adjusted([one.p_value for one in found], families)
+    p_values = adjusted_p_values([one.p_value for one in found], families)
     return [replace(one, p_adjusted=p) for one, p in zip(found, p_values, strict=True)]
 
 
@@ -147,7 +147,9 @@ def targets(a: Spans, b: Spans, families: int = 1) -> list[Target]:
     }
     ranked = sorted(medians, key=lambda name: (-abs(medians[name][0] - medians[name][1]), name))
     p_values = [difference(on_a[name], on_b[name]).p_value for name in ranked]
-    tested = zip(ranked[:TOP_TARGETS], p_values, adjusted(p_values, families), strict=False)
+    tested = zip(
+        ranked[:TOP_TARGETS], p_values, adjusted_p_values(p_values, families), strict=False
+    )
     return [
         Target(
             *(rank, name, len(on_a[name].values), len(on_b[name].values), *medians[name]),

@@ -65,7 +65,7 @@ def difference(a: Sample, b: Sample) -> Difference:
     return Difference(estimate, estimate - margin, estimate + margin, p_value)
 
 
-def adjusted(p_values: Sequence[float | None], families: int = 1) -> list[float | None]:
+def adjusted_p_values(p_values: Sequence[float | None], families: int = 1) -> list[float | None]:
     """Holm's adjustment within one family of tests, and Bonferroni's over such families."""
     tested = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
     results: list[float | None] = [None] * len(p_values)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 DIMENSIONS = 768
 WINDOW = 128  # tokens around a mention: a whole post, or half a minute of speech
-MENTIONS_A_RUN = 4  # per window and forward pass; a GPU engine needs a maximum input size
+MENTIONS_PER_PASS = 4  # per window and forward pass; a GPU engine needs a maximum input size
 
 # How far a backend may differ from fp32.
 MIN_COSINE = 0.997
@@ -66,9 +66,9 @@ class Encoder:
         for index, (tokens, _) in enumerate(windows):
             sharing[tokens].append(index)
         runs = [
-            (tokens, indices[start : start + MENTIONS_A_RUN])
+            (tokens, indices[start : start + MENTIONS_PER_PASS])
             for tokens, indices in sharing.items()
-            for start in range(0, len(indices), MENTIONS_A_RUN)
+            for start in range(0, len(indices), MENTIONS_PER_PASS)
         ]
         texts = [_inputs(tokens, [windows[at][1] for at in indices]) for tokens, indices in runs]
         sums = np.empty((len(passages), DIMENSIONS), np.float32)
@@ -118,7 +118,7 @@ def sample_passages(name: str) -> list[Passage]:
     ]
 
 
-def accuracy_fault(
+def accuracy_failure(
     vectors: NDArray[np.float32], reference: NDArray[np.float32], on_side_a: NDArray[np.bool_]
 ) -> str | None:
     """Why `vectors` are too far from the fp32 `reference`, or None. Each mention is a unit."""
@@ -155,12 +155,12 @@ def _calibration() -> list[Arrays]:
 def _check(candidate: Runner, reference: Runner) -> str | None:
     passages = sample_passages("self_check")
     vectors, exact = (Encoder(Backend.AUTO, run).embed(passages) for run in (candidate, reference))
-    return accuracy_fault(vectors, exact, on_side_a=np.arange(len(passages)) < len(passages) / 2)
+    return accuracy_failure(vectors, exact, on_side_a=np.arange(len(passages)) < len(passages) / 2)
 
 
 KEYWORD_NETWORK = Network(
     f"keywords-{BERT.revision[:12]}",
-    ((WINDOW,), (MENTIONS_A_RUN, WINDOW)),
+    ((WINDOW,), (MENTIONS_PER_PASS, WINDOW)),
     _load,
     _calibration,
     _check,

@@ -10,7 +10,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from polarwatch.analysis.regard import pairs, patterns, rates, targets
-from polarwatch.analysis.regard_difference import Difference, Sample, adjusted, difference
+from polarwatch.analysis.regard_difference import Difference, Sample, adjusted_p_values, difference
 from polarwatch.analysis.regard_spans import Spans, target_of
 from polarwatch.records import Span
 
@@ -170,4 +170,6 @@ def test_clustered_null_data_rarely_gives_a_finding():
 @pytest.mark.slow
 def test_adjustment_is_holms_and_passes_over_what_was_not_tested(p_values):
     holm = multipletests(p_values, method="holm")[1]
-    assert adjusted([None, *p_values], 3) == pytest.approx([None, *np.minimum(3 * holm, 1)])
+    assert adjusted_p_values([None, *p_values], 3) == pytest.approx(
+        [None, *np.minimum(3 * holm, 1)]
+    )

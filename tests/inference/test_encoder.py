@@ -9,7 +9,7 @@ from harness import polarwatch
 from transformers import AutoModel, AutoTokenizer
 
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.encoder import WINDOW, accuracy_fault, load_encoder, window
+from polarwatch.inference.encoder import WINDOW, accuracy_failure, load_encoder, window
 from polarwatch.inference.hub import BERT
 from polarwatch.records import Passage
 
@@ -53,13 +53,15 @@ def test_gate_refuses_noise_and_a_shift_on_one_side():
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
     exact = unit(2 + random.normal(size=(200, 768)))
-    assert accuracy_fault(exact, exact, on_a) is None
-    assert "cosine" in accuracy_fault(
+    assert accuracy_failure(exact, exact, on_a) is None
+    assert "cosine" in accuracy_failure(
         unit(exact + random.normal(0, 0.004, exact.shape)), exact, on_a
     )
-    assert "sp" in accuracy_fault(unit(exact + random.normal(0, 0.0026, exact.shape)), exact, on_a)
+    assert "sp" in accuracy_failure(
+        unit(exact + random.normal(0, 0.0026, exact.shape)), exact, on_a
+    )
     shifted = unit(exact + np.outer(on_a, random.normal(0, 0.0015, 768)))
-    assert "divergence" in accuracy_fault(shifted, exact, on_a)
+    assert "divergence" in accuracy_failure(shifted, exact, on_a)
 
 
 @pytest.mark.slow

@@ -40,7 +40,7 @@ def days(count, skip=0):
 @pytest.fixture
 def one_db(one_database_url, monkeypatch):
     monkeypatch.setattr(sides, "masked_word_bert", tiny_bert)
-    monkeypatch.setattr(gradients, "MOST_UNITS", 3)
+    monkeypatch.setattr(gradients, "MAX_UNITS", 3)
     with connect(one_database_url) as db:
         migrate(db)
         adopt_study(db, STUDY)

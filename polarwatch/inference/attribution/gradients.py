@@ -18,7 +18,7 @@ TOLERANCE = 0.05  # completeness error, as a share of max(1, change in log-odds)
 FREQUENT_SHARE = 0.05  # of the vocabulary: the paper ranks words above the 95th percentile
 MIN_FREQUENT_WORDS = 200  # in a small vocabulary that share holds only stop words
 MIN_UNITS = 3  # in which a word must have been attributed, for its mean to be ranked
-MOST_UNITS = 30  # more units hardly change that mean
+MAX_UNITS = 30  # more units hardly change that mean
 TOP = 10
 
 Ranked = tuple[tuple[str, float], ...]
@@ -86,7 +86,7 @@ def rank_words(
     untried = {word: iter(found) for word, found in reversed(uses.items())}  # the rarest first
     parts: dict[str, dict[str, list[float]]] = {word: defaultdict(list) for word in uses}
     errors: dict[Example, float] = {}
-    rounds = ((wanted, word) for wanted in range(1, MOST_UNITS + 1) for word in untried)
+    rounds = ((wanted, word) for wanted in range(1, MAX_UNITS + 1) for word in untried)
     for wanted, word in rounds:
         if out_of_time():
             break

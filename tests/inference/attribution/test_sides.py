@@ -44,11 +44,11 @@ def bare(on_side_a, unit):
 @pytest.fixture
 def tiny(monkeypatch):
     monkeypatch.setattr(sides, "masked_word_bert", tiny_bert)
-    monkeypatch.setattr(gradients, "MOST_UNITS", 5)
+    monkeypatch.setattr(gradients, "MAX_UNITS", 5)
 
 
 def test_pretrained_bert_ranks_each_sides_planted_word_first(monkeypatch):
-    monkeypatch.setattr(gradients, "MOST_UNITS", 3)
+    monkeypatch.setattr(gradients, "MAX_UNITS", 3)
     result = explain(talk("a", 60, "marmalade", 1), talk("b", 60, "saxophone", 1), epochs=0)
     assert result.evaluation.balanced_accuracy > 0.9
     assert result.ranking.words_a[0][0] == "marmalade"  # three word pieces
@@ -122,7 +122,7 @@ def test_attributions_add_up_to_the_log_odds():
 def test_attributions_that_do_not_add_up_are_not_used(tiny, monkeypatch):
     monkeypatch.setattr(gradients, "STEPS", (2,))
     monkeypatch.setattr(gradients, "TOLERANCE", 1e-12)
-    monkeypatch.setattr(gradients, "MOST_UNITS", 3)
+    monkeypatch.setattr(gradients, "MAX_UNITS", 3)
     result = explain(talk("a", 60, "saxophone", 1), talk("b", 60, "violin", 1))
     assert result.evaluation.beats_chance
     assert result.ranking is None

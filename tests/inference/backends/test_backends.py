@@ -8,7 +8,7 @@ import pytest
 from polarwatch.inference.backends import RECIPES, Backend
 from polarwatch.inference.backends.network import BackendAbsent
 from polarwatch.inference.backends.openvino import products_overflow
-from polarwatch.inference.encoder import accuracy_fault, load_encoder, sample_passages
+from polarwatch.inference.encoder import accuracy_failure, load_encoder, sample_passages
 from polarwatch.inference.regard.decoding import AXES
 from polarwatch.inference.regard.scorer import load_scorer
 from polarwatch.records import Passage
@@ -71,7 +71,7 @@ def tolerance(backend):
 
 def test_vectors_pass_the_gate_from_the_shortest_text_to_the_longest(encoder, exact_vectors):
     vectors = encoder.embed(PASSAGES)
-    assert accuracy_fault(vectors, exact_vectors, np.arange(len(PASSAGES)) % 2 == 0) is None
+    assert accuracy_failure(vectors, exact_vectors, np.arange(len(PASSAGES)) % 2 == 0) is None
     assert (vectors * exact_vectors).sum(axis=1).min() > 0.99
 
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from polarwatch.inference.backends import cuda, openvino, pytorch
 from polarwatch.inference.backends.batching import PART, in_parts
 from polarwatch.inference.backends.engine import profile
-from polarwatch.inference.encoder import KEYWORD_NETWORK, MENTIONS_A_RUN, WINDOW
+from polarwatch.inference.encoder import KEYWORD_NETWORK, MENTIONS_PER_PASS, WINDOW
 
 lengths = st.integers(1, WINDOW)
-kinds_of_text = st.tuples(lengths, st.integers(1, MENTIONS_A_RUN), lengths, st.integers(1, 70))
+kinds_of_text = st.tuples(lengths, st.integers(1, MENTIONS_PER_PASS), lengths, st.integers(1, 70))
 
 
 def texts_of(kinds):
