@@ -1,7 +1,8 @@
 """Join caption cues into speaker turns, so that a phrase split over two cues is found."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -73,6 +74,19 @@ class Joiner:
             piece = Cue(cue.start, end, part.strip())
             turns += self._join(self.breaks.add(piece) if self.breaks else [piece])
         return turns
+
+    def add_new(self, cue: Cue) -> Iterator[Record]:
+        """Like `add`, for a cue that is known not to be a replay: it is kept even if out of order.
+
+        One that is slightly early takes the latest cue's time. An earlier one starts a new turn.
+        """
+        if self.latest and cue.start < self.latest.start:
+            if self.latest.start - cue.start < PAUSE:
+                cue = replace(cue, start=self.latest.start)
+            else:
+                yield from self.flush()
+                self.latest = None
+        yield from self.add(cue)
 
     def flush(self) -> list[Record]:
         """End the open turn, as the captions have ended. Cues may still be added afterwards."""

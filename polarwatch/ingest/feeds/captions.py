@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 from polarwatch.ingest.captions.cue_clock import CueClock
 from polarwatch.ingest.captions.cues import TIMING, Cue, parse_cue
+from polarwatch.ingest.captions.cutter import Block, Cutter
 from polarwatch.ingest.feeds.caption_cursor import CaptionCursor, FileCursor, PipeCursor
-from polarwatch.ingest.feeds.cutting import Cutter
 from polarwatch.ingest.feeds.dating import LONGEST_GAP, ByArrival, ByStart
 from polarwatch.ingest.feeds.feed import (
     Clock,
@@ -194,31 +194,38 @@ class _Reader:
         self.covered: Stretch | None = None
         self.origin = f"the {station.profile.name} feed"
         self._station, self._dating = station, dating
-        self._lines, self._cutter = Lines(), Cutter()
+        self._lines, self._cutter = Lines(), Cutter(live=True)
+        self._last_block = ""
 
     def add(self, chunk: bytes) -> list[Event]:
         """A list, so that a recording is refused before any of the chunk is sent."""
         events: list[Event] = []
         for line in self._lines.add(chunk):
             try:
-                events += self._read(self._cutter.add(line.decode()))
+                block = self._cutter.add(line.decode())
             except UnicodeError:
                 events.append(Rejected(self.origin, "not UTF-8", line))
+            else:
+                events += self._read(block if line else self._cutter.so_far())
         return events
 
     def idle(self) -> list[Event]:
-        return list(self._read(self._cutter.idle()))
+        """Send the open cue now: ffmpeg writes WebVTT's blank line only before the next one."""
+        return list(self._read(self._cutter.so_far()))
 
     def end(self) -> list[Event]:
         return [*self.add(b"\n\n"), *self._segments(self._dating.flush())]
 
-    def _read(self, blocks: Iterable[str]) -> Iterator[Event]:
-        for block in blocks:
-            try:
-                if (cue := parse_cue(block, EARLIEST_TIME)) and cue.text.strip():
-                    yield from self._segments(self._dating.add(cue))
-            except BadRecord as error:
-                yield Rejected(self.origin, str(error), block.encode())
+    def _read(self, block: Block | None) -> Iterator[Event]:
+        """A cue that has grown is sent again. That reads as a roll-up, so each line counts once."""
+        if not block or block.text == self._last_block:
+            return
+        self._last_block = block.text
+        try:
+            if (cue := parse_cue(block.text, EARLIEST_TIME)) and cue.text.strip():
+                yield from self._segments(self._dating.add(cue))
+        except BadRecord as error:
+            yield Rejected(self.origin, str(error), block.text.encode())
 
     def _segments(self, cues: Iterable[Cue]) -> Iterator[Event]:
         names = {"source": self._station.source, "show": self._station.show}

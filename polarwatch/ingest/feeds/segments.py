@@ -1,7 +1,6 @@
 """Raw caption segments as they travel on Kafka, and how a live channel's become turns."""
 
 from copy import deepcopy
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from polarwatch.ingest.captions.commercials import LONG_QUIET, LONGEST_BREAK, BreakFilter
 from polarwatch.ingest.captions.cues import MAX_CUE_LENGTH, Cue
-from polarwatch.ingest.captions.turns import PAUSE, SILENCE, Joiner
+from polarwatch.ingest.captions.turns import SILENCE, Joiner
 from polarwatch.ingest.internet_archive import content_id, source_of
 from polarwatch.records import MAX_NAME_LENGTH, Label, Name, Record, Text, Time, Wire, decode_json
 
@@ -63,14 +62,8 @@ def decode_segment(message: bytes) -> Segment | Pause:
 def join(joiner: Joiner, segment: Segment) -> list[Record]:
     """Add a segment that is known to be new. One that is out of order is kept too."""
     cue = Cue(segment.time, max(segment.time, segment.end or segment.time), segment.text)
-    turns = []
-    if joiner.latest and cue.start < joiner.latest.start:
-        if joiner.latest.start - cue.start < PAUSE:
-            cue = replace(cue, start=joiner.latest.start)
-        else:
-            turns, joiner.latest = joiner.flush(), None
     joiner.show = segment.show
-    return turns + joiner.add(cue)
+    return list(joiner.add_new(cue))
 
 
 def patience(joiner: Joiner) -> timedelta:

@@ -4,15 +4,14 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain, islice
 
 from polarwatch.ingest.captions.commercials import BreakFilter
 from polarwatch.ingest.captions.cue_clock import CueClock
 from polarwatch.ingest.captions.cues import MAX_CUE_LENGTH, Cue, parse_cue
-from polarwatch.ingest.captions.turns import PAUSE, Joiner
-from polarwatch.ingest.files.blocks import cue_blocks
+from polarwatch.ingest.captions.cutter import Block, Cutter
+from polarwatch.ingest.captions.turns import Joiner
 from polarwatch.ingest.files.options import FileFormat, ReadOptions
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.ingest.files.ttml import ttml_cues
@@ -39,7 +38,7 @@ def read_captions(
     programme = programme_in(file.path.name)
     source = programme.source if programme else options.source and source_of(options.source)
     start = programme.start if programme else options.start
-    parse = {FileFormat.SCC: _scc, FileFormat.TTML: _ttml}.get(format_, _blocks)
+    parse = {FileFormat.SCC: _scc, FileFormat.TTML: _ttml}.get(format_, _srt_or_vtt)
     cues = parse(file, start or EARLIEST_TIME)
     head = list(islice(cues, 2))
     if not head:
@@ -75,14 +74,8 @@ def _turns(joiner: Joiner, cues: Cues) -> Iterator[Record | Rejected]:
             yield item
             continue
         origin, cue = item
-        if joiner.latest and cue.start < joiner.latest.start:
-            if joiner.latest.start - cue.start < PAUSE:
-                cue = replace(cue, start=joiner.latest.start)
-            else:  # a mistyped time, or cues out of order: a file has no replays
-                yield from joiner.flush()
-                joiner.latest = None
         try:
-            yield from joiner.add(cue)
+            yield from joiner.add_new(cue)
         except BadRecord as error:
             yield Rejected(origin, str(error))
     yield from joiner.flush()
@@ -90,9 +83,8 @@ def _turns(joiner: Joiner, cues: Cues) -> Iterator[Record | Rejected]:
 
 def _until_reset(cues: Cues, zero: datetime) -> Cues:
     """Raise _ClockReset at two cues in a row that are behind the clock, and yield neither."""
-    clock = CueClock(
-        latest=timedelta(seconds=-1)
-    )  # so that the first time too may be the mistyped one
+    # Starting before zero lets the first cue, too, be recognised as mistyped.
+    clock = CueClock(latest=timedelta(seconds=-1))
     held: list[tuple[str, Cue]] = []
     for item in cues:
         if isinstance(item, Rejected):
@@ -113,12 +105,23 @@ def _until_reset(cues: Cues, zero: datetime) -> Cues:
     yield from held
 
 
-def _blocks(file: TextFile, zero: datetime) -> Cues:
+def _srt_or_vtt(file: TextFile, zero: datetime) -> Cues:
     return _until_reset(_parsed_blocks(file, zero), zero)
 
 
+def _blocks(file: TextFile) -> Iterator[Block]:
+    cutter = Cutter()
+    for number, line in file.lines():
+        if (block := cutter.add(line, number)) and block.line:
+            yield block
+    if (block := cutter.end()).line:
+        yield block
+    elif block.text and not cutter.is_webvtt:
+        raise InputError(f"{file.path}: no line of cue times, so it is neither SRT nor WebVTT.")
+
+
 def _parsed_blocks(file: TextFile, zero: datetime) -> Cues:
-    for number, block in cue_blocks(file):
+    for number, block in _blocks(file):
         try:
             if cue := parse_cue(block, zero):
                 yield file.at(number), cue

@@ -110,6 +110,22 @@ def test_bad_cues_are_rejected_and_the_rest_kept(tmp_path):
     assert reasons == ["no cue times", "too large", "not UTF-8"]
 
 
+def test_numbered_cue_without_times_is_rejected_and_not_taken_for_speech(tmp_path):
+    path = tmp_path / "captions"
+    path.write_text(cue(0, "ONE") + "2\nno times\nLOST\n\n" + cue(2, "TWO", 3))
+    events = piped(path)
+    assert [segment.text for segment in only(Segment, events)] == ["ONE", "TWO"]
+    assert len(only(Rejected, events)) == 1
+
+
+def test_webvtt_joined_after_its_header_loses_its_comments_and_cue_names(tmp_path):
+    path = tmp_path / "captions"
+    path.write_text("stray\n\n" + cue(0, "ONE", "a") + "NOTE b\n\n" + cue(2, "TWO", "c"))
+    events = piped(path)
+    assert [segment.text for segment in only(Segment, events)] == ["ONE", "TWO"]
+    assert [reject.content for reject in only(Rejected, events)] == [b"stray"]
+
+
 def test_cue_with_no_blank_line_after_it_comes_out_when_the_pipe_is_idle(monkeypatch):
     monkeypatch.setattr("polarwatch.ingest.feeds.captions.IDLE_S", 0)
     reading, writing = os.pipe()

@@ -19,10 +19,16 @@ from polarwatch.study import load_study
 OPTIONS = ReadOptions(source="pbs", start=datetime(2020, 1, 1, tzinfo=UTC))
 
 
+def samples(data, pattern):
+    paths = sorted((data / "formats").glob(pattern))
+    assert paths, f"no sample matches {pattern}"
+    return paths
+
+
 @pytest.fixture
 def read(data):
     def read(pattern, options=OPTIONS):
-        items = list(read_files(sorted((data / "formats").glob(pattern)), options))
+        items = list(read_files(samples(data, pattern), options))
         assert all(isinstance(item, Record) for item in items)
         return items
 
@@ -65,7 +71,7 @@ def test_empty_samples_give_nothing(read):
 
 
 def test_srt_turns_hold_every_word_of_the_files_in_order(read, data):
-    for path in (data / "formats/srt").glob("*.cc[15].srt"):
+    for path in samples(data, "srt/*.cc[15].srt"):
         blocks = path.read_text(encoding="utf-8-sig").strip().split("\n\n")
         said = re.findall(r"\w+", " ".join(block.split("\n", 2)[2] for block in blocks))
         turns = read(f"srt/{path.name}", replace(OPTIONS, keep_commercials=True, source=None))
