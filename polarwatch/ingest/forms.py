@@ -16,7 +16,7 @@ _LETTERS = {"i\u0307": "i\u0307?", "ß": "(?:ß|ss)"}  # "İ" in lower case, and
 
 
 def fold(text: str) -> str:
-    """Without the differences of case that the patterns ignore."""
+    """Fold case in the same way as the patterns do."""
     return text.casefold().replace("\u0307", "").replace("ı", "i")
 
 

@@ -50,8 +50,8 @@ def programme_in(name: str) -> Programme | None:
 def content_id(time: datetime, *content: object) -> str:
     """An id for something that has none: the same in whatever file or order it comes."""
     time = time.astimezone(UTC)
-    spelt = unicodedata.normalize(
+    serialized = unicodedata.normalize(
         "NFC", json.dumps([time.microsecond, *content], ensure_ascii=False)
     )
-    digest = hashlib.blake2b(spelt.encode(errors="replace"), digest_size=8)
+    digest = hashlib.blake2b(serialized.encode(errors="replace"), digest_size=8)
     return f"{time:%Y%m%dT%H%M%S}-{digest.hexdigest()}"

@@ -6,9 +6,9 @@ from typing import Any
 
 from polarwatch.records import ENGLISH
 
-# The detector must name another language with this probability, and give English no more than that.
-LEAST_CERTAINTY = 0.5
-MOST_ENGLISH = 0.01
+# Text is not English only if the detector's probabilities pass both limits.
+MIN_OTHER_PROBABILITY = 0.5
+MAX_ENGLISH_PROBABILITY = 0.01
 
 _TAG_OR_HANDLE = re.compile(r"[#@]\w+")
 # Two of these settle it, which spares most English text the detector's half millisecond.
@@ -22,7 +22,9 @@ def is_english(lang: str | None, text: str) -> bool:
     if len(set(_ENGLISH_WORD.findall(text.lower()))) >= 2:
         return True
     ranked = _detector().rank(_TAG_OR_HANDLE.sub(" ", text))
-    return bool(ranked[0][1] < LEAST_CERTAINTY or dict(ranked)[ENGLISH] > MOST_ENGLISH)
+    return bool(
+        ranked[0][1] < MIN_OTHER_PROBABILITY or dict(ranked)[ENGLISH] > MAX_ENGLISH_PROBABILITY
+    )
 
 
 @cache

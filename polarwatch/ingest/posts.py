@@ -60,16 +60,16 @@ def twitter_records(message: object, origin: str) -> list[Record | Rejected]:
     return [
         item
         for tweet in (tweets if isinstance(tweets, list) else [tweets])
-        for item in _attempt(origin, "twitter", _tweet, tweet, users, originals)
+        for item in _record_or_reject(origin, "twitter", _tweet, tweet, users, originals)
     ]
 
 
 def bluesky_records(message: object, origin: str) -> list[Record | Rejected]:
     """Read a Jetstream event, v1 or v2. The time is the server's: authors set `createdAt`."""
-    return _attempt(origin, "bluesky", _bluesky, message)
+    return _record_or_reject(origin, "bluesky", _bluesky, message)
 
 
-def _attempt(
+def _record_or_reject(
     origin: str, source: str, read: Callable[..., Json | None], *parts: object
 ) -> list[Record | Rejected]:
     try:
@@ -125,7 +125,7 @@ def _v1(tweet: Json) -> Json:
     whole = original.get("extended_tweet") or original
     user = tweet.get("user") or {}
     named = (whole.get("entities") or {}).get("user_mentions") or ()
-    return _words(
+    return _text_and_mentions(
         whole.get("full_text") or whole["text"], [one["screen_name"] for one in named]
     ) | {
         "account": user.get("screen_name") or user.get("id_str"),
@@ -155,7 +155,7 @@ def _v2(tweet: Json, users: dict[str, Json], originals: dict[str, Json]) -> Json
         for mention in (part.get("entities") or {}).get("mentions") or ()
     ]
     author, parent = account(tweet, "author"), account(original, "in_reply_to_user")
-    return _words(whole["text"], [username for username, _ in named]) | {
+    return _text_and_mentions(whole["text"], [username for username, _ in named]) | {
         "account": author,
         "reply_to": parent,
         "account_numbers": _numbered(
@@ -169,8 +169,8 @@ def _numbered(*accounts: tuple[object, object]) -> list[tuple[object, object]]:
     return list(dict.fromkeys(pair for pair in accounts if all(pair) and pair[0] != pair[1]))
 
 
-def _words(text: str, named: list[str]) -> Json:
-    """A retweet is its original's words: to pass on @CNN is not to address it."""
+def _text_and_mentions(text: str, named: list[str]) -> Json:
+    """A retweet has its original's text and mentions: retweeting @CNN does not address CNN."""
     text, is_bare_retweet = _RETWEET_MARK.subn("", text)
     mentions = mentions_in(text) if is_bare_retweet or not named else named
     return {"text": text, "mentions": list(dict.fromkeys(mentions))}
@@ -212,7 +212,7 @@ def _without_addresses(text: str, spans: list[Json]) -> str:
     encoded, kept, position = text.encode(errors="replace"), [], 0
     for start, end in sorted((int(span["byteStart"]), int(span["byteEnd"])) for span in spans):
         shown = encoded[start:end].strip()
-        if start >= position and b"." in shown and b" " not in shown:  # else words that link
+        if start >= position and b"." in shown and b" " not in shown:  # otherwise it is link text
             kept.append(encoded[position:start])
             position = end
     return b"".join([*kept, encoded[position:]]).decode(errors="ignore")

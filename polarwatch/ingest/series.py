@@ -135,7 +135,7 @@ def _named_period(text: str) -> Period | None:
 
 
 def _coarsened(periods: list[Period]) -> list[Period]:
-    """Take dates that keep one place in their years, months or weeks to stand for those."""
+    """Read dates that all fall on the same day of the year, month or week as those periods."""
     days = {period.first for period in periods}
     if len(days) < 2 or any(period.grain is not Grain.DAY for period in periods):
         return periods
@@ -157,7 +157,7 @@ def _values(cells: list[_Cell], decimal_comma: bool | None) -> list[float | None
             example = "0,25" if decimal_comma else "0.25"
             raise InputError(
                 f"{cell.origin}: {cell.text!r} is not a number, as {example} is. "
-                "Leave the cell empty for a gap."
+                "Leave the cell empty for a missing period."
             )
     return [numbers.get(cell) for cell in cells]
 
@@ -168,7 +168,7 @@ def _has_decimal_comma(cells: list[_Cell]) -> bool:
         if (point is None) != (comma is None):
             return point is None
     unclear = [cell for cell, (point, comma) in readings.items() if point != comma]
-    if 0 < len(unclear) < len(cells):  # if all are, only the scale is, and no test depends on that
+    if 0 < len(unclear) < len(cells):  # if all are ambiguous, a wrong guess only rescales them
         point, comma = readings[unclear[0]]
         raise InputError(
             f"{unclear[0].origin}: {unclear[0].text!r} could be {point:g} or {comma:g}. "

@@ -1,7 +1,7 @@
 """Synthetic talk from two invented outlets and their audiences, with known patterns planted.
 
 - "health care": the sides drift apart over the years.
-- "climate change": the gap jumps about, and social media follows broadcast by `LAG_MONTHS`.
+- "climate change": the divergence jumps about, and social media follows broadcast by `LAG_MONTHS`.
 - "police": the sides talk alike until the last `SPIKE_DAYS` days.
 """
 

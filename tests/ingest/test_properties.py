@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from harness import record
 from hypothesis import given
 from hypothesis import strategies as st
@@ -66,6 +67,7 @@ def test_keyword_is_found_through_anything_invisible(at, mark):
 
 
 @given(SPEECH)
+@pytest.mark.slow
 def test_other_keywords_change_no_mention_of_one(words):
     alone, among = (Matcher(load_study(keywords=some)) for some in (["police"], WORDS))
     one = record(" ".join(words))
@@ -73,6 +75,7 @@ def test_other_keywords_change_no_mention_of_one(words):
 
 
 @given(st.lists(st.tuples(SPEECH, st.sampled_from(["", ".", " >>"]), st.integers(0, 30))))
+@pytest.mark.slow
 def test_joiner_keeps_every_word_in_order_in_turns_with_distinct_ids(script):
     joiner, turns, time = Joiner("cnn", breaks=None, rolls_up=False), [], ZERO
     for words, ending, pause in script:
@@ -86,6 +89,7 @@ def test_joiner_keeps_every_word_in_order_in_turns_with_distinct_ids(script):
 
 
 @given(SPEECH, st.data())
+@pytest.mark.slow
 def test_where_cues_are_cut_changes_no_mention(words, data):
     text = "".join(word + data.draw(st.sampled_from(" \n")) for word in words)
     joiner = Joiner("cnn", rolls_up=False)

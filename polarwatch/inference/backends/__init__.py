@@ -33,7 +33,8 @@ def load_runner(
 ) -> tuple[Backend, Runner]:
     """Start a backend, building it first if need be.
 
-    `auto` takes the fastest that is fit, among those with the recipe in the identity `stored`.
+    `auto` takes the fastest that works. If `stored`, a model identity from the database, names a
+    recipe, only backends with that recipe are tried.
     """
     named = set(re.split("[ /]", stored or "")) & set(RECIPES.values())
     options: list[Backend]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from polarwatch.inference.backends.network import Arrays, Runner
 
-PART = 512  # texts that go to a backend at once; then other threads get their turn
+PART = 512  # texts that go to a backend at once; then other threads may use it
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,7 +25,7 @@ def in_parts(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) ->
 
 @dataclass(frozen=True)
 class Batching:
-    """Texts share a batch only if they pad to one length, so none is padded for another's sake."""
+    """Texts share a batch only if they pad to the same length, so batching adds no padding."""
 
     step: int  # the last axis of every input is padded to a multiple of this
     sizes: Sequence[int]  # the numbers of texts that a batch may have, 1 among them
@@ -34,7 +34,7 @@ class Batching:
     def runner(
         self, run: Callable[[Iterable[Arrays]], Iterable[NDArray[Any]]], cores: int = 1
     ) -> Runner:
-        """`run` turns batches into outputs, both with texts on axis 0, on this many cores."""
+        """`run` maps batches to outputs, both with texts on axis 0, on this many cores."""
 
         def run_texts(texts: Sequence[Arrays]) -> list[NDArray[Any]]:
             # The largest go first, so that the cores finish together.

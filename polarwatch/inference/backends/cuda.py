@@ -1,4 +1,4 @@
-"""An NVIDIA GPU, the way of batches to it and back, and PyTorch on it in fp16."""
+"""Finding an NVIDIA GPU, moving batches to and from it, and running PyTorch on it in fp16."""
 
 import ctypes
 import sys
@@ -29,7 +29,7 @@ BATCHING = Batching(step=8, sizes=range(1, 65), tokens=8192)  # tensor cores wor
 
 @dataclass(frozen=True)
 class Gpu:
-    kind: str  # what an engine or a passed check holds for
+    kind: str  # its name and compute capability: part of the cache key
     device: str = "cuda"
 
     def runner(self, forward: Callable[..., "Tensor"]) -> Runner:
@@ -47,7 +47,7 @@ class Gpu:
             with busy, stream, torch.inference_mode():
                 for batch in batches:
                     staged = list(map(stage, batch))  # while the batch before it runs
-                    stream.synchronize()  # whose tensors may be let go only now
+                    stream.synchronize()  # the previous batch's tensors may be freed only now
                     inputs = [one.to(self.device, non_blocking=True) for one in staged]
                     output = forward(*inputs)
                     results.append(output.to("cpu", non_blocking=True))  # into pinned memory

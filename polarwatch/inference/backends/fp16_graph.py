@@ -23,7 +23,7 @@ def save_graph(network: Network, path: Path) -> None:
 
 
 class _Fp32Norm(nn.Module):
-    """The squares of the loudest activations would overflow fp16."""
+    """The squares of the largest activations would overflow fp16."""
 
     def __init__(self, norm: nn.LayerNorm) -> None:
         super().__init__()

@@ -35,8 +35,8 @@ class Network:
     largest: tuple[tuple[int, ...], ...]  # the largest shape of each input of one text
     load: Callable[[], "nn.Module"]
     calibration: Callable[[], list[Arrays]]
-    check: Callable[[Runner, Runner], str | None]  # how a candidate departs from fp32, if it does
-    delicate_layers: int = 0  # this many, from the first, get a finer and slower kind of int8
+    check: Callable[[Runner, Runner], str | None]  # how a runner differs from fp32, if too much
+    per_token_layers: int = 0  # the first this many get per-token int8 scales: finer but slower
 
     def exported(self, module: "nn.Module") -> "ExportedProgram":
         """The module as a graph in which every axis of every input may vary in size."""

@@ -15,11 +15,11 @@ from polarwatch.inference.backends.batching import Batching
 from polarwatch.inference.backends.building import built
 from polarwatch.inference.backends.network import Arrays, BackendAbsent, Network, Runner, threads
 
-# A product of 400 rows runs a third faster than one of 50. But OpenVINO generates and keeps code
-# for each shape that it meets, so it is given few.
+# The bindings deadlock if two threads make the process's first array conversion together.
+# for each input shape, so the shapes are kept few.
 BATCHING = Batching(step=4, sizes=(1, 2, 4, 8), tokens=640)
 
-# They deadlock if two threads make the process's first conversion of an array at the same time.
+# The bindings deadlock if two threads make the first array conversion at the same time.
 _OPENVINO_BINDINGS = threading.Lock()
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def _build(network: Network, folder: Path, *, int8: bool, emulated: bool) -> Run
 
 
 def _compile(model: Any, cores: int) -> Any:
-    """For one batch a core at a time, which is faster than all cores on one batch."""
+    """Each core runs its own batch, which is faster than all cores sharing one."""
     settings = {
         "NUM_STREAMS": cores,
         "INFERENCE_NUM_THREADS": cores,

@@ -1,7 +1,7 @@
 """Static int8 for BERT-like networks, close enough to fp32 to measure polarization with.
 
 Stock recipes move `sp` by 0.005 or more, because a few values are a hundred times the rest and
-take up the whole int8 range. Here the loudest feed-forward neurons stay in fp32, and the loudest
+take up the whole int8 range. Here the outlier feed-forward neurons stay in fp32, and the outlier
 inputs get several int8 columns each. The others are scaled as in SmoothQuant.
 
 The result is the same on every machine. Sums depend on the order of their terms, and so on threads
@@ -17,20 +17,20 @@ from torch.nn.functional import gelu, linear
 
 from polarwatch.inference.backends.network import Arrays, Network
 
-LOUD_NEURONS = 16  # of 3,072 in a layer; keeping 64 measured no better
+OUTLIER_NEURONS = 16  # of 3,072 in a layer; keeping 64 measured no better
 SPARE_COLUMNS = 32  # beside the 768 inputs of a feed-forward block
 SMOOTHING = 0.6  # the share of an input's range that moves into the weights
 GELU_FLOOR = -0.17
-# A neuron fires too rarely for calibration to see its peak. So each gets room above the peak seen,
-# and no less than this quantile of its layer's peaks.
-HEADROOM, LEAST_PEAK = 1.2, 0.95
-ZERO_LEVEL = 20  # where each token has its own step; the levels below it cover GELU's dip
-FEWEST_OUTPUTS = 64  # a smaller map costs next to nothing in fp32
+# A neuron fires too rarely for calibration to see its peak. So its range is the observed peak times
+# the headroom, and at least this quantile of its layer's peaks.
+HEADROOM, MIN_PEAK_QUANTILE = 1.2, 0.95
+ZERO_LEVEL = 20  # the per-token zero point; the levels below it cover GELU's negative values
+MIN_OUTPUTS = 64  # a smaller linear layer costs next to nothing in fp32
 GRID = 2**-12  # billions of times what two float64 sums of the same terms differ by
 
 
 def _rounding_keeps_shape(inputs: Tensor, *_: object) -> tuple[Tensor, Tensor]:
-    """torch.export has to be told."""
+    """The output shapes of fake quantization, which torch.export does not know."""
     return torch.empty_like(inputs), torch.empty_like(inputs, dtype=torch.bool)
 
 
@@ -40,12 +40,12 @@ torch.library.register_fake(
 
 
 class Factor(nn.Identity):
-    """Marks a factor of a product in attention that has no loud values, and so can be int8."""
+    """Marks an operand of an attention product that has no outliers, and so can be int8."""
 
 
 @dataclass(frozen=True)
-class _Seen:
-    """What calibration fed a linear map, by input channel."""
+class _Statistics:
+    """Calibration statistics of a linear layer's input, by channel."""
 
     low: Tensor
     high: Tensor
@@ -58,16 +58,16 @@ class _Input:
     readers: list[nn.Linear]
     texts: list[Tensor] = field(default_factory=list)  # low, high, mean and first of each
 
-    def seen(self) -> _Seen:
+    def stats(self) -> _Statistics:
         low, high, mean, first = torch.stack(self.texts, dim=1)
-        return _Seen(*map(_snap, (low.amin(0), high.amax(0), mean.mean(0), first.mean(0))))
+        return _Statistics(*map(_snap, (low.amin(0), high.amax(0), mean.mean(0), first.mean(0))))
 
 
 @torch.no_grad()
 def quantized(network: Network) -> nn.Module:
     """The network, simulating int8. OpenVINO turns the simulated operations into real ones."""
     module = network.load()
-    words = {one: one.weight.dtype for one in module.modules() if isinstance(one, nn.Embedding)}
+    dtypes = {one: one.weight.dtype for one in module.modules() if isinstance(one, nn.Embedding)}
     for table in module.double().buffers():
         if table.is_floating_point():
             table.copy_(_snap(table))
@@ -79,22 +79,22 @@ def quantized(network: Network) -> nn.Module:
         up, down = (
             inputs.pop(layer.get_submodule(f"{p}.dense")) for p in ("intermediate", "output")
         )
-        by_token = depth < network.delicate_layers
-        layer.set_submodule("intermediate", _FeedForward(up, down, by_token))
+        per_token = depth < network.per_token_layers
+        layer.set_submodule("intermediate", _FeedForward(up, down, per_token))
         layer.set_submodule("output.dense", nn.Identity())
 
     names = {part: name for name, part in module.named_modules()}
     for factor, peak in peaks.items():
         module.set_submodule(names[factor], _Int8Factor(peak))
     for shared in inputs.values():
-        seen, weight = shared.seen(), torch.cat([part.weight for part in shared.readers])
-        if len(weight) >= FEWEST_OUTPUTS:
-            rounding = _smoothed(weight, seen)
+        stats, weight = shared.stats(), torch.cat([part.weight for part in shared.readers])
+        if len(weight) >= MIN_OUTPUTS:
+            rounding = _smoothed(weight, stats)
             for part in shared.readers:
-                int8 = _Int8Linear(part.weight, part.bias, seen.mean, rounding)
+                int8 = _Int8Linear(part.weight, part.bias, stats.mean, rounding)
                 module.set_submodule(names[part], int8)
     module.float()
-    for embedding, precision in words.items():
+    for embedding, precision in dtypes.items():
         embedding.to(precision)
     return module
 
@@ -117,7 +117,7 @@ def _snap(values: Tensor) -> Tensor:
 def _observe(
     module: nn.Module, calibration: list[Arrays]
 ) -> tuple[dict[nn.Module, _Input], dict[nn.Module, float]]:
-    """Each input under the first map that reads it, and the peak of each factor.
+    """Calibrate: each input, keyed by the first layer that reads it, and each Factor's peak.
 
     Queries, keys and values share one input.
     """
@@ -192,9 +192,9 @@ class _Int8Weight(nn.Module):
         return self.integers.to(self.steps.dtype) * self.steps
 
 
-def _smoothed(weight: Tensor, seen: _Seen, spare: int = 0) -> _Rounding:
-    """Centre and scale each input. One with several columns fills one after the other."""
-    spread = seen.high - seen.low
+def _smoothed(weight: Tensor, stats: _Statistics, spare: int = 0) -> _Rounding:
+    """Centre and scale each input. An outlier's range is split over several columns."""
+    spread = stats.high - stats.low
     ceiling = spread.quantile(0.98) if spare else spread.max()
     scale = spread.clamp(spread.median(), ceiling) ** SMOOTHING
     scale /= weight.norm(dim=0) ** (1 - SMOOTHING)
@@ -205,8 +205,8 @@ def _smoothed(weight: Tensor, seen: _Seen, spare: int = 0) -> _Rounding:
     gain = _snap(1 / (scale * steps.flatten()[largest[spare]]))
     columns = 1 + repeated.bincount(minlength=len(spread))
     # Every token attends to the first, which hardly varies. So it gets a level of its own.
-    level = 127.5 * columns + (seen.first - (seen.low + seen.high) / 2) * gain
-    shift = _snap(level.round() - seen.first * gain)
+    level = 127.5 * columns + (stats.first - (stats.low + stats.high) / 2) * gain
+    shift = _snap(level.round() - stats.first * gain)
     if not spare:
         return _Rounding(gain, shift)
     return _Rounding(
@@ -231,8 +231,8 @@ class _Int8Linear(nn.Module):
         return linear(self.rounding(inputs), self.weight(), self.bias)
 
 
-class _Int8ByToken(nn.Module):
-    """The same for what GELU gives, with a step for each token: slower, but nothing is clipped."""
+class _Int8PerToken(nn.Module):
+    """An int8 linear layer for GELU's output, scaled per token: slower, but it never clips."""
 
     def __init__(self, weight: Tensor, bias: Tensor, mean: Tensor, peaks: Tensor) -> None:
         super().__init__()
@@ -252,32 +252,33 @@ class _Int8ByToken(nn.Module):
 
 
 class _FeedForward(nn.Module):
-    """Up, GELU and down: in int8 for the quiet neurons, plus fp32 for the loud ones."""
+    """A feed-forward block: in fp32 for the outlier neurons, and in int8 for the others."""
 
-    def __init__(self, into_up: _Input, into_down: _Input, by_token: bool) -> None:
+    def __init__(self, into_up: _Input, into_down: _Input, per_token: bool) -> None:
         super().__init__()
         [up], [down] = into_up.readers, into_down.readers
-        seen_up, seen_down = into_up.seen(), into_down.seen()
-        loudness = _snap(seen_down.high * down.weight.norm(dim=0))
-        order = loudness.argsort(descending=True, stable=True)
-        loud, quiet = order[:LOUD_NEURONS], order[LOUD_NEURONS:].sort().values
-        self.loud_up = nn.Buffer(up.weight[loud])
-        self.loud_bias = nn.Buffer(up.bias[loud])
-        self.loud_down = nn.Buffer(down.weight[:, loud])
+        stats_up, stats_down = into_up.stats(), into_down.stats()
+        magnitude = _snap(stats_down.high * down.weight.norm(dim=0))
+        order = magnitude.argsort(descending=True, stable=True)
+        outliers, regular = order[:OUTLIER_NEURONS], order[OUTLIER_NEURONS:].sort().values
+        self.outlier_up = nn.Buffer(up.weight[outliers])
+        self.outlier_bias = nn.Buffer(up.bias[outliers])
+        self.outlier_down = nn.Buffer(down.weight[:, outliers])
 
-        rounding = _smoothed(up.weight[quiet], seen_up, SPARE_COLUMNS)
-        self.up = _Int8Linear(up.weight[quiet], up.bias[quiet], seen_up.mean, rounding)
-        peaks, mean = seen_down.high[quiet], seen_down.mean[quiet]
-        weight = down.weight[:, quiet]
-        if by_token:
-            self.down: nn.Module = _Int8ByToken(weight, down.bias, mean, peaks)
+        rounding = _smoothed(up.weight[regular], stats_up, SPARE_COLUMNS)
+        self.up = _Int8Linear(up.weight[regular], up.bias[regular], stats_up.mean, rounding)
+        peaks, mean = stats_down.high[regular], stats_down.mean[regular]
+        weight = down.weight[:, regular]
+        if per_token:
+            self.down: nn.Module = _Int8PerToken(weight, down.bias, mean, peaks)
         else:
-            top = (HEADROOM * peaks).clamp(min=peaks.quantile(LEAST_PEAK))
+            top = (HEADROOM * peaks).clamp(min=peaks.quantile(MIN_PEAK_QUANTILE))
             gain = _snap(255 / (top - GELU_FLOOR))
-            rounding = _Rounding(gain, (-GELU_FLOOR * gain).round())  # a silent neuron is exact
+            rounding = _Rounding(gain, (-GELU_FLOOR * gain).round())  # so that zero is exact
             self.down = _Int8Linear(weight, down.bias, mean, rounding)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        loud = linear(gelu(linear(inputs, self.loud_up, self.loud_bias)), self.loud_down)
-        result: Tensor = self.down(gelu(self.up(inputs))) + loud
+        activations = gelu(linear(inputs, self.outlier_up, self.outlier_bias))
+        outliers = linear(activations, self.outlier_down)
+        result: Tensor = self.down(gelu(self.up(inputs))) + outliers
         return result

@@ -1,8 +1,8 @@
 """Tell the commercial breaks in a channel's captions from its programmes.
 
 News is captioned live, mostly in capitals, with `>>` before each speaker. Commercials bring
-captions of their own, mostly in mixed case and unmarked, or none, which leaves silence. No one
-sign is proof, and speech is kept where there is doubt. Captions without `>>` are never touched.
+captions of their own, mostly in mixed case and unmarked, or none, which leaves silence. No single
+sign is proof, so speech is kept when in doubt. Captions without `>>` are never touched.
 """
 
 import re
@@ -12,16 +12,16 @@ from datetime import datetime
 from polarwatch.ingest.captions.cues import Cue
 
 # All in seconds.
-GAP = 5  # parts one spot from the next; a live captioner seldom stalls so long
+SPOT_PAUSE = 5  # separates two spots; a live captioner seldom stalls so long
 QUIET = 20  # silence that, with a change of case, makes a break
 LONG_QUIET = 60  # silence that makes a break by itself
-LONGEST_SPOT = 90  # unbroken speech in the programme's case is then the programme
+LONGEST_SPOT = 90  # longer unbroken speech in the programme's case is not a commercial
 LONGEST_BREAK = 360  # anything longer is a programme captioned in another style
 
-MEMORY = 10  # lines over which the programme's case is averaged
+CASE_WINDOW = 10  # lines over which the programme's letter case is averaged
 MAX_HELD = 1000  # lines, whatever their times say; a break has 200 at most
 
-_MARK = re.compile(r">>>|>> |>>$|>>[^a-z]*$")  # commercials write ">>Perfect."
+_SPEAKER_MARK = re.compile(r">>>|>> |>>$|>>[^a-z]*$")  # commercials write ">>Perfect."
 _NOT_SPOKEN = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|^[> ]*\w+( \w+)?:")
 _SALES_TALK = re.compile(
     r"\b(call (now|today)|(ask|tell|call) your doctor|side effects|save up to|free (quote|trial)"
@@ -32,7 +32,7 @@ _SALES_TALK = re.compile(
 
 @dataclass(slots=True)
 class _Spot:
-    """A run of lines in one case, without a gap."""
+    """A run of lines in one letter case, without a pause. It may be one commercial."""
 
     lines: list[Cue]
     pause: float  # before it
@@ -41,11 +41,14 @@ class _Spot:
 
 @dataclass(slots=True)
 class BreakFilter:
-    """Passes on the programme's lines. Doubtful ones are held until a speaker's mark decides."""
+    """Passes on the programme's lines. Doubtful ones are held until the next `>>` settles them.
+
+    The fields are saved in the database as part of a `Joiner`, so their names must not change.
+    """
 
     held: list[_Spot] = field(default_factory=list)
-    silence: float = 0  # since the last mark, in gaps
-    until: datetime | None = None
+    silence: float = 0  # the total of the pauses since the last `>>`
+    until: datetime | None = None  # the end of the last line
     marked: bool | None = None  # whether the programme marks its speakers; None at first
     capitals: float | None = None  # the share of its recent lines that are in capitals
     speaker_in_capitals: bool | None = None
@@ -54,16 +57,16 @@ class BreakFilter:
         """Take one line, which has `>>` at its start or not at all."""
         pause = (line.start - (self.until or line.start)).total_seconds()
         self.until = line.end
-        self.silence += pause if pause >= GAP else 0
+        self.silence += pause if pause >= SPOT_PAUSE else 0
         case = _in_capitals(line.text)
-        if _MARK.match(line.text):
+        if _SPEAKER_MARK.match(line.text):
             if not self.marked:
                 self.marked, self.speaker_in_capitals = True, case
             kept = self._decide(pause) if self.held else []
             self.silence, self.speaker_in_capitals = 0, None
             return [*kept, self._pass(line, case)]
-        odd = case is False and (self.marked is None or self._expects_capitals())
-        if not (self.held or odd or (self.marked and pause >= GAP)):
+        unexpected = case is False and (self.marked is None or self._expects_capitals())
+        if not (self.held or unexpected or (self.marked and pause >= SPOT_PAUSE)):
             return [self._pass(line, case)]
         return self._hold(line, pause, case)
 
@@ -79,14 +82,14 @@ class BreakFilter:
     def _pass(self, line: Cue, case: bool | None) -> Cue:
         if case is not None:
             share = case if self.capitals is None else self.capitals
-            self.capitals = share + (case - share) / MEMORY
+            self.capitals = share + (case - share) / CASE_WINDOW
             if self.speaker_in_capitals is None:
                 self.speaker_in_capitals = case
         return line
 
     def _hold(self, line: Cue, pause: float, case: bool | None) -> list[Cue]:
         spot = self.held[-1] if self.held else None
-        if not spot or pause >= GAP or {case, spot.in_capitals} == {True, False}:
+        if not spot or pause >= SPOT_PAUSE or {case, spot.in_capitals} == {True, False}:
             self.held.append(spot := _Spot([], pause, case))
         spot.lines.append(line)
         spot.in_capitals = spot.in_capitals if case is None else case
@@ -94,29 +97,31 @@ class BreakFilter:
         if too_many or _seconds(self.held[0], line) > LONGEST_BREAK:
             self.marked, self.capitals = False, None
             return self._decide(0)
-        if self.marked and not self._is_foreign(spot) and _seconds(spot, line) > LONGEST_SPOT:
+        if self.marked and not self._is_other_case(spot) and _seconds(spot, line) > LONGEST_SPOT:
             kept, self.silence = self._decide(0), 0
             return kept
         return []
 
-    def _is_foreign(self, spot: _Spot) -> bool:
+    def _is_other_case(self, spot: _Spot) -> bool:
         return spot.in_capitals is False and self._expects_capitals()
 
     def _decide(self, last_pause: float) -> list[Cue]:
         """Drop everything from the first held spot that is a commercial to the last."""
         spots, self.held = self.held, []
         sells = [bool(_SALES_TALK.search(" ".join(c.text for c in s.lines))) for s in spots]
-        foreign = [self._is_foreign(spot) for spot in spots]
+        other_case = [self._is_other_case(spot) for spot in spots]
         pauses = [*(spot.pause for spot in spots), last_pause]
         commercials = []
         for index in range(len(spots) if self.marked else 0):
             before, after = pauses[index : index + 2]
-            if foreign[index]:
+            if other_case[index]:
                 is_commercial = self.silence >= QUIET or any(sells)
             elif sells[index]:
-                is_commercial = min(before, after) >= GAP and self.silence >= QUIET
+                is_commercial = min(before, after) >= SPOT_PAUSE and self.silence >= QUIET
             else:
-                stands_apart = before >= QUIET and (after >= 2 * GAP or any(foreign[index:]))
+                stands_apart = before >= QUIET and (
+                    after >= 2 * SPOT_PAUSE or any(other_case[index:])
+                )
                 is_commercial = stands_apart and self.silence >= LONG_QUIET
             if is_commercial:
                 commercials.append(index)
@@ -130,7 +135,7 @@ def _seconds(spot: _Spot, line: Cue) -> float:
 
 
 def _in_capitals(text: str) -> bool | None:
-    """None where a line does not show it, as "♪", "OK." and ">> Reporter:" do not."""
+    """None for a line that shows no letter case, such as "♪", "OK." or ">> Reporter:"."""
     if ":" in text or "[" in text or "(" in text:
         text = _NOT_SPOKEN.sub("", text)
     if text.isupper():

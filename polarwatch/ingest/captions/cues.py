@@ -1,4 +1,4 @@
-"""Caption cues, and their SRT and WebVTT form, read one at a time as a pipe delivers them."""
+"""Caption cues, and how one is parsed from SRT or WebVTT."""
 
 import html
 import re
@@ -27,7 +27,7 @@ class Cue:
 
 
 def parse_cue(block: str, zero: datetime) -> Cue | None:
-    """Read the lines between two blank ones. Cue times count from `zero`.
+    """Parse one cue's timing line and text. Cue times count from `zero`.
 
     Returns None for a header, comment or empty block. Raises BadRecord.
     """
@@ -36,15 +36,15 @@ def parse_cue(block: str, zero: datetime) -> Cue | None:
     lines = block.lstrip("\ufeff").strip().splitlines()
     for index, line in enumerate(lines[:2]):  # a number or name may come first
         if timing := TIMING.match(line):
-            text = plain("\n".join(lines[index + 1 :]))
+            text = _without_markup("\n".join(lines[index + 1 :]))
             return Cue(zero + _offset(timing[1]), zero + _offset(timing[2]), text)
     if not lines or NOT_A_CUE.match(lines[0]):
         return None
     raise BadRecord(f"no cue times: {' '.join(lines[:2])!r:.80}")
 
 
-def plain(text: str) -> str:
-    """Drop a cue's markup. A WebVTT voice tag becomes the mark of a new speaker."""
+def _without_markup(text: str) -> str:
+    """A WebVTT voice tag becomes `>>`, which marks a new speaker."""
     if "<" in text or "\\" in text:
         text = _MARKUP.sub("", _VOICE.sub(">> ", text)).replace("\\h", " ").replace("\\N", "\n")
     return html.unescape(text)

@@ -18,7 +18,7 @@ SILENCE = timedelta(seconds=20)  # ends any turn; live captioners stall for less
 LONGEST_CUE = timedelta(seconds=10)  # a cue may stay on the screen long after its words are said
 LONG_TURN = 1000  # characters, about a minute of speech: the turn ends with its sentence
 MAX_TURN = 4000  # characters: the turn ends with its line, as some captions have no full stops
-MAX_SIMULTANEOUS = 100  # cues of one start time that are remembered, to know them if replayed
+MAX_SIMULTANEOUS = 100  # cues with the same start that are remembered, to detect replays
 SCREEN_ROWS = 15  # of CEA-608 captions
 
 _PIECE = re.compile(r"\n|(?<!>)(?=>>)")  # a line, or one speaker's part of it
@@ -33,6 +33,7 @@ class Joiner:
 
     The same cues give the same records and ids, however often the joiner is saved and loaded
     between them. A cue that was added before, or starts before the latest, is ignored.
+    The fields are saved in the database as JSON, so their names must not change.
     """
 
     source: str
@@ -65,7 +66,7 @@ class Joiner:
         else:
             self.latest_ids.clear()
         if self.latest and len(lines) == 1 and cue.start - self.latest.end > PAUSE:
-            self.screen = []  # said again, not shown again
+            self.screen = []  # after a pause, a repeated line is new speech and not a roll-up
         fresh = "\n".join(lines[_overlap(self.screen, lines) :])
         self.latest, self.screen = cue, lines if self.rolls_up else []
         end = min(cue.end, cue.start + LONGEST_CUE)
@@ -154,7 +155,7 @@ def _adapter() -> TypeAdapter[Joiner]:
 
 
 def _overlap(before: list[str], after: list[str]) -> int:
-    """How many lines have only rolled up from the last screen."""
+    """How many of the first lines are repeated from the end of the previous screen."""
     for count in range(min(len(before), len(after), SCREEN_ROWS), 0, -1):
         if before[-count] == after[0] and before[-count:] == after[:count]:
             return count

@@ -19,14 +19,14 @@ class Fault(Enum):
 
 
 class Dropped(Exception):
-    """The connection failed or ended, and another may do better."""
+    """The connection failed or ended, and is worth retrying."""
 
     def __init__(self, reason: str, fault: Fault = Fault.NETWORK, asked_s: float = 0) -> None:
         super().__init__(reason)
         self.fault, self.asked_s = fault, asked_s
 
     def wait_s(self, count: int) -> float:
-        """After the count-th fault of this kind, by X's schedule. The others publish none."""
+        """The wait after `count` faults of this kind. All feeds use X's published schedule."""
         doubling = 1 << min(count - 1, 10)
         scheduled = {
             Fault.NETWORK: min(0.25 * count, 16),

@@ -1,4 +1,4 @@
-"""What a channel remembers of its last caption file and pipe, to know them after a restart."""
+"""The saved position in a channel's last caption file and pipe, to resume after a restart."""
 
 from datetime import datetime
 from typing import Self
@@ -13,17 +13,18 @@ class FileCursor(BaseModel):
     length: int  # of all that was read, which may end within a cue
     checksum: int  # of those bytes
     until: datetime  # the time of the newest cue
-    start: datetime | None = None  # None in a cursor of three fields
+    start: datetime | None = None  # None in a cursor that the first release saved
     cue_clock: CueClock | None = None  # likewise
 
-    def may_have_had(self, start: datetime) -> bool:
+    def matches_start(self, start: datetime) -> bool:
+        """Whether the file was followed with this start. An old cursor can only rule it out."""
         return start == self.start if self.start else start <= self.until
 
 
 class PipeCursor(BaseModel):
     start: datetime
     until: datetime
-    opening: list[str]  # the ids of the first cues, by which a recording is known again
+    opening: list[str]  # the ids of the first cues, by which a replay is recognised
     live: bool  # whether the last cue arrived when it was spoken
 
 

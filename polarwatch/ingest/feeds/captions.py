@@ -12,13 +12,13 @@ from polarwatch.ingest.captions.cue_clock import CueClock
 from polarwatch.ingest.captions.cues import TIMING, Cue, parse_cue
 from polarwatch.ingest.captions.cutter import Block, Cutter
 from polarwatch.ingest.feeds.caption_cursor import CaptionCursor, FileCursor, PipeCursor
-from polarwatch.ingest.feeds.dating import LONGEST_GAP, ByArrival, ByStart
+from polarwatch.ingest.feeds.dating import LONGEST_PAUSE, ByArrival, ByStart
 from polarwatch.ingest.feeds.feed import (
     Clock,
+    Coverage,
     Event,
     Profile,
     Progress,
-    Stretch,
     Wait,
     extended,
     now,
@@ -42,12 +42,12 @@ class Station:
     @property
     def profile(self) -> Profile:
         name = f"captions:{self.source}"
-        return Profile(name, "broadcast", self.source, LONGEST_GAP, LONGEST_GAP)
+        return Profile(name, "broadcast", self.source, LONGEST_PAUSE, LONGEST_PAUSE)
 
 
 @dataclass(frozen=True)
 class CaptionPipe:
-    """It cannot be resumed: what is said while nobody reads the pipe is an outage."""
+    """A pipe cannot be resumed, so any time in which nobody reads it is an outage."""
 
     station: Station
     descriptor: int
@@ -59,8 +59,8 @@ class CaptionPipe:
 
     def read(self, cursor: str | None) -> Iterator[Event]:
         saved = CaptionCursor.decode(cursor)
-        dating = self._dating(saved.pipe)
-        reader = _Reader(self.station, dating)
+        dating = self._by_start(self.station.start, saved.pipe) if self.station.start else None
+        reader = _Reader(self.station, dating or ByArrival(self.clock))
         ended = False
         while not ended:
             if idle := not select.select([self.descriptor], [], [], IDLE_S)[0]:
@@ -69,7 +69,7 @@ class CaptionPipe:
                 events = reader.add(chunk)
             else:
                 events, ended = reader.end(), True
-            if isinstance(dating, ByStart) and reader.covered:
+            if dating and reader.covered:
                 saved.pipe = PipeCursor(
                     start=dating.start,
                     until=reader.covered.until,
@@ -79,20 +79,18 @@ class CaptionPipe:
                 cursor = saved.model_dump_json()
             if events or idle:
                 yield from (*events, Progress(reader.covered, cursor))
-            if isinstance(dating, ByStart) and dating.stopped:
+            if dating and dating.stopped:
                 yield from self._stop(reader, dating)
 
-    def _dating(self, earlier: PipeCursor | None) -> ByArrival | ByStart:
-        if not self.station.start:
-            return ByArrival(self.clock)
-        dating = ByStart(self.station.start, self.clock)
-        if earlier and earlier.start == dating.start:
+    def _by_start(self, start: datetime, earlier: PipeCursor | None) -> ByStart:
+        dating = ByStart(start, self.clock)
+        if earlier and earlier.start == start:
             dating.earlier_until, dating.earlier_opening = earlier.until, earlier.opening
             dating.live = earlier.live
         return dating
 
     def _stop(self, reader: "_Reader", dating: ByStart) -> Iterator[Rejected]:
-        """What was taken from the pipe cannot be put back, so it is kept as a reject."""
+        """Keep the undated cues as a reject, as a pipe cannot be reread. Then raise."""
         yield from (event for event in reader.end() if isinstance(event, Rejected))
         text = "".join(f"{cue.start - EARLIEST_TIME} {cue.text}\n" for cue in dating.held)
         yield Rejected(reader.origin, "no date: the clock is not that of --start", text.encode())
@@ -102,14 +100,14 @@ class CaptionPipe:
                 f"start of these, or none if they are live. {_IF_START_HOLDS}"
             )
         raise InputError(
-            f"{_clock_reset(dating)} Pipe the rest again with its own --start, or with none if it "
-            "is live."
+            f"{_reset_message(dating)} Pipe the rest again with its own --start, or with none if "
+            "it is live."
         )
 
 
 @dataclass(frozen=True)
 class CaptionFile:
-    """A file is known by its content, so it may be renamed, or written again with more cues."""
+    """A file is recognised by its content, so it may be renamed, or rewritten with more cues."""
 
     station: Station
     path: Path
@@ -134,15 +132,15 @@ class CaptionFile:
         dating, tail = ByStart(self.station.start), Tail(file, self.path)
         reader = _Reader(self.station, dating)
         if last := saved.file:
-            same_start = last.may_have_had(dating.start)
+            same_start = last.matches_start(dating.start)
             if tail.resume(last):
-                reader.covered = Stretch(last.until, last.until)
+                reader.covered = Coverage(last.until, last.until)
                 if same_start:
                     dating.cue_clock = last.cue_clock or CueClock(latest=last.until - dating.start)
             elif same_start:
                 dating.earlier_until = last.until
 
-        offset = tail.length
+        offset = tail.length  # the last boundary between cues
         for line in tail.lines():
             events = reader.add(line) if line else reader.idle()
             if line is None:
@@ -162,13 +160,13 @@ class CaptionFile:
                 )
             yield from (*events, Progress(reader.covered, saved.model_dump_json()))
             if dating.stopped:
-                raise self._undated(dating)
+                raise self._undated_error(dating)
             if line == b"":
                 yield Wait(IDLE_S)
-                if not tail.length:  # it may be about to be written again as it was
+                if not tail.length:  # it may have been truncated for a rewrite: reopen it
                     return
 
-    def _undated(self, dating: ByStart) -> InputError:
+    def _undated_error(self, dating: ByStart) -> InputError:
         rename = "If the file's name gives a start, change that instead."
         if dating.earlier_until:
             return InputError(
@@ -177,12 +175,12 @@ class CaptionFile:
                 f"{_IF_START_HOLDS}"
             )
         return InputError(
-            f"{self.path}: {_clock_reset(dating)} Follow it again with --start set to when the new "
-            f"clock read zero, and it will resume at that cue. {rename}"
+            f"{self.path}: {_reset_message(dating)} Follow it again with --start set to when the "
+            f"new clock read zero, and it will resume at that cue. {rename}"
         )
 
 
-def _clock_reset(dating: ByStart) -> str:
+def _reset_message(dating: ByStart) -> str:
     before, after = dating.cue_clock.latest, dating.held[0].start - EARLIEST_TIME
     return f"The cues' clock goes back from {before} to {after}, so the start no longer holds."
 
@@ -191,14 +189,14 @@ class _Reader:
     """Bytes in, and dated segments out. Each is followed by a Progress without a cursor."""
 
     def __init__(self, station: Station, dating: ByArrival | ByStart) -> None:
-        self.covered: Stretch | None = None
+        self.covered: Coverage | None = None
         self.origin = f"the {station.profile.name} feed"
         self._station, self._dating = station, dating
         self._lines, self._cutter = Lines(), Cutter(live=True)
         self._last_block = ""
 
     def add(self, chunk: bytes) -> list[Event]:
-        """A list, so that a recording is refused before any of the chunk is sent."""
+        """Not lazy, so that a recording passed off as live is refused before any cue is sent."""
         events: list[Event] = []
         for line in self._lines.add(chunk):
             try:
@@ -237,5 +235,5 @@ class _Reader:
             except BadRecord as error:
                 yield Rejected(self.origin, str(error), cue.text.encode())
             else:
-                self.covered = extended(self.covered, segment.time, LONGEST_GAP)
+                self.covered = extended(self.covered, segment.time, LONGEST_PAUSE)
                 yield from (segment, Progress(self.covered, None))

@@ -11,14 +11,14 @@ from polarwatch.ingest.feeds.feed import Clock
 from polarwatch.ingest.internet_archive import content_id
 from polarwatch.records import CLOCK_SKEW, EARLIEST_TIME, InputError
 
-LONGEST_GAP = timedelta(minutes=10)  # with no cue; a commercial break is shorter
-MAX_DRIFT = CLOCK_SKEW - timedelta(minutes=1)  # of cue times from the clock
+LONGEST_PAUSE = timedelta(minutes=10)  # with no cue; a commercial break is shorter
+MAX_DRIFT = CLOCK_SKEW - timedelta(minutes=1)  # between cue times and the wall clock
 OPENING_CUES = 5  # a programme may begin with the same cue or two every day
 
 
 @dataclass
 class ByArrival:
-    """Cues keep their spacing, until the decoder's clock jumps or has fallen behind."""
+    """Dates cues by the wall clock. They keep their spacing until their own clock jumps or lags."""
 
     clock: Clock
     zero: datetime | None = None
@@ -43,17 +43,18 @@ class ByArrival:
 
 @dataclass
 class ByStart:
-    """Dates cues from `start`, for as long as their clock is the one that read zero then.
+    """Dates cues as `start` plus their offset, until their clock is reset.
 
-    Once it is not, live cues are dated by their arrival. Others cannot be dated: they stay in
+    After a reset, live cues are dated by arrival. Recorded cues cannot be dated: they stay in
     `held`, and `stopped` is set.
     """
 
     start: datetime
     clock: Clock | None = None  # None for a file, whose cues may be read long after they came
     cue_clock: CueClock = field(default_factory=CueClock)
-    live: bool = False
-    # Of an earlier file or pipe with this start, until it is known how these cues relate to it.
+    live: bool = False  # whether the last cue arrived when it was spoken
+    # The last time and first cue ids of an earlier file or pipe that had the same start. The time
+    # is cleared once these cues prove to repeat or continue that one.
     earlier_until: datetime | None = None
     earlier_opening: Sequence[str] = ()
 
@@ -63,7 +64,7 @@ class ByStart:
     _by_arrival: ByArrival | None = field(default=None, init=False)
 
     def add(self, cue: Cue) -> list[Cue]:
-        """The cues that can now be dated. One in doubt waits for the next."""
+        """Return the cues that can now be dated. One that is behind is held until the next."""
         if len(self.opening) < OPENING_CUES:
             self.opening.append(content_id(cue.start, cue.text.split()))
         if self._by_arrival:
@@ -75,33 +76,33 @@ class ByStart:
             return self._add_after_earlier(cue, self.earlier_until)
         if self.cue_clock.is_behind(_offset(cue), again=bool(self.held)):
             self.held.append(cue)
-            return self._reset(self._latest()) if cue.start != self.held[0].start else []
+            return self._on_clock_reset(self._latest()) if cue.start != self.held[0].start else []
         self.cue_clock.advance(_offset(cue))
         dated = _moved(cue, self.start + _offset(cue))
         self.live = bool(self.clock and abs(self.clock() - dated.start) < MAX_DRIFT)
         return [*self.flush(), dated]
 
     def flush(self) -> list[Cue]:
-        """Give a lone cue with a mistyped time, at the time of its neighbour."""
+        """Release a held cue whose time was mistyped, dated like the latest good cue."""
         if self.stopped or self.earlier_until:  # held cues have no date, or were sent before
             return []
         held, self.held = self.held, []
         return [_moved(cue, self._latest()) for cue in held]
 
     def _add_after_earlier(self, cue: Cue, until: datetime) -> list[Cue]:
-        """The start still holds for the same recording again, or if the clock has run on."""
+        """Accept the start again only if these cues replay the earlier ones or continue them."""
         self.held.append(cue)
         is_replay = self.opening == list(self.earlier_opening[: len(self.opening)])
         if is_replay and len(self.opening) < len(self.earlier_opening):
             return []
         first = _offset(self.held[0])
-        runs_on = first >= LONGEST_GAP and until < self.start + first < until + LONGEST_GAP
-        if not (is_replay or runs_on):
-            return self._reset(until)
+        continues = first >= LONGEST_PAUSE and until < self.start + first < until + LONGEST_PAUSE
+        if not (is_replay or continues):
+            return self._on_clock_reset(until)
         held, self.held, self.opening, self.earlier_until = self.held, [], [], None
         return [dated for one in held for dated in self.add(one)]
 
-    def _reset(self, until: datetime) -> list[Cue]:
+    def _on_clock_reset(self, until: datetime) -> list[Cue]:
         if not (self.live and self.clock):
             self.stopped = True
             return []

@@ -1,4 +1,4 @@
-"""What every feed is, and what it yields."""
+"""The interface of a feed, and the events that it yields."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,40 +17,42 @@ def now() -> datetime:
 
 @dataclass(frozen=True)
 class Profile:
+    """What a feed carries, and how it behaves when it is healthy."""
+
     name: str
     medium: str
     source: str | None  # None where it carries several
-    patience: timedelta  # how far it may trail the clock in good health
-    longest_quiet: timedelta  # between two messages, in good health
+    patience: timedelta  # how far its messages may lag behind the clock
+    longest_quiet: timedelta  # the longest pause between two messages
     least_wait_s: float = 0  # before connecting again
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
-    """A span of time of which the feed has missed nothing."""
+class Coverage:
+    """A span of time in which the feed has missed no message."""
 
     since: datetime
     until: datetime
 
 
-def extended(stretch: Stretch | None, time: datetime, longest_gap: timedelta) -> Stretch:
-    """Take in a message's time. A gap that the feed never has in good health starts anew."""
-    if stretch is None or time - stretch.until > longest_gap:
-        return Stretch(time, time)
-    return Stretch(stretch.since, max(stretch.until, time))
+def extended(covered: Coverage | None, time: datetime, longest_pause: timedelta) -> Coverage:
+    """Extend the span to a message's time. A pause over `longest_pause` starts a new span."""
+    if covered is None or time - covered.until > longest_pause:
+        return Coverage(time, time)
+    return Coverage(covered.since, max(covered.until, time))
 
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """The feed is in contact. Once all that came before is safe, it may resume from `cursor`."""
+    """The feed is connected. Once all earlier events are delivered, `cursor` may be saved."""
 
-    covered: Stretch | None
+    covered: Coverage | None
     cursor: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class Wait:
-    """The feed is well, and has nothing more for so long."""
+    """The feed is healthy, and should be read again after this many seconds."""
 
     seconds: float
 
@@ -63,7 +65,7 @@ class Feed(Protocol):
     def profile(self) -> Profile: ...
 
     def read(self, cursor: str | None) -> Iterator[Event]:
-        """One connection, which ends only if the feed does. It may repeat what it gave before.
+        """Read one connection, until the feed ends. Events from before `cursor` may be repeated.
 
         Raises Dropped if it is worth trying again, and otherwise InputError.
         """

@@ -9,7 +9,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from polarwatch.ingest.feeds.backoff import Dropped, refused
-from polarwatch.ingest.feeds.feed import Event, Profile, Progress, Stretch, extended, now
+from polarwatch.ingest.feeds.feed import Coverage, Event, Profile, Progress, extended, now
 from polarwatch.ingest.posts import EPOCH, bluesky_records
 from polarwatch.records import CLOCK_SKEW, BadRecord, Rejected, decode_json
 from polarwatch.study import Study
@@ -17,7 +17,7 @@ from polarwatch.study import Study
 URL = "wss://jetstream1.us-east.bsky.network/subscribe"
 SILENCE = timedelta(seconds=30)  # the network has dozens of posts a second
 REWIND = timedelta(seconds=5)  # servers stamp the same event at slightly different times
-MAX_FRAME_BYTES = 16 * 2**20  # far over a record's limit: a frame refused would only be replayed
+MAX_FRAME_BYTES = 16 * 2**20  # generous: a refused frame would be replayed on reconnecting
 
 _MICROSECOND = timedelta(microseconds=1)
 _ORIGIN = "the bluesky feed"
@@ -27,7 +27,7 @@ _ORIGIN = "the bluesky feed"
 class Jetstream:
     """The cursor is the server's time of the last event.
 
-    A server skips without notice what it no longer has, so gaps are found from the events' times.
+    A server silently skips events that it no longer has, so outages are found from event times.
     """
 
     url: str = URL
@@ -39,7 +39,7 @@ class Jetstream:
         covered = None
         if cursor:
             last = datetime.fromisoformat(cursor)
-            covered = Stretch(last, last)
+            covered = Coverage(last, last)
             url = url.copy_set_param("cursor", (last - REWIND - EPOCH) // _MICROSECOND)
         try:
             with connect(
@@ -53,7 +53,7 @@ class Jetstream:
         except (OSError, WebSocketException) as error:
             raise Dropped(type(error).__name__) from None
 
-    def _events(self, socket: ClientConnection, covered: Stretch | None) -> Iterator[Event]:
+    def _events(self, socket: ClientConnection, covered: Coverage | None) -> Iterator[Event]:
         while True:
             frame = socket.recv(self.silence_s, decode=False)
             try:

@@ -12,7 +12,7 @@ from polarwatch.ingest.captions.turns import SILENCE, Joiner
 from polarwatch.ingest.internet_archive import content_id, source_of
 from polarwatch.records import MAX_NAME_LENGTH, Label, Name, Record, Text, Time, Wire, decode_json
 
-SENTENCE_PATIENCE = timedelta(seconds=8)  # a pause, after a cue that took some seconds to say
+SENTENCE_TIMEOUT = timedelta(seconds=8)  # a pause, after a cue that took some seconds to say
 BREAK_PATIENCE = timedelta(seconds=LONGEST_BREAK)
 
 # Normalising can lengthen a name, and the turns must be able to carry it.
@@ -43,13 +43,13 @@ class Segment(_Message):
 
 
 class Pause(_Message):
-    """Nothing has followed this version of a channel's open turn, so it may end.
+    """Says that no segment has followed version `pause_after` of a channel's open turn.
 
     It queues behind the channel's segments, so that a backlog is never taken for silence.
     """
 
     pause_after: int
-    outlasts_breaks: bool = False
+    outlasts_breaks: bool = False  # whether the pause is longer than any commercial break
 
 
 def decode_segment(message: bytes) -> Segment | Pause:
@@ -67,9 +67,9 @@ def join(joiner: Joiner, segment: Segment) -> list[Record]:
 
 
 def patience(joiner: Joiner) -> timedelta:
-    """How long to wait for the next segment. A sentence is given longer to finish."""
+    """How long to wait for the next segment. The wait is longer in mid-sentence."""
     last_words = joiner.latest.text.rstrip(" \n\"'”’") if joiner.latest else ""
-    return SENTENCE_PATIENCE if last_words.endswith(tuple(".?!])♪")) else SILENCE
+    return SENTENCE_TIMEOUT if last_words.endswith(tuple(".?!])♪")) else SILENCE
 
 
 def end_turn(joiner: Joiner, pause: Pause) -> list[Record]:
@@ -83,7 +83,7 @@ def end_turn(joiner: Joiner, pause: Pause) -> list[Record]:
 
 
 def _may_drop(breaks: BreakFilter) -> bool:
-    """Whether any held line would go, were the programme to come back after a long silence."""
+    """Whether any held line would be dropped if the programme resumed after a long silence."""
     if not (breaks.marked and breaks.until):
         return False
     later = breaks.until + timedelta(seconds=LONG_QUIET)

@@ -14,15 +14,16 @@ CHUNK_BYTES = 2**16
 
 class Tail:
     def __init__(self, file: BinaryIO, path: Path) -> None:
-        self.length = self.checksum = 0  # of all before the next line
-        self.unfinished = b""  # a last line that has no end yet
+        self.length = self.checksum = 0  # of the bytes before the next line
+        self.unfinished = b""  # a last line that has no line ending yet
         self._descriptor, self._path = file.fileno(), path
         self._recent = b""  # the bytes just before the next line
 
     def resume(self, cursor: FileCursor) -> bool:
         """Move to the cursor, if this is the file that it came from."""
         while chunk := self._read(self.length, min(CHUNK_BYTES, cursor.offset - self.length)):
-            self._take(chunk)
+            self._count(chunk)
+            self._recent = (self._recent + chunk)[-CHUNK_BYTES:]
         rest = self._read(self.length, cursor.length - self.length)
         if zlib.crc32(rest, self.checksum) == cursor.checksum:
             return True
@@ -30,10 +31,13 @@ class Tail:
         return False
 
     def lines(self) -> Iterator[bytes | None]:
-        """Each line with its end, b"" whenever there is no more for now, and None at the last."""
+        """Yield each line with its line ending, and b"" whenever there is no more for now.
+
+        Yields None, and stops, once the file has been replaced or overwritten.
+        """
         while True:
-            replaced = self._is_replaced()  # asked first, so that its last lines are still read
-            # The recent bytes are read again with the new ones, to see that they are still there.
+            replaced = self._is_replaced()  # checked first, so that its last lines are still read
+            # Reread the recent bytes along with the new ones, to detect an overwritten file.
             known = len(self._recent)
             content = self._read(self.length - known, known + CHUNK_BYTES)
             if not content.startswith(self._recent):
@@ -43,25 +47,23 @@ class Tail:
             self.unfinished = new[end:]
             self._recent = content[: known + end][-CHUNK_BYTES:]
             for line in io.BytesIO(new[:end]):
-                self.length += len(line)
-                self.checksum = zlib.crc32(line, self.checksum)
+                self._count(line)
                 yield line
-            if not end and replaced:
-                break
             if not end:
+                if replaced:
+                    break
                 yield b""
         yield None
 
     def _read(self, position: int, size: int) -> bytes:
         return os.pread(self._descriptor, size, position)
 
-    def _take(self, chunk: bytes) -> None:
+    def _count(self, chunk: bytes) -> None:
         self.length += len(chunk)
         self.checksum = zlib.crc32(chunk, self.checksum)
-        self._recent = (self._recent + chunk)[-CHUNK_BYTES:]
 
     def _is_replaced(self) -> bool:
-        """A writer may go on with a renamed file, until it writes to the new one."""
+        """An empty new file does not count yet: the writer may still append to the renamed one."""
         try:
             found = self._path.stat()
         except FileNotFoundError:

@@ -11,10 +11,10 @@ from polarwatch.ingest.chyrons import chyron_record
 from polarwatch.ingest.feeds.backoff import Dropped, Fault, http_client, refused
 from polarwatch.ingest.feeds.feed import (
     Clock,
+    Coverage,
     Event,
     Profile,
     Progress,
-    Stretch,
     Wait,
     extended,
     now,
@@ -23,7 +23,7 @@ from polarwatch.records import MAX_RECORD_BYTES, BadRecord, Record, Rejected
 
 URL = "https://archive.org/services/third-eye.php"
 POLL_S = 60  # its rows are stamped by the minute
-LONGEST_GAP = timedelta(minutes=30)  # with no banner on any channel; also how late a row may be
+LONGEST_PAUSE = timedelta(minutes=30)  # with no banner on any channel; also how late a row may be
 MAX_HOURS = 24  # the most that other clients are known to ask for
 MAX_RESPONSE_BYTES = 16 * 2**20  # a day takes 0.3 MB
 
@@ -32,26 +32,28 @@ _ORIGIN = "the third-eye feed"
 
 @dataclass(frozen=True)
 class ThirdEye:
-    """The cursor is the time of the newest row. Gaps are found from the rows' times."""
+    """The cursor is the time of the newest row. Outages are found from the rows' times."""
 
     url: str = URL
     silence_s: float = 45
     clock: Clock = now
-    profile = Profile("third-eye", "chyron", None, LONGEST_GAP, LONGEST_GAP, least_wait_s=POLL_S)
+    profile = Profile(
+        "third-eye", "chyron", None, LONGEST_PAUSE, LONGEST_PAUSE, least_wait_s=POLL_S
+    )
 
     def read(self, cursor: str | None) -> Iterator[Event]:
         last = datetime.fromisoformat(cursor) if cursor else None
-        covered = Stretch(last, last) if last else None
+        covered = Coverage(last, last) if last else None
         known: set[bytes] = set()  # polls overlap
         while True:
             missed = self.clock() - covered.until if covered else timedelta()
-            hours = math.ceil((missed + LONGEST_GAP) / timedelta(hours=1))
+            hours = math.ceil((missed + LONGEST_PAUSE) / timedelta(hours=1))
             rows = self._poll(min(hours, MAX_HOURS))
             items = [_record(row) for row in rows if row not in known]
             known = set(rows)
             yield from items
             for time in sorted({item.time for item in items if isinstance(item, Record)}):
-                covered = extended(covered, time, LONGEST_GAP)
+                covered = extended(covered, time, LONGEST_PAUSE)
                 yield Progress(covered, covered.until.isoformat())
             yield Progress(covered, covered.until.isoformat() if covered else None)
             yield Wait(POLL_S)

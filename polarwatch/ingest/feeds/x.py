@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 
 from polarwatch.ingest.feeds.backoff import Dropped, Fault, http_client, refused
-from polarwatch.ingest.feeds.feed import Clock, Event, Profile, Progress, Stretch, now
+from polarwatch.ingest.feeds.feed import Clock, Coverage, Event, Profile, Progress, now
 from polarwatch.ingest.feeds.lines import Lines
 from polarwatch.ingest.feeds.x_rules import audience_numbers, rules_for
 from polarwatch.ingest.posts import twitter_records
@@ -22,7 +22,7 @@ URL = "https://api.x.com/2/tweets/search/stream"
 TOKEN_VARIABLE = "POLARWATCH_X_TOKEN"
 SILENCE = timedelta(seconds=30)  # X sends a blank line every 20
 MAX_BACKFILL_MINUTES = 5
-DELIVERY_DELAY = timedelta(seconds=30)  # a post may arrive so long after it was written
+DELIVERY_DELAY = timedelta(seconds=30)  # a post may arrive this long after it was written
 MAX_LOOKUP = 100  # accounts in one request
 
 # X is renaming tweets to posts, one endpoint after another, and refuses unknown names.
@@ -35,7 +35,7 @@ _POST_FIELDS = {
     "post.fields": "created_at,entities,lang,note_post",
     "expansions": "author_id,in_reply_to_user_id,referenced_posts",
 }
-_HOPELESS = {400, 401, 402, 403, 404}  # the request, the token or the plan is at fault
+_FATAL_STATUSES = {400, 401, 402, 403, 404}  # the request, the token or the plan is at fault
 _LOOPBACK = {"127.0.0.1", "::1", "localhost"}
 _ORIGIN = "the x feed"
 
@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class FilteredStream:
-    """The cursor is the time up to which the stream was whole. X can replay five minutes."""
+    """The cursor is the time up to which no post was missed. X can replay five minutes."""
 
     token: str = field(repr=False)
     study: Study
@@ -64,7 +64,7 @@ class FilteredStream:
         url = httpx.URL(self.url)
         if url.scheme != "https" and url.host not in _LOOPBACK:
             raise InputError("--url: the token goes only over https, or to this machine.")
-        rules_for(self.study)  # so that a study which has none is refused before any connection
+        rules_for(self.study)  # refuses a study that gives no rules, before any connection
 
     def read(self, cursor: str | None) -> Iterator[Event]:
         with http_client(self.silence_s, {"Authorization": f"Bearer {self.token}"}) as client:
@@ -77,7 +77,7 @@ class FilteredStream:
             with client.stream("GET", self.url, params=fields) as response:
                 if minutes and response.status_code in (400, 403):
                     self._may_backfill = False
-                    raise Dropped("X refuses to replay; gaps may be outages", Fault.HTTP)
+                    raise Dropped("X refuses to replay; posts may be missed", Fault.HTTP)
                 if response.status_code == 400 and not self._has_new_names:
                     self._has_new_names = self._may_backfill = True
                     raise Dropped("X refuses the old field names", Fault.HTTP)
@@ -92,18 +92,18 @@ class FilteredStream:
         return min(max(math.ceil(missed / timedelta(minutes=1)), 1), MAX_BACKFILL_MINUTES)
 
     def _events(self, response: httpx.Response, since: datetime) -> Iterator[Event]:
-        lines, until, heard = Lines(), since, self.clock()
+        lines, until, last_received = Lines(), since, self.clock()
         for chunk in response.iter_bytes():
-            if self.clock() - heard > self.profile.patience:  # so this may be from long ago
+            if self.clock() - last_received > self.profile.patience:  # so the chunk may be stale
                 raise Dropped("this process was held up")
-            heard = self.clock()
+            last_received = self.clock()
             for line in lines.add(chunk):
                 items = _items(line) if line.strip() else []
                 yield from items
                 # A replay comes oldest first, and only a blank line shows that it has caught up.
                 times = [item.time for item in items if isinstance(item, Record)]
-                until = max([until, *times]) if line.strip() else heard
-                yield Progress(Stretch(since, until), until.isoformat())
+                until = max([until, *times]) if line.strip() else last_received
+                yield Progress(Coverage(since, until), until.isoformat())
 
     def _usernames(self, client: httpx.Client) -> dict[str, str]:
         """The usernames of the accounts whose audience the study names by their number."""
@@ -119,24 +119,24 @@ class FilteredStream:
         return found
 
     def _set_rules(self, client: httpx.Client, rules: list[str]) -> None:
-        """Add before deleting, so that no post falls between. Other tags' rules stay."""
+        """Add before deleting, so that no post is missed in between. Other tags' rules stay."""
         present: list[dict[str, Any]] = []
         page: dict[str, str] = {}
         while True:
-            answer = self._ask(client, "GET", params=page)
+            answer = self._rules_request(client, "GET", params=page)
             present += answer.get("data") or []
             if not (token := answer.get("meta", {}).get("next_token")):
                 break
             page = {"pagination_token": token}
         values = {rule["value"] for rule in present}
         if new := [{"value": rule, "tag": self.tag} for rule in rules if rule not in values]:
-            self._ask(client, "POST", json={"add": new})
+            self._rules_request(client, "POST", json={"add": new})
         ours = [rule for rule in present if rule.get("tag") == self.tag]
         if stale := [rule["id"] for rule in ours if rule["value"] not in rules]:
-            self._ask(client, "POST", json={"delete": {"ids": stale}})
+            self._rules_request(client, "POST", json={"delete": {"ids": stale}})
         log.info("X has the study's %d rules, tagged %r", len(rules), self.tag)
 
-    def _ask(self, client: httpx.Client, method: str, **request: Any) -> dict[str, Any]:
+    def _rules_request(self, client: httpx.Client, method: str, **request: Any) -> dict[str, Any]:
         answer = self._decode(client.request(method, f"{self.url.rstrip('/')}/rules", **request))
         if answer.get("errors"):
             raise InputError(f"X did not take the rules: {self._quote(str(answer['errors']))}")
@@ -150,7 +150,7 @@ class FilteredStream:
             raise Dropped("an answer that is not JSON", Fault.HTTP) from None
 
     def _check(self, response: httpx.Response) -> None:
-        if response.status_code in _HOPELESS:
+        if response.status_code in _FATAL_STATUSES:
             reason = self._quote(response.read().decode(errors="replace"))
             raise InputError(
                 f"X answered HTTP {response.status_code}: {reason}. Check {TOKEN_VARIABLE}, and "

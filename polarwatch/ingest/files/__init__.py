@@ -90,7 +90,7 @@ def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
         )
     if others:
         log.warning(
-            "Files of no known format, passed over: %d, such as %r.", len(others), str(others[0])
+            "Files of no known format, skipped: %d, such as %r.", len(others), str(others[0])
         )
     return files
 

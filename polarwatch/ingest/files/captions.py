@@ -158,7 +158,7 @@ def _scc(file: TextFile, zero: datetime) -> Cues:
     except Exception as error:  # pycaption lets through whatever a bad file makes it raise
         raise InputError(f"{file.path}: cannot be parsed: {error!r:.200}") from None
     numbered = ((f"{file.path}, cue {number}", cue) for number, cue in enumerate(cues, 1))
-    list(_until_reset(numbered, zero))  # before sorting shuffles two recordings together
+    list(_until_reset(numbered, zero))  # check now: sorting would interleave two recordings
     yield from _in_order(cues, file)
 
 

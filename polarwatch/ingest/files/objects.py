@@ -29,7 +29,7 @@ def read_objects(file: TextFile, options: ReadOptions) -> Iterator[Record | Reje
 
 
 def records_in(value: object, origin: str, options: ReadOptions) -> Iterator[Record | Rejected]:
-    """Of one decoded object: a record, a post or a page of posts."""
+    """The records in one decoded object: a record, a post or a page of posts."""
     if is_bluesky(value):
         items = bluesky_records(value, origin)
     elif is_twitter(value):
@@ -42,10 +42,10 @@ def records_in(value: object, origin: str, options: ReadOptions) -> Iterator[Rec
 def _record(value: object, origin: str, options: ReadOptions) -> Record | Rejected:
     missing = []
     if isinstance(value, dict):
-        gaps = {"source": options.source, "medium": options.medium, "show": options.show}
+        defaults = {"source": options.source, "medium": options.medium, "show": options.show}
         if isinstance(author := value.get("author"), str):
-            gaps["account"] = author
-        value = value | {name: given for name, given in gaps.items() if not value.get(name)}
+            defaults["account"] = author
+        value = value | {name: given for name, given in defaults.items() if not value.get(name)}
         missing = [f"--{name}" for name in ("source", "medium") if not value[name]]
     try:
         return Record.from_fields(value)

@@ -35,7 +35,7 @@ class SavedAs:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(SavedAs):
-    """`source`, `medium`, `show` and `start` fill gaps. They never overrule what a file says."""
+    """`source`, `medium`, `show` and `start` are defaults. They never overrule a file."""
 
     source: str | None = None
     medium: str | None = None

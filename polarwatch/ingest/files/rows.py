@@ -15,7 +15,7 @@ MAX_COLUMNS = 16_384  # as in a spreadsheet, which may save all of them, empty
 _SEPARATORS = ",\t;|"
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d\d|\d\d?[-/. ]\w{3,9}\W+\d{4}|\w{3} \d\d?,? |\d{8}")
 
-# For each field, the columns that may hold it, the likeliest first, as `_plain` spells them.
+# For each field, the columns that may hold it, the likeliest first, in `_normalized` form.
 _NAMES = {
     "time": "time timeutc datetimeutc datetime matchdatetime timestamp createdat publishedat date",
     "date": "date",
@@ -47,18 +47,18 @@ class _Header:
 
 
 def read_rows(
-    file: TextFile, chosen: Mapping[str, str], called: Mapping[str, str] = {}
+    file: TextFile, chosen: Mapping[str, str], option_names: Mapping[str, str] = {}
 ) -> Iterator[tuple[str, Row] | Rejected]:
     """Yield each row with its origin. `chosen` names columns; an empty name means none.
 
-    `called` has the word for a field in its option, as `period` in --period-column.
+    `option_names` gives a field's name in error messages, such as `period` for --period-column.
     """
-    # Of a line that is too long, just enough for it to be refused.
+    # Keep just enough of an overlong line for it to be rejected.
     whole = groupby(file.lines(), itemgetter(0))
     lines = ((number, next(pieces)[1][: MAX_RECORD_BYTES + 1]) for number, pieces in whole)
     if not (header := _find_header(file, lines, chosen)):
         return
-    _check(file, header, chosen, called)
+    _check(file, header, chosen, option_names)
     needed = max(header.columns.get(field, 0) for field in ("time", "text", "source")) + 1
     for number, cells in _split(lines, header):
         if isinstance(cells, str):
@@ -73,7 +73,7 @@ def read_rows(
             yield file.at(number), {field: cells[i].strip() for field, i in header.columns.items()}
 
 
-def _plain(name: str) -> str:
+def _normalized(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
@@ -111,27 +111,29 @@ def _likelihood(header: _Header) -> tuple[int, bool]:
 
 
 def _columns(names: list[str], chosen: Mapping[str, str]) -> dict[str, int]:
-    plain = [_plain(name) for name in names]
+    keys = [_normalized(name) for name in names]
     columns = {}
     for field, usual in _NAMES.items():
         if field not in chosen:
-            found = [plain.index(name) for name in usual.split() if name in plain]
+            found = [keys.index(name) for name in usual.split() if name in keys]
         elif chosen[field] in names:
             found = [names.index(chosen[field])] if chosen[field] else []
         else:
-            found = [i for i, name in enumerate(plain) if name and name == _plain(chosen[field])]
+            found = [
+                i for i, name in enumerate(keys) if name and name == _normalized(chosen[field])
+            ]
         if found:
             columns[field] = found[0]
     return columns
 
 
 def _check(
-    file: TextFile, header: _Header, chosen: Mapping[str, str], called: Mapping[str, str]
+    file: TextFile, header: _Header, chosen: Mapping[str, str], option_names: Mapping[str, str]
 ) -> None:
     among = f"among {', '.join(header.names):.300}"
     for field in ("time", "text", *(field for field, name in chosen.items() if name)):
         if field not in header.columns:
-            word = called.get(field, field)
+            word = option_names.get(field, field)
             wanted = repr(chosen[field]) if chosen.get(field) else f"for the {word}"
             raise InputError(f"{file.path}: no column {wanted} {among}. Pass --{word}-column.")
         if header.names.count(name := header.names[header.columns[field]]) > 1:
@@ -139,7 +141,7 @@ def _check(
 
 
 def _split(lines: Iterator[Line], header: _Header) -> Iterator[tuple[int, list[str] | str]]:
-    """Yield each row's cells, or what is wrong with it. An open quote takes no later row along."""
+    """Yield each row's cells, or what is wrong with it. An unclosed quote spoils only its row."""
     waiting: list[Line] = []
     taken: list[str] = []
 

@@ -45,7 +45,7 @@ def read_table(file: TextFile, options: ReadOptions) -> Iterator[Record | Reject
             yield Rejected(origin, str(error))
 
 
-def _spelt_time(row: Row) -> str:
+def _time_text(row: Row) -> str:
     """The time, joined to its date where the two have a column each."""
     if "date" in row and row["date"] != row["time"] and _CLOCK.fullmatch(row["time"] or "0:00"):
         return f"{_MIDNIGHT.sub('', row['date'])} {row['time']}"
@@ -54,7 +54,7 @@ def _spelt_time(row: Row) -> str:
 
 def _time(row: Row, day_first: bool | None, options: ReadOptions) -> datetime:
     is_archive = "item" in row or "clip" in row
-    return read_time(_spelt_time(row), day_first, UTC if is_archive else options.timezone)
+    return read_time(_time_text(row), day_first, UTC if is_archive else options.timezone)
 
 
 def _order_in(file: TextFile, options: ReadOptions) -> bool | None:
@@ -70,7 +70,7 @@ def _order_in(file: TextFile, options: ReadOptions) -> bool | None:
 
 
 def _order_proven_by(row: Row) -> bool | None:
-    if (day_first := is_day_first(time := _spelt_time(row))) is not None:
+    if (day_first := is_day_first(time := _time_text(row))) is not None:
         return day_first
     if not (programme := programme_in(row.get("item") or row.get("clip", ""))):
         return None
@@ -122,6 +122,6 @@ def _id(row: Row, time: datetime) -> str:
     given = row.get("id", "")
     if not (_ROW_NUMBER.fullmatch(given) or ROUNDED_ID.fullmatch(given)):
         return given
-    telling = (row.get(field, "") for field in ("show", "account", "url", "reply_to"))
-    made = content_id(time, row["text"].split(), *telling)
-    return f"{given}-{made}" if given else made
+    distinguishing = (row.get(field, "") for field in ("show", "account", "url", "reply_to"))
+    derived = content_id(time, row["text"].split(), *distinguishing)
+    return f"{given}-{derived}" if given else derived

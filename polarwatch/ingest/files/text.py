@@ -12,7 +12,7 @@ from polarwatch.records import MAX_RECORD_BYTES, InputError, Record, Rejected
 
 MAX_LINE_LENGTH = 16 * 2**20  # eight times a page of 500 tweets with every field
 MAX_EXPANSION = 250  # real text shrinks 3 to 30 times; a gzip bomb, 1,000 times
-_CHECK_EVERY = 2**16  # characters between looks at progress and expansion
+_CHECK_EVERY = 2**16  # characters between checks of progress and expansion
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 
 Line = tuple[int, str]
@@ -28,7 +28,7 @@ class TextFile:
         return f"{self.path}, line {line}"
 
     def lines(self) -> Iterator[Line]:
-        """Yield each line with its number. One over the limit comes in pieces of one number.
+        """Yield each line with its number. One over the limit comes in several pieces.
 
         Raises InputError if the file cannot be opened, unpacked or decoded.
         """

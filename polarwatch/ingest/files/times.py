@@ -13,7 +13,8 @@ _OFFSET_NAME = re.compile(r"\b(?:GMT|UTC) ?(?=[+-]\d)")  # dateutil would revers
 _SHORT_HOUR = re.compile(r" (?=\d:)")
 _HOURS_EAST = {"UTC": 0, "GMT": 0, "Z": 0, "EST": -5, "EDT": -4, "CDT": -5}
 _HOURS_EAST |= {"MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
-_UNLIKE_DEFAULTS = datetime(4, 1, 1), datetime(8, 3, 2)  # noqa: DTZ001
+# Parsing with both shows whether a value lacks its year, month or day.
+_TWO_DEFAULTS = datetime(4, 1, 1), datetime(8, 3, 2)  # noqa: DTZ001
 _MONTHS = 12
 _MAX_LENGTH = 80
 
@@ -65,7 +66,7 @@ def _parse(value: str, day_first: bool | None) -> datetime:
     from dateutil import parser
 
     value = _OFFSET_NAME.sub("", value)
-    one, other = (parser.parse(value, default=day, tzinfos=_zone) for day in _UNLIKE_DEFAULTS)
+    one, other = (parser.parse(value, default=day, tzinfos=_zone) for day in _TWO_DEFAULTS)
     if one != other or (value.isdigit() and not value.startswith(f"{one:%Y%m%d}")):
         raise ValueError(value)
     return one  # type: ignore[no-any-return]

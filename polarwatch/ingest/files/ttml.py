@@ -1,6 +1,6 @@
 """The cues of a TTML document.
 
-pycaption's reader keeps only the last <div> of a language, and takes time in the square of the
+pycaption's reader keeps only the last <div> of a language, and takes time quadratic in the
 number of cues.
 """
 
@@ -56,12 +56,12 @@ def ttml_cues(document: str, file: TextFile, zero: datetime) -> Iterator[Cue | R
 class _Reader:
     def __init__(self, file: TextFile, zero: datetime) -> None:
         self.cues: dict[str, list[Cue | Rejected]] = defaultdict(list)  # by language
-        self.seconds: dict[str, float] = {}  # in each unit of time
+        self.seconds: dict[str, float] = {}  # the length of each TTML time unit
         self._file, self._zero = file, zero
         self._open = [_Element()]
         self._words: list[str] = []
         self.parser = parser = expat.ParserCreate()
-        parser.UseForeignDTD(True)  # so that HTML's entities, such as &nbsp;, are no fault
+        parser.UseForeignDTD(True)  # so that HTML's entities, such as &nbsp;, are not errors
         parser.SkippedEntityHandler = lambda name, _: self._text(html.unescape(f"&{name};"))
         parser.EntityDeclHandler = lambda *_: self._refuse("it declares entities")
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end

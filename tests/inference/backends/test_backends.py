@@ -23,7 +23,7 @@ PASSAGES = [
 TEXTS = [passage.text for passage in PASSAGES if passage.text != CROWDED]
 TEXTS.append(" ".join(TEXTS[:4]))  # longer than a window
 
-pytestmark = pytest.mark.timeout(1800)  # building an engine takes minutes
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]  # building an engine takes minutes
 
 
 @pytest.fixture(scope="module", params=[one for one in RECIPES if one is not Backend.TORCH])

@@ -67,6 +67,7 @@ def test_a_backend_asked_for_by_name_is_never_replaced(machine_with):
         load_runner(NETWORK, Backend.CUDA)
 
 
+@pytest.mark.slow
 def test_a_faulty_backend_is_passed_over_with_a_warning(own_cache, monkeypatch, caplog):
     def broken():
         raise RuntimeError("CUDA error: out of memory")
@@ -82,6 +83,7 @@ def test_a_faulty_backend_is_passed_over_with_a_warning(own_cache, monkeypatch, 
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it sets the affinity")
+@pytest.mark.slow
 def test_only_the_allowed_cores_are_used():
     code = "from polarwatch.inference.backends.network import threads; print(threads())"
     printed = subprocess.check_output(

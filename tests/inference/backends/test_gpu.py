@@ -16,6 +16,8 @@ from polarwatch.inference.backends.pytorch import torch_runner
 from polarwatch.inference.encoder import KEYWORD_NETWORK
 from polarwatch.inference.regard.scorer import WEIGHTS, regard_network
 
+pytestmark = pytest.mark.slow
+
 # Each is listed as supported in docs/operators.md of onnx/onnx-tensorrt.
 OPERATORS = {
     *("Add", "Cast", "Concat", "Div", "Equal", "Erf", "Expand", "Gather", "GatherElements"),

@@ -12,6 +12,8 @@ from tiny_network import NETWORK, texts
 from polarwatch.inference.backends import Backend, load_runner, openvino
 from polarwatch.inference.backends.quantization import quantized
 
+pytestmark = pytest.mark.slow
+
 ONE_REAL_LAYER = """
 import hashlib
 from dataclasses import replace
@@ -65,9 +67,9 @@ def test_a_processor_without_vnni_runs_the_int8_of_its_database(own_cache, monke
     assert np.median(abs(found - recipe)) < 1e-4 < np.median(abs(found - fp32))
 
 
-@pytest.mark.parametrize("delicate_layers", [0, 1])
-def test_an_input_a_hundred_times_the_rest_costs_no_accuracy(delicate_layers):
+@pytest.mark.parametrize("per_token_layers", [0, 1])
+def test_an_input_a_hundred_times_the_rest_costs_no_accuracy(per_token_layers):
     tokens = torch.from_numpy(texts([128])[0][0])[None]
     exact = NETWORK.load()(tokens)
-    found = quantized(replace(NETWORK, delicate_layers=delicate_layers))(tokens)
+    found = quantized(replace(NETWORK, per_token_layers=per_token_layers))(tokens)
     assert (found - exact).square().mean().sqrt() < 0.02 * exact.std()

@@ -59,6 +59,7 @@ def words(turns):
 
 
 @pytest.mark.parametrize("pattern", ["srt/*.cc[15].srt", "vtt/*"])
+@pytest.mark.slow
 def test_live_captions_give_the_words_of_their_file_and_no_more_commercials(data, pattern):
     paths = sorted((data / "formats").glob(pattern))
     assert len(paths) > 1
@@ -72,6 +73,7 @@ def test_live_captions_give_the_words_of_their_file_and_no_more_commercials(data
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 @pytest.mark.parametrize("form", ["srt", "webvtt"])
 @pytest.mark.parametrize("settings", [[], ["-real_time", "1"]])
+@pytest.mark.slow
 def test_ffmpegs_pipe_gives_each_spoken_line_once(data, form, settings):
     episode = data / "formats/scc/roll_up_full_episode.scc"
     command = ["ffmpeg", "-nostdin", "-v", "error", *settings, "-i", episode, "-f", form, "-"]

@@ -57,6 +57,7 @@ def test_service_that_is_not_listening_is_worth_another_try():
             next(feed.read(None))
 
 
+@pytest.mark.slow
 def test_third_eye_refuses_an_endless_answer():
     with (
         http_service(Answer([b"x" * (MAX_RESPONSE_BYTES + 1)], "silent")) as service,
@@ -137,6 +138,7 @@ def test_x_is_asked_for_the_mentions_of_a_numbered_account_by_its_username(caplo
     assert "no account with the number 404" in caplog.text
 
 
+@pytest.mark.slow
 def test_x_is_asked_by_the_new_field_names_if_it_refuses_the_old_and_still_replays():
     cursor = datetime.now(UTC).isoformat()
     with http_service(*[Answer(status=400)] * 2, Answer([b"\r\n"])) as service:

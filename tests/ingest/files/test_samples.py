@@ -70,6 +70,7 @@ def test_empty_samples_give_nothing(read):
     assert read("*/*Stossel*") == read("gdelt/CNN.200910.csv") == []
 
 
+@pytest.mark.slow
 def test_srt_turns_hold_every_word_of_the_files_in_order(read, data):
     for path in samples(data, "srt/*.cc[15].srt"):
         blocks = path.read_text(encoding="utf-8-sig").strip().split("\n\n")
@@ -89,6 +90,7 @@ def test_real_programme_keeps_its_speech_and_loses_its_commercials(read):
     assert not re.search("CHANTIX|Subaru|>>|LAUGHTER", speech(turns))
 
 
+@pytest.mark.slow
 def test_webvtt_and_ttml_of_one_episode_agree_and_lose_nothing_as_commercials(read):
     turns = read("vtt/nova.vtt")
     assert turns == read("ttml/nova.xml")
@@ -99,6 +101,7 @@ def test_webvtt_and_ttml_of_one_episode_agree_and_lose_nothing_as_commercials(re
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 @pytest.mark.parametrize("settings", [[], ["-real_time", "1"]])
+@pytest.mark.slow
 def test_ffmpegs_roll_up_gives_the_words_of_the_scc_file(read, data, tmp_path, settings):
     episode, copy = "scc/roll_up_full_episode.scc", tmp_path / "episode.srt"
     command = ["ffmpeg", "-v", "error", *settings, "-i", data / "formats" / episode, copy]
@@ -113,6 +116,7 @@ def counted(records, keyword, source):
     return len(mentions), len(list(without_repeats(mentions)))
 
 
+@pytest.mark.slow
 def test_third_eye_is_read_whole_and_a_standing_chyron_counts_once(read):
     records = read("third_eye/*")
     assert len({(record.source, record.id) for record in records}) == len(records) == 11_890
