@@ -125,9 +125,8 @@ def _v1(tweet: Json) -> Json:
     whole = original.get("extended_tweet") or original
     user = tweet.get("user") or {}
     named = (whole.get("entities") or {}).get("user_mentions") or ()
-    return _text_and_mentions(
-        whole.get("full_text") or whole["text"], [one["screen_name"] for one in named]
-    ) | {
+    text = whole.get("full_text") or whole["text"]
+    return _text_and_mentions(text, [one["screen_name"] for one in named]) | {
         "account": user.get("screen_name") or user.get("id_str"),
         "reply_to": original.get("in_reply_to_screen_name"),
         "account_numbers": _numbered(

@@ -15,8 +15,8 @@ from polarwatch.inference.backends.batching import Batching
 from polarwatch.inference.backends.building import built
 from polarwatch.inference.backends.network import Arrays, BackendAbsent, Network, Runner, threads
 
-# The bindings deadlock if two threads make the process's first array conversion together.
-# for each input shape, so the shapes are kept few.
+# A 400-row matrix product runs a third faster than a 50-row one. But OpenVINO generates and keeps
+# code for each input shape, so the shapes are kept few.
 BATCHING = Batching(step=4, sizes=(1, 2, 4, 8), tokens=640)
 
 # The bindings deadlock if two threads make the first array conversion at the same time.

@@ -119,10 +119,8 @@ class BreakFilter:
             elif sells[index]:
                 is_commercial = min(before, after) >= SPOT_PAUSE and self.silence >= QUIET
             else:
-                stands_apart = before >= QUIET and (
-                    after >= 2 * SPOT_PAUSE or any(other_case[index:])
-                )
-                is_commercial = stands_apart and self.silence >= LONG_QUIET
+                ends_apart = after >= 2 * SPOT_PAUSE or any(other_case[index:])
+                is_commercial = before >= QUIET and ends_apart and self.silence >= LONG_QUIET
             if is_commercial:
                 commercials.append(index)
         if commercials:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
 
 from pydantic import TypeAdapter
 
@@ -103,11 +102,11 @@ class Joiner:
 
     def dump(self) -> str:
         """The whole state as JSON, under a kilobyte or two except during a break."""
-        return _adapter().dump_json(self).decode()
+        return _JSON.dump_json(self).decode()
 
     @staticmethod
     def load(state: str) -> "Joiner":
-        return _adapter().validate_json(state)
+        return _JSON.validate_json(state)
 
     def _join(self, pieces: list[Cue]) -> list[Record]:
         turns = []
@@ -149,9 +148,7 @@ class Joiner:
         return [Record.from_fields(fields)]
 
 
-@cache
-def _adapter() -> TypeAdapter[Joiner]:
-    return TypeAdapter(Joiner)
+_JSON = TypeAdapter(Joiner)
 
 
 def _overlap(before: list[str], after: list[str]) -> int:

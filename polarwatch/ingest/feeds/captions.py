@@ -59,7 +59,10 @@ class CaptionPipe:
 
     def read(self, cursor: str | None) -> Iterator[Event]:
         saved = CaptionCursor.decode(cursor)
-        dating = self._by_start(self.station.start, saved.pipe) if self.station.start else None
+        dating = ByStart(self.station.start, self.clock) if self.station.start else None
+        if dating and (earlier := saved.pipe) and earlier.start == dating.start:
+            dating.earlier_until, dating.earlier_opening = earlier.until, earlier.opening
+            dating.live = earlier.live
         reader = _Reader(self.station, dating or ByArrival(self.clock))
         ended = False
         while not ended:
@@ -81,13 +84,6 @@ class CaptionPipe:
                 yield from (*events, Progress(reader.covered, cursor))
             if dating and dating.stopped:
                 yield from self._stop(reader, dating)
-
-    def _by_start(self, start: datetime, earlier: PipeCursor | None) -> ByStart:
-        dating = ByStart(start, self.clock)
-        if earlier and earlier.start == start:
-            dating.earlier_until, dating.earlier_opening = earlier.until, earlier.opening
-            dating.live = earlier.live
-        return dating
 
     def _stop(self, reader: "_Reader", dating: ByStart) -> Iterator[Rejected]:
         """Keep the undated cues as a reject, as a pipe cannot be reread. Then raise."""

@@ -1,6 +1,5 @@
 """Give live cues their dates. Cues come in with times that count from EARLIEST_TIME."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -56,7 +55,7 @@ class ByStart:
     # The last time and first cue ids of an earlier file or pipe that had the same start. The time
     # is cleared once these cues prove to repeat or continue that one.
     earlier_until: datetime | None = None
-    earlier_opening: Sequence[str] = ()
+    earlier_opening: list[str] = field(default_factory=list)
 
     opening: list[str] = field(default_factory=list, init=False)
     held: list[Cue] = field(default_factory=list, init=False)
@@ -92,7 +91,7 @@ class ByStart:
     def _add_after_earlier(self, cue: Cue, until: datetime) -> list[Cue]:
         """Accept the start again only if these cues replay the earlier ones or continue them."""
         self.held.append(cue)
-        is_replay = self.opening == list(self.earlier_opening[: len(self.opening)])
+        is_replay = self.opening == self.earlier_opening[: len(self.opening)]
         if is_replay and len(self.opening) < len(self.earlier_opening):
             return []
         first = _offset(self.held[0])
