@@ -20,7 +20,7 @@ from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.repeats import without_repeats
 from polarwatch.jobs.words import log_odds
 from polarwatch.records import Record
-from polarwatch.storage.words import Said
+from polarwatch.storage.words import SampledPassage
 from polarwatch.study import load_study
 
 STUDY = load_study()
@@ -43,7 +43,10 @@ def read(path, year, most):
                 distinct.setdefault(mention.fingerprint, mention)
         for mention in list(distinct.values())[:most]:
             by_record.setdefault(mention.record.key, mention)
-        yield [Said(m.record.time.date(), m.record.unit, m.passage) for m in by_record.values()]
+        yield [
+            SampledPassage(m.record.time.date(), m.record.unit, m.passage)
+            for m in by_record.values()
+        ]
 
 
 def shuffled(a, b, random):

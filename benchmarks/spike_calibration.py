@@ -87,7 +87,7 @@ def from_products(a, b, counts, gram, along, regard):
         return (units - 1) / units * total(side, (without_each - mean) ** 2)
 
     weights = np.ones_like(a)
-    if counts.max() > spikes.LOUD_RATIO:
+    if counts.max() > spikes.OUTLIER_RATIO:
         for side in (a, b):
             for of_deal, units in zip(weights, side > 0, strict=True):
                 of_deal[units] = spikes.unit_weights(counts[units])
@@ -137,7 +137,7 @@ def every_test(corpus, deals, directions, regard_of):
     def estimate(since, until, baseline=None):
         rows, block = slice(since, until), slice(since - first, until - first)
         a = on_a[:, rows]
-        kept = spikes.both_on_air(a > 0, whole.times[rows], baseline) if baseline else 1
+        kept = spikes.both_sides_active(a > 0, whole.times[rows], baseline) if baseline else 1
         parts = counts[rows], gram[block, block], along[:, rows], regard[rows]
         return from_products(a * kept, (1 - a) * kept, *parts)
 
@@ -205,8 +205,8 @@ def check_against_the_product(corpus, deal, direction, regard_of, tests):
 
     fast = {(day, length): estimates for day, length, over, *estimates in tests if over}
     for day in corpus.days[:: len(corpus.days) // 20 + 1]:
-        for scenario, measure, talk_on in ((-2, DIVERGENCE, shifted), (-1, REGARD, of_regard)):
-            for test in spikes.window_tests(measure, day, talk_on, {}):
+        for scenario, measure, sums_on in ((-2, DIVERGENCE, shifted), (-1, REGARD, of_regard)):
+            for test in spikes.window_tests(measure, day, sums_on, {}):
                 quick = fast[day, test.window_days]
                 for own, other in zip((test.window, test.baseline), quick, strict=True):
                     figures = other.value[scenario, 0], other.variance[scenario, 0]
@@ -241,7 +241,7 @@ def shift(talk, by, *, both=False):
     return replace(talk, sums=talk.sums + np.outer(moving, by)) if len(moving) else talk
 
 
-def week_of_changes(corpus, rng, talk_on, week):
+def week_of_changes(corpus, rng, sums_on, week):
     """By name, what each day of the week becomes."""
     step, news = np.sqrt(2 * SHIFT), 2 * np.sqrt(2 * SHIFT) * corpus.direction(rng)
     ways = corpus.direction(rng), unit_length(rng.normal(size=len(news)))
@@ -252,7 +252,7 @@ def week_of_changes(corpus, rng, talk_on, week):
         return Talk(*(column[np.argsort(talk.times)] for column in vars(talk).values()))
 
     def more(day):
-        later = [(talk_on(day + timedelta(ahead)), ahead * 86400) for ahead in (0, 7, 14)]
+        later = [(sums_on(day + timedelta(ahead)), ahead * 86400) for ahead in (0, 7, 14)]
         return in_order(*(replace(talk, times=talk.times - back) for talk, back in later))
 
     def varied(talk):
@@ -268,13 +268,13 @@ def week_of_changes(corpus, rng, talk_on, week):
 
     return {
         "no change": {},
-        "shift": {day: shift(talk_on(day), step * ways[0]) for day in week},
-        "shift at random": {day: shift(talk_on(day), step * ways[1]) for day in week},
+        "shift": {day: shift(sums_on(day), step * ways[0]) for day in week},
+        "shift at random": {day: shift(sums_on(day), step * ways[1]) for day in week},
         "three times the volume": {day: more(day) for day in week},
-        "more varied talk": {day: varied(talk_on(day)) for day in week},
-        "one loud account": {day: loud(talk_on(day)) for day in week},
+        "more varied talk": {day: varied(sums_on(day)) for day in week},
+        "one loud account": {day: loud(sums_on(day)) for day in week},
         "dead feed, new story": {
-            day: shift(talk_on(day).only(talk_on(day).on_a), news) for day in week[3:]
+            day: shift(sums_on(day).only(sums_on(day).on_a), news) for day in week[3:]
         },
     }
 

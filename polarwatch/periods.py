@@ -46,7 +46,7 @@ class Period:
 
     @classmethod
     def all_containing(cls, grain: Grain, day: date) -> list[Self]:
-        """Every period that holds the day, but for rolling windows that end in the future."""
+        """Every period that holds the day, except rolling windows that end in the future."""
         reach = min(ROLLING_DAYS, (latest_day() - day).days + 1) if grain is Grain.ROLLING else 1
         return [cls.containing(grain, day + timedelta(ahead)) for ahead in range(reach)]
 

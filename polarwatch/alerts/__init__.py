@@ -1,1 +1,1 @@
-"""The life of an alert, and telling people about it."""
+"""The life cycle of alerts, and the text of their notifications."""

@@ -1,6 +1,7 @@
 """The alerts that the stored tests give at any sensitivity. It writes nothing."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from polarwatch.alerts.evidence import gather_evidence
@@ -35,14 +36,12 @@ def replay(
             raise InputError(f"The study has no keyword {min(unknown)!r}. It has: {watched}.")
         used = keywords_by_medium(db)
         for keyword, medium in sorted((k, m) for m in used for k in chosen.intersection(used[m])):
-            for subject in (
-                p for m in MEASURES for p in measured_subjects(db, study, keyword, medium, m)
-            ):
+            subjects = (measured_subjects(db, study, keyword, medium, m) for m in MEASURES)
+            for subject in chain.from_iterable(subjects):
                 tests = stored_tests(db, subject)
                 tested |= {(keyword, medium, test.day) for test in tests}
-                rows += (
-                    _row(db, subject, e) for e in episodes(tests, sensitivity) if e.strong_days
-                )
+                found = episodes(tests, sensitivity)
+                rows += (_row(db, subject, one) for one in found if one.strong_days)
     return rows, len(tested)
 
 

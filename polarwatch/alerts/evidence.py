@@ -1,10 +1,10 @@
-"""What stands behind a spike: who moved, in which words, and the most telling quotes."""
+"""The evidence for a spike: which side moved, its distinctive words, and example quotes."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from polarwatch.alerts.window_tests import Comparer
+from polarwatch.alerts.window_tests import WindowTester
 from polarwatch.analysis.spikes import (
     BASELINE_DAYS,
     MEASURES,
@@ -12,7 +12,7 @@ from polarwatch.analysis.spikes import (
     WindowTest,
     axis,
     baseline_end,
-    both_on_air,
+    both_sides_active,
     who_moved,
     window_days,
 )
@@ -34,30 +34,32 @@ class Evidence:
 
 
 def gather_evidence(db: Connection, subject: MeasuredSubject, test: WindowTest) -> Evidence:
-    """From just the units that the test compared. There is none once some of them are sealed."""
+    """Use only the units that the test compared. Empty if any of them has been sealed."""
     if test.day < tests_sealed_before(db):
         return Evidence(None, {side: [] for side in subject.sides}, {})
-    comparer = Comparer(db, subject, test.day, test.day)
-    talk_on = comparer.talk_without(test.left_out)
+    tester = WindowTester(db, subject, test.day, test.day)
+    sums_on = tester.sums_without(test.left_out)
     days, end = window_days(test.day, test.window_days), baseline_end(test.day, test.window_days)
-    window = Talk.join(map(talk_on, days))
-    window = window.only(both_on_air(window.on_a, window.times, test.baseline))
-    baseline = Talk.join(map(talk_on, window_days(end, BASELINE_DAYS)))
+    window = Talk.join(map(sums_on, days))
+    window = window.only(both_sides_active(window.on_a, window.times, test.baseline))
+    baseline = Talk.join(map(sums_on, window_days(end, BASELINE_DAYS)))
     a_moved, b_moved = who_moved(MEASURES[subject.measure], window, baseline)
 
     toward_a, compared = axis(window), set(zip(window.on_a, window.units, strict=True))
     by_unit: dict[str, dict[str, list[Any]]] = {side: defaultdict(list) for side in subject.sides}
     for day in days:
-        for row, vector in comparer.mentions(day, test.left_out, passages=True):
+        for row, vector in tester.mentions(day, test.left_out, passages=True):
             on_a = row.series_id == subject.series[0]
             if (on_a, row.unit) in compared:
-                telling = float(vector @ toward_a) * (1 if on_a else -1)
-                by_unit[subject.sides[not on_a]][row.unit].append((telling, row[:5], row.passage))
+                projection = float(vector @ toward_a) * (1 if on_a else -1)
+                by_unit[subject.sides[not on_a]][row.unit].append(
+                    (projection, row[:5], row.passage)
+                )
     texts_a, texts_b = (
         ["\n".join(passage for *_, passage in unit) for unit in units.values()]
         for units in by_unit.values()
     )
-    # Late, as it is slow to import. In a dozen short texts, chance would rank such words first.
+    # Imported here because it is slow. In a few short texts, stop words can rank first by chance.
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     ranked = distinguishing_words(texts_a, texts_b, top=None, leave_out=[subject.keyword])

@@ -11,7 +11,7 @@ from polarwatch.storage.database import Connection
 from polarwatch.storage.studies import stored_study
 from polarwatch.wording import ALERT_TITLES, speaker, web_link
 
-# From the fullest body to the barest: quotes a side, and characters on each side of the keyword.
+# Longest first: (quotes per side, characters on each side of the keyword).
 LAYOUTS = ((2, 140), (1, 140), (1, 70), (1, 30), (0, 0))
 
 # Each service escapes differently, and a webhook may feed any of them. Look-alikes suit them all.
@@ -19,8 +19,8 @@ _LOOK_ALIKES = str.maketrans("@<>&*_~`|[]\\#{}", "＠‹›＆∗＿∼ˋ∣［�
 _LINK = re.compile(r"\b[a-z][a-z0-9+.-]{0,15}://\S*|\bwww\.\S+", re.IGNORECASE)
 
 
-def inert(text: str) -> str:
-    """On one line, with no markup, mention, link or hidden character."""
+def sanitized(text: str) -> str:
+    """The text on one line, with no markup, @-mention, link or hidden character."""
     visible = "".join(c for c in " ".join(text.split()) if unicodedata.category(c)[0] != "C")
     return _LINK.sub("(link)", visible).translate(_LOOK_ALIKES)
 
@@ -28,14 +28,16 @@ def inert(text: str) -> str:
 def compose(db: Connection, alert: Any, room: int = sys.maxsize) -> tuple[str, str]:
     """The title and body for a row of `polarwatch.alerts`, together at most `room` long.
 
-    The summary comes first. Quotes give way before word lists, and those before the summary.
+    To fit, quotes are cut first, then the word lists, and the summary last.
     """
     synthetic = " (synthetic)" if (study := stored_study(db)) and study.synthetic else ""
-    title = shortened(inert(f"{ALERT_TITLES[alert.kind]}: {alert.subject}{synthetic}"), room // 2)
-    summary, room, sides = inert(alert.summary), room - _length(title), []
+    title = shortened(
+        sanitized(f"{ALERT_TITLES[alert.kind]}: {alert.subject}{synthetic}"), room // 2
+    )
+    summary, room, sides = sanitized(alert.summary), room - _length(title), []
     for side in filter(None, (alert.side_a, alert.side_b)):
         words, quotes = read_evidence(db, alert.id, side)
-        sides.append((inert(f"{side}: {', '.join(words) or 'no word stands out'}"), quotes))
+        sides.append((sanitized(f"{side}: {', '.join(words) or 'no word stands out'}"), quotes))
     for count, reach in LAYOUTS:
         lines = [summary]
         for word_list, rows in sides:
@@ -71,5 +73,5 @@ def _quotation(row: Any, reach: int) -> str:
     ]
     text = " ".join(word[0] for word in kept)
     text = "…" * (kept[:1] != words[:1]) + text + "…" * (kept[-1:] != words[-1:])
-    line = f"“{inert(text)}” ({inert(speaker(row))}, {row.time:%Y-%m-%d %H:%M} UTC)"
+    line = f"“{sanitized(text)}” ({sanitized(speaker(row))}, {row.time:%Y-%m-%d %H:%M} UTC)"
     return f"{line} {quote(url, safe='/:?=&#%+,')}" if (url := web_link(row)) else line

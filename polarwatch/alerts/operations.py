@@ -1,4 +1,4 @@
-"""Alerts about the monitor itself. Each finder gives a summary for each subject at fault."""
+"""Alerts about the monitor itself. Each check returns a summary for each faulty subject."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -14,16 +14,16 @@ from polarwatch.storage.rejects import count_rejects_since
 from polarwatch.storage.rows import Row
 from polarwatch.storage.settings import REGARD_MODEL, setting
 
-CALM = timedelta(hours=1)  # a fault that is back within this time is the same fault
+REOPEN_WITHIN = timedelta(hours=1)  # a fault that returns within this time reopens its alert
 LAG_SPAN = timedelta(minutes=10)  # outlasts a burst of news, a rebalance or a restart
-LEAST_LAG = 1000  # messages: two full batches
-GAP_SPAN = timedelta(days=1)  # a gap never ends, so its alert lasts this long
+MIN_LAG = 1000  # messages: two full batches
+MISSED_SPAN = timedelta(days=1)  # how long an alert on missed messages stays open
 REJECT_SPAN = timedelta(hours=1)
-LEAST_REJECTS = 50
-LEAST_REJECT_SHARE = 0.01  # a firehose always holds a few bad records
-LEAST_FAILURES = 3  # in a row; or one, if no run has made up for it within START_PATIENCE
-START_PATIENCE = timedelta(minutes=10)  # for a job that is due
-RUN_PATIENCE = timedelta(hours=6)  # training a classifier for every topic takes hours
+MIN_REJECTS = 50
+MIN_REJECT_SHARE = 0.01  # a firehose always holds a few bad records
+MIN_FAILURES = 3  # in a row; or one, with no successful run within START_TIMEOUT
+START_TIMEOUT = timedelta(minutes=10)  # for a job that is due
+RUN_TIMEOUT = timedelta(hours=6)  # training a classifier for every topic takes hours
 
 
 def check_operations(db: Connection, due_since: Mapping[str, datetime], origin: Row) -> None:
@@ -32,14 +32,14 @@ def check_operations(db: Connection, due_since: Mapping[str, datetime], origin: 
     faults = {
         "silent_feed": _silent_feeds(db),
         "consumer_lag": _lagging_lanes(db, now),
-        "gap": _gaps(db, now),
+        "gap": _missed_messages(db, now),
         "rejects": _rejects(db, now),
         "job": _overdue_jobs(db, due_since, now) | _failing_jobs(db, now),
     }
     with db.transaction():
         for kind, summaries in faults.items():
             rows = {subject: {"summary": text, **origin} for subject, text in summaries.items()}
-            for alert in sync_open_alerts(db, kind, rows, CALM).values():
+            for alert in sync_open_alerts(db, kind, rows, REOPEN_WITHIN).values():
                 announce(db, alert)
 
 
@@ -67,7 +67,7 @@ def _lagging_lanes(db: Connection, now: datetime) -> dict[str, str]:
                 f"and {last.waiting:,} messages are waiting."
             )
         # A backfill is meant to pile up, in its own lane and in those that it passes work to.
-        elif LEAST_LAG <= first.waiting < second.waiting < last.waiting and (
+        elif MIN_LAG <= first.waiting < second.waiting < last.waiting and (
             lane == LIVE or not backfilling
         ):
             faults[lane] = (
@@ -77,24 +77,24 @@ def _lagging_lanes(db: Connection, now: datetime) -> dict[str, str]:
     return faults
 
 
-def _gaps(db: Connection, now: datetime) -> dict[str, str]:
+def _missed_messages(db: Connection, now: datetime) -> dict[str, str]:
     return {
         lane: f"The {lane} lane has missed {missed:,} messages, which Kafka will not "
         "deliver. The view polarwatch.gaps says when they were sent."
-        for lane, missed in missed_by_lane(db, now - GAP_SPAN).items()
+        for lane, missed in missed_by_lane(db, now - MISSED_SPAN).items()
         if lane not in _unused_lanes(db)
     }
 
 
 def _unused_lanes(db: Connection) -> list[str]:
-    """Those that nobody means to read, as under --no-regard."""
+    """The regard lanes, if there is no regard model (as under --no-regard)."""
     return [] if setting(db, REGARD_MODEL) else list(REGARD_LANES)
 
 
 def _rejects(db: Connection, now: datetime) -> dict[str, str]:
     since = now - REJECT_SPAN
     count, read = count_rejects_since(db, since), count_read_since(db, since)
-    if count < max(LEAST_REJECTS, LEAST_REJECT_SHARE * read):
+    if count < max(MIN_REJECTS, MIN_REJECT_SHARE * read):
         return {}
     text = f"{count:,} messages were rejected in the last hour. `polarwatch rejects list` says why."
     return {"messages": text}
@@ -106,11 +106,11 @@ def _overdue_jobs(
     return {
         run.job: f"The {run.job} job began at {_when(run.started)} and has not finished."
         for run in last_runs(db)
-        if not run.finished and now - run.started > RUN_PATIENCE
+        if not run.finished and now - run.started > RUN_TIMEOUT
     } | {
         job: f"The {job} job has been due since {_when(since)} and has not started."
         for job, since in due_since.items()
-        if now - since > START_PATIENCE
+        if now - since > START_TIMEOUT
     }
 
 
@@ -120,7 +120,7 @@ def _failing_jobs(db: Connection, now: datetime) -> dict[str, str]:
         row.job: f"The {row.job} job has been failing since {_when(row.since)} "
         f"({row.error or 'killed'}). The worker's log has more."
         for row in failing_jobs(db)
-        if row.count >= LEAST_FAILURES or now - row.since > START_PATIENCE
+        if row.count >= MIN_FAILURES or now - row.since > START_TIMEOUT
     }
 
 

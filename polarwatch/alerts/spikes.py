@@ -24,16 +24,16 @@ from polarwatch.storage.spikes import MENTION_KEY, MeasuredSubject
 
 _NAMES = {"divergence": "divergence", "regard": "regard gap"}
 
-
-HOLD = 0.6  # the strength that keeps an alert open; well under 1, so that noise cannot flap it
-QUIET = timedelta(3)  # whole days under HOLD before it resolves; talk thins out over a weekend
+HOLD_STRENGTH = 0.6  # keeps an alert open; well under 1, so that noise cannot make it flap
+# Whole days under HOLD_STRENGTH before an alert resolves; long enough to span a quiet weekend.
+RESOLVE_AFTER = timedelta(3)
 
 _strength = attrgetter("strength")
 
 
 @dataclass(frozen=True)
 class Episode:
-    """A run of days on which some window held. It is an alert if it has a strong day."""
+    """A run of days with a test at HOLD_STRENGTH or above. With a strong day, it is an alert."""
 
     first_day: date
     last_day: date
@@ -42,19 +42,19 @@ class Episode:
 
     @property
     def resolves(self) -> date:
-        """The day at whose start it is over, unless a window holds again before that."""
-        return self.last_day + QUIET + timedelta(1)
+        """The day on which it resolves, unless another test reaches HOLD_STRENGTH first."""
+        return self.last_day + RESOLVE_AFTER + timedelta(1)
 
 
 def episodes(tests: Iterable[Any], sensitivity: float = 1) -> list[Episode]:
     """Group tests, which have a `day`, `window_days` and `strength` and come in order of day."""
     runs: list[list[Any]] = []
     for test in tests:
-        if test.strength * sensitivity < HOLD:
+        if test.strength * sensitivity < HOLD_STRENGTH:
             continue
-        if runs and test.day - runs[-1][-1].day <= QUIET:
+        if runs and test.day - runs[-1][-1].day <= RESOLVE_AFTER:
             runs[-1].append(test)
-        elif not (runs and _echoes(test, max(runs[-1], key=_strength), sensitivity)):
+        elif not (runs and _repeats_peak(test, max(runs[-1], key=_strength), sensitivity)):
             runs.append([test])
     return [
         Episode(
@@ -67,7 +67,7 @@ def episodes(tests: Iterable[Any], sensitivity: float = 1) -> list[Episode]:
     ]
 
 
-def _echoes(test: Any, peak: Any, sensitivity: float) -> bool:
+def _repeats_peak(test: Any, peak: Any, sensitivity: float) -> bool:
     """Whether a long window still holds the peak of an alert that is over, and would repeat it."""
     return bool(peak.strength * sensitivity >= 1 and (test.day - peak.day).days < test.window_days)
 
@@ -75,18 +75,20 @@ def _echoes(test: Any, peak: Any, sensitivity: float) -> bool:
 def revise(
     db: Connection, subject: MeasuredSubject, changed: Collection[date], today: date, origin: Row
 ) -> None:
-    """Test again after some days changed. `origin` is the model, study and software version.
+    """Retest after some days changed. `origin` is the model, study and software version.
 
-    An alert that people were told of keeps its row and is never told again: it lasts while its
-    episode holds, even under the threshold, and is withdrawn if none is left. Others just follow
-    the data, and leave no trace if it no longer bears them out. One that was over before the
-    first unsealed test stays as it is.
+    An announced alert keeps its row and is never announced again. It lasts as long as its episode,
+    even below the threshold, and is withdrawn if the episode disappears. An unannounced alert is
+    deleted if the data no longer supports it. Alerts that ended before the first unsealed test do
+    not change.
     """
     retest(db, subject, changed, today)
     sealed = tests_sealed_before(db)
     stored = spike_alerts(db, subject.key, min(changed) - timedelta(max(WINDOWS)))
     since = min([*changed, *(alert.opened.date() for alert in stored)])
-    stored = [one for one in stored if one.state == "open" or one.last_day + QUIET >= sealed]
+    stored = [
+        one for one in stored if one.state == "open" or one.last_day + RESOLVE_AFTER >= sealed
+    ]
     for episode in episodes(stored_tests(db, subject, since)):
         alert = next((alert for alert in stored if _overlaps(alert, episode)), None)
         if not alert and episode.peak.day < sealed:
@@ -104,7 +106,7 @@ def revise(
 
 
 def _overlaps(alert: Any, episode: Episode) -> bool:
-    begins_in_time = episode.first_day <= alert.last_day + QUIET
+    begins_in_time = episode.first_day <= alert.last_day + RESOLVE_AFTER
     return bool(begins_in_time and episode.last_day >= alert.opened.date())
 
 

@@ -20,7 +20,13 @@ from polarwatch.analysis.spikes import (
 )
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection
-from polarwatch.storage.outages import MOST_LOST, NEVER, share_lost, touching, unfilled_outages
+from polarwatch.storage.outages import (
+    MAX_SHARE_LOST,
+    NEVER,
+    affecting,
+    share_lost,
+    unfilled_outages,
+)
 from polarwatch.storage.rows import Row
 from polarwatch.storage.sealing import tests_sealed_before
 from polarwatch.storage.spikes import (
@@ -33,23 +39,21 @@ from polarwatch.storage.spikes import (
 )
 from polarwatch.storage.studies import stored_study
 
-MOST_LOST_OF_BASELINE = 0.5  # up to this, the rest of its days stand for it well enough
-
-MOVED_ON = timedelta(minutes=1)  # many batches: a backfill has by then gone on to other records
+MAX_BASELINE_LOST = 0.5  # up to this share, the remaining days are representative
 
 _PLAIN_COLUMNS = ("day", "window_days", "rise", "low", "high", "strength")
 
 Sources = tuple[str, ...]
 
 
-class Comparer:
+class WindowTester:
     """Tests the windows that end from `first` to `last`, reading each day when it is needed.
 
-    A side that lacks one of its sources for a while is another mix, and would seem to have moved.
-    So a source that was out for much of a test is left out of both its window and its baseline.
-    For any other outage, its time is left out on both sides.
+    An outage changes a side's mix of sources, which would look like a spike. So a source that was
+    down for much of a test is excluded from both its window and its baseline. For a shorter outage,
+    that time is excluded on both sides.
 
-    Mentions that a backfill stored after `backfilled_until` are left out too.
+    Mentions that a backfill stored after `backfilled_until` are excluded too.
     """
 
     def __init__(
@@ -60,34 +64,34 @@ class Comparer:
         last: date,
         backfilled_until: datetime = NEVER,
     ) -> None:
-        self._db, self._pair, self._backfilled_until = db, subject, backfilled_until
+        self._db, self._subject, self._backfilled_until = db, subject, backfilled_until
         self._days = days_with_mentions_of(db, subject, first - timedelta(REACH), last)
         since, until = _span(last, (last - first).days + REACH)
         study = stored_study(db)
         sides = [study.sides_in(subject.medium)[name] for name in subject.sides] if study else []
-        outages = touching(unfilled_outages(db, subject.medium, since), sides)
+        outages = affecting(unfilled_outages(db, subject.medium, since), sides)
         self._outages = [one for one in outages if one.since < until]
         self._sources = sorted({one.source for one in self._outages if one.source})
-        self._talk = lru_cache(maxsize=2 * (REACH + 1))(self._read)
-        # By the sources left out, and then by the last day. A caller may fill in known ones.
+        self._sums = lru_cache(maxsize=2 * (REACH + 1))(self._read)
+        # Cached by excluded sources, then by last day. A caller may add known baselines.
         self.baselines: dict[Sources, dict[date, Estimate | None]] = defaultdict(dict)
 
     def tests(self, day: date) -> Iterator[WindowTest]:
         """If the other sources are too few for a test, only the times of outages are left out."""
-        measure = MEASURES[self._pair.measure]
+        measure = MEASURES[self._subject.measure]
         for length in WINDOWS:
-            for left_out in dict.fromkeys([self._long_out(day, length), ()]):
-                talk_on, baselines = self.talk_without(left_out), self.baselines[left_out]
-                if test := window_test(measure, day, length, talk_on, baselines):
+            for left_out in dict.fromkeys([self._sources_to_exclude(day, length), ()]):
+                sums_on, baselines = self.sums_without(left_out), self.baselines[left_out]
+                if test := window_test(measure, day, length, sums_on, baselines):
                     yield replace(test, left_out=left_out)
                     break
 
-    def talk_without(self, left_out: Sources) -> Callable[[date], Talk]:
-        silence = Talk.of([])
-        return lambda day: self._talk(day, left_out) if day in self._days else silence
+    def sums_without(self, left_out: Sources) -> Callable[[date], Talk]:
+        empty = Talk.of([])
+        return lambda day: self._sums(day, left_out) if day in self._days else empty
 
     def mentions(self, day: date, left_out: Sources, *, passages: bool = False) -> list[Any]:
-        """As `counted_on` gives them."""
+        """The rows of `counted_on` that are not excluded."""
         since, until = _span(day, 1)
         outages = [
             one
@@ -96,7 +100,7 @@ class Comparer:
         ]
         return [
             (row, vector)
-            for row, vector in counted_on(self._db, self._pair, day, passages=passages)
+            for row, vector in counted_on(self._db, self._subject, day, passages=passages)
             if row.source not in left_out
             and not (row.backfilled and row.backfilled > self._backfilled_until)
             and not any(one.since <= row.time < one.until for one in outages)
@@ -104,11 +108,11 @@ class Comparer:
 
     def _read(self, day: date, left_out: Sources) -> Talk:
         return Talk.of(
-            (row.series_id == self._pair.series[0], row.unit, row.time.timestamp(), vector)
+            (row.series_id == self._subject.series[0], row.unit, row.time.timestamp(), vector)
             for row, vector in self.mentions(day, left_out)
         )
 
-    def _long_out(self, day: date, length: int) -> Sources:
+    def _sources_to_exclude(self, day: date, length: int) -> Sources:
         (since, until), now = _span(day, length), datetime.now(UTC)
         window = since, now if since < now < until else until
         baseline = _span(baseline_end(day, length), BASELINE_DAYS)
@@ -116,8 +120,8 @@ class Comparer:
             source
             for source in self._sources
             for outages in [[one for one in self._outages if one.source == source]]
-            if share_lost(outages, *window) > MOST_LOST
-            or share_lost(outages, *baseline) > MOST_LOST_OF_BASELINE
+            if share_lost(outages, *window) > MAX_SHARE_LOST
+            or share_lost(outages, *baseline) > MAX_BASELINE_LOST
         )
 
 
@@ -156,37 +160,40 @@ def _row(test: WindowTest) -> Row:
 def retest(
     db: Connection, subject: MeasuredSubject, changed: Collection[date], today: date
 ) -> None:
-    """Redo the tests that the changed days take part in. Baselines without one are not reread."""
+    """Redo the tests that include a changed day, reusing the baselines that include none."""
     first = tests_sealed_before(db)
     if not (days := sorted(day for day in _following(changed, REACH) if first <= day <= today)):
         return
-    spoiled, comparer = _following(changed, BASELINE_DAYS), Comparer(db, subject, days[0], days[-1])
+    stale_ends, tester = (
+        _following(changed, BASELINE_DAYS),
+        WindowTester(db, subject, days[0], days[-1]),
+    )
     for test in stored_tests(db, subject, days[0]):
-        if (end := baseline_end(test.day, test.window_days)) not in spoiled:
-            comparer.baselines[test.left_out][end] = test.baseline
-    replace_tests(db, subject, days, [_row(test) for day in days for test in comparer.tests(day)])
+        if (end := baseline_end(test.day, test.window_days)) not in stale_ends:
+            tester.baselines[test.left_out][end] = test.baseline
+    replace_tests(db, subject, days, [_row(test) for day in days for test in tester.tests(day)])
 
 
 def _following(days: Collection[date], count: int) -> set[date]:
     return {day + timedelta(ahead) for day in days for ahead in range(count)}
 
 
-def stands_without_backfill(
+def is_strong_without_backfill(
     db: Connection, subject: MeasuredSubject, day: date, began: datetime
 ) -> bool:
-    """Whether a strong window of a day is still strong without the backfill that `began`.
+    """Whether a day's spike is still strong without the backfill that started at `began`.
 
-    The baseline may rest on that backfill once it has moved on from those days. Otherwise a new
-    monitor would have no baseline until the whole of its archive was loaded.
+    The baseline may use that backfill once it has finished with those days. Otherwise a new monitor
+    would have no baseline until its whole archive was loaded.
     """
-    comparer = Comparer(db, subject, day, day, backfilled_until=began)
+    tester = WindowTester(db, subject, day, day, backfilled_until=began)
     strong = [
         test for test in stored_tests(db, subject, day) if test.day == day and test.strength >= 1
     ]
     for test in strong:
         end = baseline_end(day, test.window_days)
         first = end - timedelta(BASELINE_DAYS - 1)
-        if not is_being_backfilled(db, subject, first, end, began, MOVED_ON):
-            comparer.baselines[test.left_out][end] = test.baseline
+        if not is_being_backfilled(db, subject, first, end, began):
+            tester.baselines[test.left_out][end] = test.baseline
     lengths = {test.window_days for test in strong}
-    return any(test.strength >= 1 and test.window_days in lengths for test in comparer.tests(day))
+    return any(test.strength >= 1 and test.window_days in lengths for test in tester.tests(day))

@@ -20,12 +20,13 @@ from polarwatch.wording import count
 MAX_LAG = 12  # the paper's
 LEVEL = 0.05  # of the ADF test, and of a verdict after its adjustments
 MAX_DIFFERENCES = 2  # more than any series of scores or counts should need
-SPARE_PERIODS = 12  # beyond three a lag: for differencing, the constant, the calendar and the error
+# Periods needed on top of three per lag: for differencing, the constant, seasonality and the error.
+SPARE_PERIODS = 12
 HARMONICS = 3  # enough for any pattern of weekdays, and for the seasons
 _CYCLE = {Grain.DAY: 7, Grain.WEEK: 365.25 / 7, Grain.MONTH: 12}  # in periods
-_ROUNDING = 1e-12  # a spread this small beside the values is the arithmetic's, not the data's
+_ROUNDING = 1e-12  # a relative spread below this is floating-point error
 
-Values = Mapping[Period, float | None]  # None, NaN and an absent period are all gaps
+Values = Mapping[Period, float | None]  # None, NaN and an absent key all mean a missing period
 Key = TypeVar("Key")
 
 
@@ -63,9 +64,9 @@ class LeadLag:
 
     @property
     def leads(self) -> tuple[LagTest, ...]:
-        """For each direction, its significant lag with the largest F; the stronger first.
+        """Each direction's significant lag with the largest F, strongest first.
 
-        Every lag past the true one has about as small a p-value, but F falls with each idle lag.
+        Lags beyond the true one have similar p-values, but F falls with each needless lag.
         """
         best: dict[str, LagTest] = {}
         for test in sorted(self.tests, key=lambda test: -test.f):
@@ -173,8 +174,8 @@ def _latest_run(periods: list[Period], needed: int) -> list[Period]:
     if len(runs) == 1:
         raise _Untestable(f"{lacking} (has {len(latest)} of {needed})")
     raise _Untestable(
-        f"{lacking} without a gap (has {len(latest)} of {needed} in a row from "
-        f"{latest[0].label}, after {count(len(runs) - 1, 'gap')})"
+        f"{lacking} in a row (has {len(latest)} of {needed} from "
+        f"{latest[0].label}, after {count(len(runs) - 1, 'break')})"
     )
 
 
@@ -210,10 +211,10 @@ def _calendar(length: int, grain: Grain) -> Floats:
 def _test_direction(
     cause: Floats, effect: Floats, names: tuple[str, str], calendar: Floats, max_lag: int
 ) -> list[LagTest]:
-    """The paper's test at each lag, and its guard.
+    """The paper's test at each lag, with a robustness check.
 
-    The plain test takes a shared drift, a shared cycle or two lone spikes for a lead. So it is
-    run again on ranks, with the calendar held fixed, and Bonferroni is applied to the larger p.
+    The plain test mistakes a shared trend, a shared cycle or two outliers for a lead. So it is
+    repeated on ranks, controlling for trend and season, and the larger p is Bonferroni-adjusted.
     """
     ranked = _normal_scores(cause), _normal_scores(effect)
     tests = []
@@ -226,8 +227,8 @@ def _test_direction(
         f, p_value = plain
         adjusted = p_value * 2 * max_lag
         if adjusted < 1:
-            guard = _f_test(*ranked, lag, calendar)
-            adjusted = max(adjusted, guard[1] * 2 * max_lag) if guard else 1.0
+            robust = _f_test(*ranked, lag, calendar)
+            adjusted = max(adjusted, robust[1] * 2 * max_lag) if robust else 1.0
         tests.append(LagTest(*names, lag, f, p_value, min(1.0, adjusted)))
     return tests
 

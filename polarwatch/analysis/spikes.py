@@ -16,16 +16,16 @@ from polarwatch.analysis.regard_difference import mean_variance
 
 WINDOWS = (1, 7, 30)  # days; each is tested whenever it has the units
 BASELINE_DAYS = 90
-REACH = max(WINDOWS) + BASELINE_DAYS  # how many days' tests one record takes part in
+REACH = max(WINDOWS) + BASELINE_DAYS  # the number of days whose tests one record can affect
 LEAST_UNITS = 8  # a side; with fewer the jackknife cannot be trusted
 DAY_S = 86400
-LEAST_BASELINE_S = 7 * DAY_S  # from its first unit to its last; a day or two is one news story
+MIN_BASELINE_S = 7 * DAY_S  # from its first unit to its last; a day or two is one news story
 
-# A loud unit has this many times the mentions of its side's upper-quartile unit, which hardly any
-# broadcast does, and more than this share of what the quieter units have together.
-LOUD_RATIO, LOUD_SHARE = 20, 0.1
+# A unit is an outlier if it has this many times the mentions of its side's upper-quartile unit,
+# which is rare for a broadcast, and more than this share of the ordinary units' total.
+OUTLIER_RATIO, OUTLIER_SHARE = 20, 0.1
 
-OFF_AIR_CHANCE = 0.01  # a run of one side's units this unlikely suggests that the other was out
+OUTAGE_CHANCE = 0.01  # a run of one side's units this unlikely suggests the other's outage
 NEAR_S = (3600, DAY_S / 2)  # the bounds on "near", which is the usual wait for a side's next unit
 
 # The standard errors by which a measure must rise, set by benchmarks/spike_calibration.py for all
@@ -35,7 +35,7 @@ Z_ALIKE = 2.1
 Z_APART = 3.5
 Z_REGARD = 3.8
 
-MOSTLY = 2 / 3  # of the movement, for one side to be named as the one that moved
+MAIN_MOVER_SHARE = 2 / 3  # of the movement, for one side to be named as the one that moved
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Talk:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def sides(self) -> tuple[Units, Units]:
-        """An account that spoke on several days is one unit. A loud one is scaled down."""
+        """Each side's units, merged across days, with outliers weighted down."""
         return self._side(np.flatnonzero(self.on_a)), self._side(np.flatnonzero(~self.on_a))
 
     def _side(self, rows: NDArray[np.intp]) -> Units:
@@ -92,21 +92,21 @@ class Talk:
 
 
 def unit_weights(counts: Floats) -> Floats:
-    """For one side's units: 1, but for a loud unit what gives it the weight of an ordinary one.
+    """Weights for one side's units: 1, except that an outlier is scaled to an ordinary size.
 
-    At its full weight it would widen the jackknife interval until no rise could be strong.
+    At full weight it would widen the jackknife interval until no rise could be strong.
     """
     if not len(counts):
         return counts
     ordinary = np.sort(counts)[(len(counts) - 1) * 3 // 4]
-    quiet = counts <= LOUD_RATIO * ordinary
-    loud = ~quiet & (counts > LOUD_SHARE * counts[quiet].sum())
-    return np.where(loud, ordinary / counts, 1.0)
+    typical = counts <= OUTLIER_RATIO * ordinary
+    outlier = ~typical & (counts > OUTLIER_SHARE * counts[typical].sum())
+    return np.where(outlier, ordinary / counts, 1.0)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A measure in one stretch of days. The functions here also take one that holds arrays."""
+    """A measure over a range of days. The functions here also accept arrays in its fields."""
 
     value: float
     variance: float
@@ -121,16 +121,16 @@ class Measure:
     variance: Callable[[Units, Units], float]
     rise: Callable[[Any, Any], Any]  # from a window's value and its baseline's
     z_needed: Callable[[Estimate, Estimate], Any]
-    least_rise: float  # so that sheer volume cannot make a trifle into an alert
+    min_rise: float  # so that a large sample cannot make a tiny rise into an alert
 
-    def estimate(self, talk: Talk) -> Estimate:
-        a, b = talk.sides()
+    def estimate(self, unit_sums: Talk) -> Estimate:
+        a, b = unit_sums.sides()
         return Estimate(self.value(a, b), self.variance(a, b), len(a), len(b))
 
     def strength(self, window: Estimate, baseline: Estimate) -> Any:
         """The rise, as a multiple of the least that opens an alert."""
         error = np.sqrt(window.variance + baseline.variance)
-        needed = np.maximum(self.z_needed(window, baseline) * error, self.least_rise)
+        needed = np.maximum(self.z_needed(window, baseline) * error, self.min_rise)
         return self.rise(window.value, baseline.value) / needed
 
 
@@ -158,51 +158,54 @@ def baseline_end(last: date, length: int) -> date:
 def window_tests(
     measure: Measure,
     day: date,
-    talk_on: Callable[[date], Talk],
+    sums_on: Callable[[date], Talk],
     baselines: MutableMapping[date, Estimate | None],
 ) -> Iterator[WindowTest]:
     """Test the windows that end on a day."""
-    return filter(None, (window_test(measure, day, days, talk_on, baselines) for days in WINDOWS))
+    return filter(None, (window_test(measure, day, days, sums_on, baselines) for days in WINDOWS))
 
 
 def window_test(
     measure: Measure,
     day: date,
     length: int,
-    talk_on: Callable[[date], Talk],
+    sums_on: Callable[[date], Talk],
     baselines: MutableMapping[date, Estimate | None],
 ) -> WindowTest | None:
-    """None if there are too few units. `baselines` remembers each one under its last day."""
-    talk = Talk.join(map(talk_on, window_days(day, length)))
-    if not talk.has_enough():
+    """None if there are too few units. `baselines` is a cache, keyed by their last day."""
+    unit_sums = Talk.join(map(sums_on, window_days(day, length)))
+    if not unit_sums.has_enough():
         return None
     if (end := baseline_end(day, length)) not in baselines:
-        before = Talk.join(map(talk_on, window_days(end, BASELINE_DAYS)))
-        enough = before.has_enough() and np.ptp(before.times) >= LEAST_BASELINE_S
+        before = Talk.join(map(sums_on, window_days(end, BASELINE_DAYS)))
+        enough = before.has_enough() and np.ptp(before.times) >= MIN_BASELINE_S
         baselines[end] = measure.estimate(before) if enough else None
     if not (baseline := baselines[end]):
         return None
-    talk = talk.only(both_on_air(talk.on_a, talk.times, baseline))
-    if not talk.has_enough():
+    unit_sums = unit_sums.only(both_sides_active(unit_sums.on_a, unit_sums.times, baseline))
+    if not unit_sums.has_enough():
         return None
-    window = measure.estimate(talk)
+    window = measure.estimate(unit_sums)
     rise = float(measure.rise(window.value, baseline.value))
-    reach = half_width(window.variance + baseline.variance, _freedom(window, baseline))
+    margin = half_width(window.variance + baseline.variance, _degrees_of_freedom(window, baseline))
     strength = float(measure.strength(window, baseline))
-    return WindowTest(day, length, window, baseline, rise, rise - reach, rise + reach, strength)
+    return WindowTest(day, length, window, baseline, rise, rise - margin, rise + margin, strength)
 
 
-def both_on_air(on_a: NDArray[np.bool_], times: Floats, baseline: Estimate) -> NDArray[np.bool_]:
-    """Which rows to compare. Without this, one side's news would be set against the other's old.
+def both_sides_active(
+    on_a: NDArray[np.bool_], times: Floats, baseline: Estimate
+) -> NDArray[np.bool_]:
+    """A mask of the rows from times when both sides were active.
 
-    A row is left out if the other side was not heard near it in time, and either has not been
-    heard since or stayed silent for too long a run. That needs no record of outages, so it covers
-    a hole in the files as well as a dead feed.
+    Without it, one side's new stories would be compared with the other's old ones. A row is
+    excluded if the other side has no row near it in time, and has either been silent ever since or
+    for an improbably long run. This needs no record of outages, so it covers missing files as well
+    as a dead feed.
     """
     place, edge = np.arange(len(times)), np.ones_like(on_a[..., :1])
-    turns = on_a[..., 1:] != on_a[..., :-1]
-    first = np.maximum.accumulate(np.concatenate([edge, turns], -1) * place, -1)
-    ends = np.where(np.concatenate([turns, edge], -1), place, len(place))
+    switches = on_a[..., 1:] != on_a[..., :-1]
+    first = np.maximum.accumulate(np.concatenate([edge, switches], -1) * place, -1)
+    ends = np.where(np.concatenate([switches, edge], -1), place, len(place))
     last = np.minimum.accumulate(ends[..., ::-1], -1)[..., ::-1]
 
     padded = np.concatenate([[-np.inf], times, [np.inf]])
@@ -210,25 +213,27 @@ def both_on_air(on_a: NDArray[np.bool_], times: Floats, baseline: Estimate) -> N
     others = np.where(on_a, baseline.units_b, baseline.units_a)
     near = distance <= np.clip(BASELINE_DAYS * DAY_S / others, *NEAR_S)
     chance = (last - first + 1) * np.log1p(-others / (baseline.units_a + baseline.units_b))
-    return np.asarray(near | ((last < place[-1]) & (chance > np.log(OFF_AIR_CHANCE))))
+    return np.asarray(near | ((last < place[-1]) & (chance > np.log(OUTAGE_CHANCE))))
 
 
 def who_moved(measure: Measure, window: Talk, baseline: Talk) -> tuple[bool, bool]:
-    """Whether each side did, by how far the measure rises if the other stays at its baseline."""
+    """Whether each side moved, judged by the rise with the other held at its baseline."""
     (a, b), (old_a, old_b) = window.sides(), baseline.sides()
     before, direction = measure.value(old_a, old_b), np.sign(measure.value(a, b))
     by_a = max(0, direction * (measure.value(a, old_b) - before))
     by_b = max(0, direction * (measure.value(old_a, b) - before))
-    return bool(by_b <= MOSTLY * (by_a + by_b)), bool(by_a <= MOSTLY * (by_a + by_b))
+    return bool(by_b <= MAIN_MOVER_SHARE * (by_a + by_b)), bool(
+        by_a <= MAIN_MOVER_SHARE * (by_a + by_b)
+    )
 
 
 def axis(window: Talk) -> Floats:
-    """From side b's mean to side a's. The most telling mentions lie furthest along it."""
+    """The vector from side b's mean to side a's, along which quotes are ranked."""
     a, b = window.sides()
     return np.asarray(a.total / a.counts.sum() - b.total / b.counts.sum())
 
 
-def _freedom(window: Estimate, baseline: Estimate) -> Any:
+def _degrees_of_freedom(window: Estimate, baseline: Estimate) -> Any:
     units = [window.units_a, window.units_b, baseline.units_a, baseline.units_b]
     return np.min(np.broadcast_arrays(*units), axis=0) - 1
 
@@ -239,23 +244,23 @@ def _z_for_divergence(window: Estimate, baseline: Estimate) -> Any:
 
 
 def _z_for_regard(window: Estimate, baseline: Estimate) -> Any:
-    return stdtrit(_freedom(window, baseline), ndtr(Z_REGARD))
+    return stdtrit(_degrees_of_freedom(window, baseline), ndtr(Z_REGARD))
 
 
-def _gap(a: Units, b: Units) -> float:
+def _regard_gap(a: Units, b: Units) -> float:
     return float(a.sums.sum() / a.counts.sum() - b.sums.sum() / b.counts.sum())
 
 
-def _gap_variance(a: Units, b: Units) -> float:
+def _regard_gap_variance(a: Units, b: Units) -> float:
     return sum(mean_variance(side.counts, side.sums[:, 0]) for side in (a, b))
 
 
 def _widening(gap: Any, before: Any) -> Any:
-    """A gap that closes is no spike. One that changes sign has widened from 0."""
+    """How much a regard gap has widened. One that changes sign has widened from 0."""
     return np.abs(gap) - np.maximum(0, np.sign(gap) * before)
 
 
-# The least rises: about twice the usual divergence of CNN and Fox, and a third of a regard label.
+# Minimum rises: about twice the usual divergence of CNN and Fox, and a third of a regard label.
 DIVERGENCE = Measure(
     "divergence",
     polarization.divergence,
@@ -264,5 +269,5 @@ DIVERGENCE = Measure(
     _z_for_divergence,
     0.005,
 )
-REGARD = Measure("regard", _gap, _gap_variance, _widening, _z_for_regard, 0.05)
+REGARD = Measure("regard", _regard_gap, _regard_gap_variance, _widening, _z_for_regard, 0.05)
 MEASURES = {measure.name: measure for measure in (DIVERGENCE, REGARD)}

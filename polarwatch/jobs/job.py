@@ -1,4 +1,4 @@
-"""What a job is. Its work is found in the database, not by the clock, so downtime loses none."""
+"""A periodic job. It finds its work in the database, so none is lost to downtime."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from polarwatch.storage.database import Connection
-from polarwatch.storage.jobs import has_rested, job_lock, pausable, recorded_run
+from polarwatch.storage.jobs import cooldown_is_over, job_lock, pausable, recorded_run
 from polarwatch.storage.stale import Input, subscribe
 
 
@@ -18,21 +18,23 @@ class Job:
     work: Callable[[Connection], None]
     # A change to one of these inputs marks its day as stale for this job.
     reads: tuple[Input, ...] = ()
-    # Patterns of the views that it fills. An export of such a view runs the job first, and so does
-    # retention. A change of study or model waits for the job, and holds it off.
+    # Patterns of the views that this job fills. It runs before they are exported and before
+    # retention. A change of study or model waits for it to finish, and pauses it meanwhile.
     writes: tuple[str, ...] = ()
-    # For a run that nobody asked for: whether it may start, and what it does in place of `work`.
+    # For scheduled runs only: an extra condition for starting, and a replacement for `work`.
     may_start: Callable[[Connection], bool] = lambda _: True
     scheduled_work: Callable[[Connection], None] | None = None
-    is_urgent: bool = False  # if so, it rests no longer during a backfill
+    is_urgent: bool = False  # keeps its usual cooldown during a backfill
 
     def is_due(self, db: Connection) -> bool:
         with job_lock(db, self.name, wait=False) as free:
-            rested = free and has_rested(db, self.name, self.interval, is_urgent=self.is_urgent)
-            return rested and self._has_work(db) and self.may_start(db)
+            ready = free and cooldown_is_over(
+                db, self.name, self.interval, is_urgent=self.is_urgent
+            )
+            return ready and self._has_work(db) and self.may_start(db)
 
     def run(self, db: Connection, *, on_demand: bool = False) -> None:
-        """Do the work if it is due. On demand, wait for a run in progress, and skip the rest."""
+        """Run if due. `on_demand` waits for any run in progress, then runs if there is work."""
         with self.lock(db, wait=on_demand) as held:
             if held and (self._has_work(db) if on_demand else self.is_due(db)):
                 with recorded_run(db, self.name):

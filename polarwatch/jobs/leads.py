@@ -10,27 +10,27 @@ from typing import TYPE_CHECKING
 
 from polarwatch.jobs.job import Job
 from polarwatch.periods import Grain, Period, utc_today
-from polarwatch.storage.alerts import NEWS, announce, open_alerts, sync_open_alerts
+from polarwatch.storage.alerts import MAX_ALERT_AGE, announce, open_alerts, sync_open_alerts
 from polarwatch.storage.database import Connection, now, snapshot
 from polarwatch.storage.lag import (
     BACKFILL,
+    alert_reference_day,
     backfill_began,
     backfill_is_over,
-    day_of_news,
 )
 from polarwatch.storage.leads import (
     Lead,
     compared_inputs,
+    depends_on_backfill,
     history_is_scored,
     lead_inputs,
     media_by_keyword,
     replace_comparisons,
-    rests_on_backfill,
     score_series,
     seconds_lost,
     significant_leads,
 )
-from polarwatch.storage.outages import MOST_LOST
+from polarwatch.storage.outages import MAX_SHARE_LOST
 from polarwatch.storage.rows import Row
 from polarwatch.storage.settings import ENCODER, setting
 from polarwatch.storage.studies import provenance, stored_study
@@ -43,9 +43,10 @@ if TYPE_CHECKING:
 
 MEASURES = ("divergence", "sp")
 GRAINS = (Grain.MONTH, Grain.WEEK, Grain.DAY)
-CALM = timedelta(days=90)  # a p-value near the level crosses it to and fro for months
+# A lead that returns within this time reopens its alert: a borderline p-value flaps for months.
+REOPEN_WITHIN = timedelta(days=90)
 INTERVAL = timedelta(minutes=5)
-QUIET = timedelta(seconds=30)  # longer than any pause between two batches of a backfill
+BATCH_PAUSE = timedelta(seconds=30)  # longer than any pause between two batches of a backfill
 
 
 @dataclass(frozen=True)
@@ -63,14 +64,14 @@ def has_new_periods(db: Connection) -> bool:
 
 
 def scores_have_settled(db: Connection) -> bool:
-    """Or may not for hours, in a long backfill. `refresh_leads` then holds back its leads."""
-    if began := backfill_began(db, pause=QUIET):
+    """Whether scores are up to date, or a backfill has run too long to wait for its end."""
+    if began := backfill_began(db, pause=BATCH_PAUSE):
         return now(db) - began > INTERVAL
-    return backfill_is_over(db, QUIET) and history_is_scored(db, utc_today(), QUIET)
+    return backfill_is_over(db, BATCH_PAUSE) and history_is_scored(db, utc_today(), BATCH_PAUSE)
 
 
 def refresh_leads(db: Connection) -> None:
-    """All verdicts are made anew, from one snapshot, because each one's p depends on the rest."""
+    """Redo every comparison from one snapshot, because their p-values are adjusted together."""
     from polarwatch.analysis.granger import adjust_over_keywords
 
     today = utc_today()
@@ -83,16 +84,16 @@ def refresh_leads(db: Connection) -> None:
             for measure in MEASURES
             for comparison, result in adjust_over_keywords(_test(db, study, measure, today)).items()
         ]
-        # With inputs that match no digest, the job runs again when the backfill is over.
-        began = backfill_began(db, pause=QUIET)
+        # "backfill" matches no digest, so the job runs again when the backfill is over.
+        began = backfill_began(db, pause=BATCH_PAUSE)
         replace_comparisons(db, "backfill" if began else lead_inputs(db, study, today), rows)
         leads = significant_leads(db)
-        half_loaded = [lead for lead in leads if began and rests_on_backfill(db, lead, began)]
-        alert_on_leads(db, leads, day_of_news(db, [BACKFILL], today), origin, half_loaded)
+        incomplete = [lead for lead in leads if began and depends_on_backfill(db, lead, began)]
+        alert_on_leads(db, leads, alert_reference_day(db, [BACKFILL], today), origin, incomplete)
 
 
 def _comparisons(db: Connection, study: Study) -> Iterator[_Comparison]:
-    """Like sides with like; but if two media have no pair of sides in common, each with each."""
+    """Compare two media on the pairs of sides that they share, or on all if they share none."""
     for keyword, media in media_by_keyword(db).items():
         for one, other in combinations(media, 2):
             pairs = list(product(*(subjects_of(study, keyword, medium) for medium in (one, other))))
@@ -115,7 +116,7 @@ def _test(db: Connection, study: Study, measure: str, today: date) -> dict[_Comp
             period: getattr(score, measure)
             for period, score in score_series(db, subject, grain).items()
             if sum(lost[day] for day in period.days)
-            <= MOST_LOST * (period.until - period.since).total_seconds()
+            <= MAX_SHARE_LOST * (period.until - period.since).total_seconds()
         }
 
     return {
@@ -148,9 +149,8 @@ def _row(comparison: _Comparison, result: "LeadLag") -> Row:
 
 
 def _lags(result: "LeadLag") -> list[Row]:
-    named = result.leads
     return [
-        asdict(test) | {"significant": test.significant, "named": test in named}
+        asdict(test) | {"significant": test.significant, "named": test in result.leads}
         for test in result.tests
     ]
 
@@ -160,13 +160,13 @@ def alert_on_leads(
     leads: Iterable[Lead],
     today: date,
     origin: Row,
-    half_loaded: Collection[Lead] = (),
+    incomplete: Collection[Lead] = (),
 ) -> None:
-    """Given every lead that is significant now, open alerts for the new and resolve the gone.
+    """Open alerts for the new `leads`, and resolve those of leads that are no longer listed.
 
-    People are told of each once, when its last period ended on the day before `today` or later.
-    One that rests on a `half_loaded` backfill is neither opened nor announced. `origin` is the
-    model, study and software version.
+    A lead is announced once, if its last period ended no earlier than the day before `today`. One
+    in `incomplete` depends on an unfinished backfill, and is neither opened nor announced. `origin`
+    is the model, study and software version.
     """
     by_name = {
         f"{lead.keyword} by {lead.grain}, {_name(lead.cause)} before {_name(lead.effect)}": lead
@@ -177,12 +177,16 @@ def alert_on_leads(
         rows = {
             name: {**_alert_row(lead), **origin}
             for name, lead in by_name.items()
-            if name in known or lead not in half_loaded
+            if name in known or lead not in incomplete
         }
-        sync_open_alerts(db, "lead", rows, CALM)
+        sync_open_alerts(db, "lead", rows, REOPEN_WITHIN)
         for name, alert in open_alerts(db, "lead").items():
             lead = by_name[name]
-            if not alert.announced and lead.last_day >= today - NEWS and lead not in half_loaded:
+            if (
+                not alert.announced
+                and lead.last_day >= today - MAX_ALERT_AGE
+                and lead not in incomplete
+            ):
                 announce(db, alert.id)
 
 

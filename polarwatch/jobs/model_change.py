@@ -1,4 +1,4 @@
-"""Bringing a database to another encoder or regard model, from stored text, while workers go on."""
+"""Switch a database to another encoder or regard model while workers keep running."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,7 @@ from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
 BATCH = 256  # mentions: seconds of work, which is all that an interruption loses
 
 Score = Callable[[Sequence[Mention]], Sequence[Regard]]
-Show = Callable[[int, int], None]  # how many are done, of how many
+Progress = Callable[[int, int], None]  # how many are done, of how many
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +28,10 @@ class _Backlog:
     db: Connection
     query: str
     work: Callable[[list[Any]], None]
-    show: Show
+    show: Progress
 
     def clear(self) -> int:
-        """Work through the mentions that wait now, and say how many they were."""
+        """Process the mentions that are pending now, and return their number."""
         done, total = 0, switching.count(self.db, self.query)
         for rows in switching.batches(self.db, self.query, BATCH):
             self.work(rows)
@@ -39,7 +39,7 @@ class _Backlog:
         return done
 
     def clear_and_switch(self, switch: Callable[[], None]) -> int:
-        """Workers wait only for the few mentions that came last, and for the switch itself."""
+        """Catch up, then block workers only for the last few mentions and the switch."""
         done = last = self.clear()
         while last > BATCH:
             done += (last := self.clear())
@@ -51,28 +51,28 @@ class _Backlog:
         return done
 
 
-def reembed(db: Connection, identity: str, embed: Embed, show: Show) -> int:
-    """Returns how many mentions it embedded. Call it again to go on after an interruption."""
+def reembed(db: Connection, identity: str, embed: Embed, show: Progress) -> int:
+    """Re-embed stored mentions and return their number. A second call resumes the work."""
 
     def work(rows: list[Any]) -> None:
         switching.save_next_vectors(
             db, rows, embed([Passage(r.input, r.start, r.end) for r in rows])
         )
 
-    with _alone(db, ENCODER, identity):
+    with _exclusive_change(db, ENCODER, identity):
         if setting(db, ENCODER) == identity:
             return 0
         backlog = _Backlog(db, switching.WITHOUT_NEXT_VECTOR, work, show)
         return backlog.clear_and_switch(partial(switching.switch_encoder, db, identity))
 
 
-def rescore(db: Connection, identity: str, score: Score, show: Show) -> int:
-    """As `reembed`. Given the database's own model, it scores the mentions that lack regard."""
+def rescore(db: Connection, identity: str, score: Score, show: Progress) -> int:
+    """Like `reembed`, for regard. With the current model, it scores only unscored mentions."""
 
     def work(rows: list[Any]) -> None:
         switching.save_regard(db, stage, identity, rows, score(list(map(stored_mention, rows))))
 
-    with _alone(db, REGARD_MODEL, identity):
+    with _exclusive_change(db, REGARD_MODEL, identity):
         stage = "" if setting(db, REGARD_MODEL) == identity else NEXT
         backlog = _Backlog(db, without_regard(stage), work, show)
         if not stage:
@@ -81,11 +81,11 @@ def rescore(db: Connection, identity: str, score: Score, show: Show) -> int:
 
 
 @contextmanager
-def _alone(db: Connection, role: str, identity: str) -> Iterator[None]:
+def _exclusive_change(db: Connection, role: str, identity: str) -> Iterator[None]:
     with job_lock(db, switching.successor(role), wait=False) as held:
         if not held:
             raise InputError(f"Another process is changing the {role} already.")
         if (old := setting(db, role)) not in (None, identity):
             log.info("Moving from the %s '%s' to '%s'", role, old, identity)
-        switching.aim_at(db, role, identity)
+        switching.begin_change(db, role, identity)
         yield

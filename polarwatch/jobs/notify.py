@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 VARIABLE = "POLARWATCH_NOTIFY"
 HANG_S = 3  # a send that takes longer than this to fail has timed out, and was not just refused
-JOINT = 10  # characters that Apprise may add where it joins a title to its body
+SEPARATOR_LENGTH = 10  # characters that Apprise may add where it joins a title to its body
 
 log = logging.getLogger(__name__)
 
 
 def targets() -> dict[str, "Apprise"]:
-    """Each URL's sender, under a digest of the URL. Raises InputError."""
+    """A sender for each URL, keyed by the URL's hash. Raises InputError for a bad URL."""
     urls = os.environ.get(VARIABLE, "").strip()
     return _parse(urls) if urls else {}
 
@@ -36,13 +36,14 @@ def has_notifications(db: Connection) -> bool:
 
 def send_notifications(db: Connection) -> None:
     """Run it under a job's lock. Only a crash between sending and recording sends one twice."""
-    hanging = set()  # such a target must cost the others one timeout, not one for each alert
+    # Skip a target after one timeout, so that it does not delay the others for every alert.
+    timed_out = set()
     for alert in due_deliveries(db, targets()):
-        if alert.target in hanging:
+        if alert.target in timed_out:
             continue
         sender = targets()[alert.target]
         service, longest_title = str(sender[0].service_name), sender[0].title_maxlen
-        title, body = compose(db, alert, sender[0].body_maxlen - JOINT)
+        title, body = compose(db, alert, sender[0].body_maxlen - SEPARATOR_LENGTH)
         if longest_title > 0:  # a service without titles gets it as the body's first line
             title = shortened(title, longest_title)
         started = time.monotonic()
@@ -50,7 +51,7 @@ def send_notifications(db: Connection) -> None:
         record_attempt(db, alert.id, alert.target, service, sent=sent)
         if not sent:
             if time.monotonic() - started > HANG_S:
-                hanging.add(alert.target)
+                timed_out.add(alert.target)
             log.warning("Could not send alert %d by %s, and will try again", alert.id, service)
 
 
@@ -66,7 +67,7 @@ def _parse(urls: str) -> dict[str, "Apprise"]:
         sender = senders[hashlib.sha256(url.encode()).hexdigest()] = Apprise()
         if not sender.add(url):
             raise InputError(
-                f"{VARIABLE}: URL number {number} is not one that Apprise knows. They read like "
+                f"{VARIABLE}: URL number {number} is not a valid Apprise URL. Examples: "
                 "jsons://host/path, slack://TOKEN/channel or mailtos://user:password@host."
             )
     return senders

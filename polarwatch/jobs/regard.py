@@ -12,11 +12,7 @@ from typing import Any, Self
 from polarwatch.jobs.job import Job
 from polarwatch.periods import Grain, Period, latest_day
 from polarwatch.storage.database import Connection, snapshot
-from polarwatch.storage.regard_results import (
-    ALL_KEYWORDS,
-    counted_records,
-    counted_regard,
-)
+from polarwatch.storage.regard_results import ALL_KEYWORDS, counted_records, counted_regard
 from polarwatch.storage.scores import replace_periods
 from polarwatch.storage.sealing import unsealed
 from polarwatch.storage.settings import REGARD_MODEL, setting
@@ -26,7 +22,8 @@ from polarwatch.storage.years import put_off_years, refreshing_year, stale_years
 from polarwatch.study import Study
 
 JOB = "regard"
-ANALYSIS_GRAINS = (Grain.MONTH, Grain.YEAR)  # in less, few targets reach twenty occurrences
+# In shorter periods, few targets reach twenty occurrences.
+ANALYSIS_GRAINS = (Grain.MONTH, Grain.YEAR)
 ANALYSIS_VIEWS = ("regard_rates", "regard_patterns", "regard_targets", "regard_pairs")
 
 Rows = list[tuple[Period, dict[str, Any]]]
@@ -38,7 +35,7 @@ def has_stale_regard(db: Connection, *, scheduled: bool = False) -> bool:
 
 
 def refresh_regard(db: Connection, *, scheduled: bool = False) -> None:
-    """Read each year of a medium from one snapshot. A `scheduled` run skips resting years."""
+    """Read each medium's year from one snapshot. `scheduled` skips years in their cooldown."""
     stale = stale_work(db, JOB, Input.REGARD, last=latest_day())
     for medium, year in dict.fromkeys((one.medium, one.year) for one in stale):
         with snapshot(db):
@@ -71,12 +68,12 @@ class _Refresh:
         return list(self.study.sides_in(self.medium))
 
     def families(self, keyword: str) -> int:
-        """How many tables of one kind a period has side by side with this keyword's."""
+        """The number of comparisons in a period that the p-values are adjusted for."""
         keywords = 1 if keyword == ALL_KEYWORDS else len(self.study.watched)
         return keywords * comb(len(self.sides), 2)
 
     def days(self, stale: dict[str, set[date]]) -> None:
-        """All but the years that hold these days of each keyword. It reads a month at a time."""
+        """Refresh the periods that hold each keyword's stale days. Years are deferred."""
         from polarwatch.analysis.series import periods_touching
 
         months = defaultdict(list)

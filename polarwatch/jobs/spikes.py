@@ -7,9 +7,15 @@ from typing import Any
 
 from polarwatch.jobs.job import Job
 from polarwatch.periods import Grain, Period, utc_today
-from polarwatch.storage.alerts import NEWS, announce, unannounced_spikes
+from polarwatch.storage.alerts import MAX_ALERT_AGE, announce, unannounced_spikes
 from polarwatch.storage.database import Connection, snapshot
-from polarwatch.storage.lag import BACKFILL, LIVE, backfill_began, day_of_news, has_caught_up
+from polarwatch.storage.lag import (
+    BACKFILL,
+    LIVE,
+    alert_reference_day,
+    backfill_began,
+    has_caught_up,
+)
 from polarwatch.storage.outages import unfilled_outages
 from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
 from polarwatch.storage.spikes import (
@@ -26,7 +32,7 @@ from polarwatch.storage.studies import provenance, stored_study
 MODELS = {"divergence": ENCODER, "regard": REGARD_MODEL}
 LIVE_LANES = {"divergence": (LIVE, "segments"), "regard": (LIVE, "segments", "regard")}
 BACKFILL_LANES = {"divergence": (BACKFILL,), "regard": (BACKFILL, "regard-backfill")}
-HISTORY_S = 10  # of testing old years, before the recent days are tested again
+HISTORY_S = 10  # time spent on old years before the recent days are tested again
 
 INPUTS = {"divergence": Input.MENTIONS, "regard": Input.REGARD}
 MEASURES = {changed: measure for measure, changed in INPUTS.items()}
@@ -45,7 +51,8 @@ def refresh_spikes(db: Connection, today: date | None = None) -> None:
     """
     from polarwatch.analysis.spikes import REACH
 
-    first = (today or utc_today()) - timedelta(REACH)  # no earlier day is in a test since yesterday
+    # Earlier days affect no test of yesterday or today.
+    first = (today or utc_today()) - timedelta(REACH)
     _refresh_recent(db, first, today or utc_today())
     refreshed, before = time.monotonic(), first - timedelta(1)
     for old in sorted(stale_work(db, JOB, *MEASURES, last=before), key=lambda old: old.year):
@@ -58,7 +65,7 @@ def refresh_spikes(db: Connection, today: date | None = None) -> None:
 
 
 def _refresh_recent(db: Connection, first: date, today: date) -> None:
-    from polarwatch.alerts.window_tests import stands_without_backfill
+    from polarwatch.alerts.window_tests import is_strong_without_backfill
 
     _note_outages(db, first, today)
     stale = stale_work(db, JOB, *MEASURES, first=first, last=today)
@@ -68,19 +75,19 @@ def _refresh_recent(db: Connection, first: date, today: date) -> None:
         with snapshot(db):
             tested = _revise(db, keyword, medium, measure, first, today, today)
             by_key = {subject.key: subject for subject in tested}
-            # In the same snapshot, so that the alert has been tested on all that the samples count.
+            # Use the same snapshot, so that the test has seen every record counted as stored.
             for alert in _waiting_alerts(db, today):
                 if subject := by_key.get((alert.series_a, alert.series_b, alert.kind)):
                     began, day = backfill_began(db, BACKFILL_LANES[measure]), alert.last_strong_day
-                    if not began or stands_without_backfill(db, subject, day, began):
+                    if not began or is_strong_without_backfill(db, subject, day, began):
                         announce(db, alert.id)
 
 
 def _revise(
     db: Connection, keyword: str, medium: str, measure: str, first: date, last: date, today: date
 ) -> list[MeasuredSubject]:
-    """Test again for the changes from `first` to `last`, and return the subjects."""
-    from polarwatch.alerts.spikes import QUIET, revise
+    """Retest after the changes from `first` to `last`, and return the subjects."""
+    from polarwatch.alerts.spikes import RESOLVE_AFTER, revise
     from polarwatch.analysis.spikes import WINDOWS
 
     read = INPUTS[measure]
@@ -91,14 +98,16 @@ def _revise(
     found = measured_subjects(db, study, keyword, medium, measure)
     for subject in found if changed else []:
         revise(db, subject, changed, today, {"model": model, **provenance(study)})
-        if days_with_mentions_of(db, subject, today - timedelta(max(WINDOWS)) - QUIET, today):
+        if days_with_mentions_of(
+            db, subject, today - timedelta(max(WINDOWS)) - RESOLVE_AFTER, today
+        ):
             # The windows move on tomorrow even if no record comes.
             mark_for(db, JOB, read, keyword, medium, [today + timedelta(1)])
     return found
 
 
 def _note_outages(db: Connection, first: date, today: date) -> None:
-    """An outage can be recorded, shortened or filled with no new mention of a keyword."""
+    """Mark the days whose outages changed as stale, which can happen with no new mention."""
     days = [Period(Grain.DAY, first + timedelta(n)) for n in range((today - first).days + 1)]
     for medium, keywords in keywords_by_medium(db).items():
         outages = unfilled_outages(db, medium, days[0].since)
@@ -118,11 +127,12 @@ def _note_outages(db: Connection, first: date, today: date) -> None:
 
 
 def _waiting_alerts(db: Connection, today: date) -> list[Any]:
-    """The new alerts that no live record still in Kafka when they were found could undo."""
+    """Recent unannounced alerts, once the live records that were queued behind them are stored."""
     return [
         alert
         for alert in unannounced_spikes(db)
-        if alert.last_strong_day >= day_of_news(db, BACKFILL_LANES[alert.kind], today) - NEWS
+        if alert.last_strong_day
+        >= alert_reference_day(db, BACKFILL_LANES[alert.kind], today) - MAX_ALERT_AGE
         and has_caught_up(db, alert.found, LIVE_LANES[alert.kind])
     ]
 

@@ -19,7 +19,7 @@ from polarwatch.storage.leads import Lead, significant_leads
 from polarwatch.storage.rows import Row
 from polarwatch.storage.studies import provenance, stored_study
 from polarwatch.storage.words import (
-    Said,
+    SampledPassage,
     delete_classifiers,
     sample_passages,
     save_classifier,
@@ -32,9 +32,9 @@ from polarwatch.subjects import Subject, subjects_of
 if TYPE_CHECKING:
     from polarwatch.inference.attribution.sides import Explanation
 
-LEAST_AGE = timedelta(days=7)  # of a list, before it is made again
-LEAST_CHANGE = 0.2  # in the number of mentions; less would hardly move a list
-LEAST_MENTIONS = 200  # a side, before training starts by itself
+MIN_AGE = timedelta(days=7)  # of a list, before it is made again
+MIN_CHANGE = 0.2  # in the number of mentions; less would hardly move a list
+MIN_MENTIONS = 200  # a side, before training starts by itself
 LOWEST_PRIORITY = 19
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ Ranked = Sequence[tuple[str, float]]
 
 @dataclass(frozen=True)
 class Task:
-    """What one classifier learns: a topic in one medium, or one medium's end of a lead."""
+    """What one classifier learns: a topic in one medium, or one of the two media of a lead."""
 
     topic: str
     subject: Subject  # for a whole topic, its `keyword` is the topic
@@ -53,7 +53,7 @@ class Task:
 
     @property
     def name(self) -> Row:
-        """The columns that tell its row from others."""
+        """The columns that identify its row."""
         name = {**asdict(self.subject), "topic": self.topic, "keyword": None}
         if not (lead := self.lead):
             return name | {"lag": None}
@@ -70,7 +70,7 @@ class Task:
 
     @property
     def span(self) -> tuple[date, date]:
-        """The leader's periods but for the last `lag`; the follower's but for the first."""
+        """The days to sample: without the leader's last `lag` periods, or the follower's first."""
         if not (lead := self.lead):
             return date.min, date.max
         first, last = lead.first_day, lead.last_day
@@ -87,7 +87,7 @@ class Task:
 
     @property
     def mentions(self) -> list[int]:
-        """Of each side."""
+        """The number of mentions on each side."""
         sides = self.subject.sides
         return [sum(one.mentions for one in self.series if one.side == side) for side in sides]
 
@@ -95,31 +95,31 @@ class Task:
 IsDue = Callable[[Task, Any], bool]  # given the task's stored row, or None
 
 
-def is_outgrown(task: Task, stored: Any) -> bool:
-    """The rule by which the job works unasked."""
-    if min(task.mentions) < LEAST_MENTIONS:
+def needs_training(task: Task, stored: Any) -> bool:
+    """Whether a scheduled run should train this classifier."""
+    if min(task.mentions) < MIN_MENTIONS:
         return False
     if not stored:
         return True
     change = abs(sum(task.mentions) - stored.mentions)
-    changed = change >= LEAST_CHANGE * stored.mentions or stored.series_ids != task.series_ids
-    return bool(changed and stored.age >= LEAST_AGE)
+    changed = change >= MIN_CHANGE * stored.mentions or stored.series_ids != task.series_ids
+    return bool(changed and stored.age >= MIN_AGE)
 
 
 def differs(effort: Effort, task: Task, stored: Any) -> bool:
-    """The rule on demand: any change of data or settings counts."""
+    """Whether a run on demand should train it: any change of data or settings counts."""
     now = sum(task.mentions), task.series_ids, effort.model_dump()
     return not stored or (stored.mentions, stored.series_ids, stored.settings) != now
 
 
-def has_due_words(db: Connection, is_due: IsDue = is_outgrown) -> bool:
+def has_due_words(db: Connection, is_due: IsDue = needs_training) -> bool:
     return any(is_due(*pair) for pair in _tasks_and_rows(db))
 
 
 def refresh_scheduled_words(db: Connection) -> None:
-    """Call it only in a process of its own, whose priority it lowers for good."""
+    """Call it only in a process of its own, because it lowers the priority permanently."""
     os.nice(LOWEST_PRIORITY)
-    refresh_words(db, chosen_effort(), is_outgrown)
+    refresh_words(db, chosen_effort(), needs_training)
 
 
 def refresh_words(db: Connection, effort: Effort, is_due: IsDue) -> None:
@@ -130,8 +130,8 @@ def refresh_words(db: Connection, effort: Effort, is_due: IsDue) -> None:
     if not (study := stored_study(db)):
         return
     pairs = _tasks_and_rows(db)
-    standing = {stored.id for _, stored in pairs if stored}
-    delete_classifiers(db, {row.id for row in stored_classifiers(db)} - standing)
+    in_use = {stored.id for _, stored in pairs if stored}
+    delete_classifiers(db, {row.id for row in stored_classifiers(db)} - in_use)
     sharing = Counter((one.topic, one.lead) for one, _ in pairs if min(one.mentions))
     for task, stored in pairs:
         if is_due(task, stored):
@@ -141,14 +141,14 @@ def refresh_words(db: Connection, effort: Effort, is_due: IsDue) -> None:
 
 
 def log_odds(
-    a: Iterable[Said], b: Iterable[Said], keywords: Iterable[str]
+    a: Iterable[SampledPassage], b: Iterable[SampledPassage], keywords: Iterable[str]
 ) -> tuple[Ranked, Ranked]:
-    """The cross-check, in which a word counts once in a unit."""
+    """Rank words by log-odds, counting each once per unit, to cross-check the classifier."""
 
-    def by_unit(talk: Iterable[Said]) -> Iterator[str]:
+    def by_unit(passages: Iterable[SampledPassage]) -> Iterator[str]:
         texts = defaultdict(list)
-        for said in talk:
-            texts[said.unit].append(said.passage.text)
+        for sampled in passages:
+            texts[sampled.unit].append(sampled.passage.text)
         return map(" ".join, texts.values())
 
     words_a, words_b = distinguishing_words(by_unit(a), by_unit(b), leave_out=keywords)
@@ -202,16 +202,18 @@ def _learn(
     )
     watched = study.watched
     keywords = [w for name in study.topics[task.topic] for w in (name, *watched[name].spellings)]
-    talk = ([(said.unit, without_handles(said.passage)) for said in side] for side in (a, b))
-    result = explain_sides(*talk, keywords=keywords, effort=effort, budget=budget)
+    passages = (
+        [(sampled.unit, without_handles(sampled.passage)) for sampled in side] for side in (a, b)
+    )
+    result = explain_sides(*passages, keywords=keywords, effort=effort, budget=budget)
     row = {
         **task.name,
         **_figures(result),
         **provenance(study),
         "series_ids": task.series_ids,
         "mentions": sum(task.mentions),
-        "first_day": min((said.day for said in a + b), default=None),
-        "last_day": max((said.day for said in a + b), default=None),
+        "first_day": min((sampled.day for sampled in a + b), default=None),
+        "last_day": max((sampled.day for sampled in a + b), default=None),
         "cpu_seconds": budget.spent,
         "settings": effort.model_dump(),
         "model": MODEL,
@@ -241,8 +243,8 @@ def _figures(result: "Explanation") -> Row:
     return row
 
 
-# It names no view that it writes, because it takes hours, and nothing should wait for it. It looks
-# for work every hour so as to resume after a restart, but makes a list again weekly at most.
+# `writes` is empty because the job takes hours, and nothing should wait for it. It looks for work
+# hourly so that it resumes after a restart, but rebuilds a list at most weekly.
 WORDS = Job(
     "words",
     timedelta(hours=1),

@@ -1,4 +1,4 @@
-"""Stored alerts, their evidence, and the record of who has been told."""
+"""Stored alerts, their evidence, and the record of notifications."""
 
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
@@ -9,7 +9,7 @@ from psycopg import sql
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.rows import Row, insert, insert_many
 
-NEWS = timedelta(days=1)  # for how long an alert is worth sending
+MAX_ALERT_AGE = timedelta(days=1)  # for how long an alert is worth sending
 FIRST_RETRY = timedelta(seconds=5)  # and each later wait is twice the last
 LONGEST_RETRY = timedelta(minutes=15)
 
@@ -29,7 +29,7 @@ def delete_alert(db: Connection, alert: int) -> None:
 
 
 def announce(db: Connection, alert: int) -> None:
-    """Clear an alert to notify people."""
+    """Mark an alert as ready for the notify job to send."""
     db.execute("UPDATE raised_alerts SET announced = now() WHERE id = %s", [alert])
 
 
@@ -54,7 +54,7 @@ def count_announced(db: Connection, kind: str) -> int:
 
 
 def spike_alerts(db: Connection, key: tuple[int, int, str], held_since: date) -> list[Any]:
-    """A pair's alerts that are open or held on or after a day; first those that were announced."""
+    """A subject's alerts that are open or lasted until `held_since`, announced ones first."""
     return db.execute(
         "SELECT * FROM raised_alerts WHERE (series_a, series_b, kind) = (%s, %s, %s) "
         "AND (last_day >= %s OR state = 'open') ORDER BY announced, id",
@@ -63,7 +63,7 @@ def spike_alerts(db: Connection, key: tuple[int, int, str], held_since: date) ->
 
 
 def unannounced_spikes(db: Connection) -> list[Any]:
-    """The open ones, of series that the study still has."""
+    """Open spike alerts that are not yet announced, for series still in the study."""
     return db.execute(
         "SELECT * FROM raised_alerts WHERE state = 'open' AND announced IS NULL "
         "AND last_strong_day IS NOT NULL AND id IN (SELECT id FROM polarwatch.alerts) ORDER BY id"
@@ -77,11 +77,11 @@ def open_alerts(db: Connection, kind: str) -> dict[str, Any]:
 
 
 def sync_open_alerts(
-    db: Connection, kind: str, rows: Mapping[str, Row], calm: timedelta
+    db: Connection, kind: str, rows: Mapping[str, Row], reopen_within: timedelta
 ) -> dict[str, int]:
     """Make the subjects of `rows` the open alerts of a kind, and return the new ones' ids.
 
-    One that resolved less than `calm` ago reopens instead, so a fault that flaps is told once.
+    An alert that resolved within `reopen_within` reopens, so a flapping fault is announced once.
     """
     with db.transaction():
         db.execute(
@@ -95,7 +95,7 @@ def sync_open_alerts(
                 db,
                 "SELECT max(id) FROM raised_alerts WHERE (kind, subject) = (%s, %s) "
                 "AND (state = 'open' OR resolved > now() - %s)",
-                *(kind, subject, calm),
+                *(kind, subject, reopen_within),
             )
             if known:
                 update_alert(db, known, {**row, "state": "open", "resolved": None})
@@ -116,13 +116,13 @@ def due_deliveries(db: Connection, targets: Iterable[str]) -> list[Any]:
         "WHERE state = 'open' AND announced > now() - %s "
         "AND sent IS NULL AND coalesce(next_attempt <= now(), true) "
         "ORDER BY coalesce(attempts, 0), a.id",
-        [list(targets), NEWS],
+        [list(targets), MAX_ALERT_AGE],
     ).fetchall()
 
 
 def record_attempt(db: Connection, alert: int, target: str, service: str, *, sent: bool) -> None:
     db.execute(
-        "INSERT INTO deliveries AS old "
+        "INSERT INTO deliveries AS old (alert_id, target, service, attempts, next_attempt, sent) "
         "VALUES (%(alert)s, %(target)s, %(service)s, 1, now() + %(first)s, "
         "        CASE WHEN %(sent)s THEN now() END) "
         "ON CONFLICT (alert_id, target) DO UPDATE SET "

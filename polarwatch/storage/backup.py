@@ -16,6 +16,7 @@ from polarwatch.storage.database import (
     is_set_up,
     known_migrations,
     migrate,
+    now,
     scalar,
     writing,
 )
@@ -49,8 +50,8 @@ GROUP BY 1 ORDER BY 1
 
 # Triggers would add rows that the backup has already, and foreign keys would dictate an order.
 _RULES = """
-SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) AS lift,
-       pg_get_triggerdef(t.oid) AS impose
+SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) AS drop_sql,
+       pg_get_triggerdef(t.oid) AS create_sql
 FROM pg_trigger t JOIN pg_proc f ON f.oid = tgfoid JOIN pg_class c ON c.oid = tgrelid
 WHERE pronamespace = relnamespace AND relnamespace = 'polarwatch_store'::regnamespace
 UNION ALL
@@ -62,7 +63,7 @@ FROM pg_constraint WHERE contype = 'f' AND connamespace = 'polarwatch_store'::re
 
 
 class BadBackup(InputError):
-    """The file is at fault, and not the database. The message follows the file's name."""
+    """The backup file is invalid. The message is printed after the file's name."""
 
 
 class Table(BaseModel):
@@ -82,14 +83,14 @@ def write_backup(db: Connection, file: IO[bytes]) -> Manifest:
     """Write one snapshot, at whichever migration the database is. Workers go on meanwhile."""
     if "migrations" not in (names := list(_columns(db))):
         raise InputError("The database is not set up, so there is nothing to back up.")
-    is_set_up(db)  # refuses a newer one, whose tables may not be all that it has
+    is_set_up(db)  # raises for a newer database, which may hold data outside these tables
     # The fastest level, as most of a backup is vectors, which do not compress.
     with db.transaction(), zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, 1) as archive:
         db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;" + _SESSION)
-        # Before the first query takes the snapshot, which would not keep a dropped chunk's rows.
+        # Lock before the snapshot is taken, because a snapshot does not protect a dropped chunk.
         db.execute(sql.SQL("LOCK {} IN ACCESS SHARE MODE").format(_list(names)))
         manifest = Manifest(
-            time=scalar(db, "SELECT now()"),
+            time=now(db),
             migrations=_applied(db),
             tables={
                 name: _write_table(db, archive, name, columns)
@@ -107,18 +108,18 @@ def write_backup(db: Connection, file: IO[bytes]) -> Manifest:
 
 
 def read_backup(db: Connection, file: IO[bytes]) -> Manifest:
-    """Fill a database that has no data, and bring it up to date: all of this, or nothing."""
+    """Restore into a database that has no data, and migrate it, in one transaction."""
     try:
         with zipfile.ZipFile(file) as archive, writing(db):
             manifest = _manifest(archive)
             db.execute(_SESSION)
             _require_unused(db)
             migrate(db, through=manifest.migrations[-1])
-            _require_fit(db, manifest)
+            _require_same_schema(db, manifest)
             _load(db, archive, manifest)
             migrate(db)
             db.execute(
-                "INSERT INTO settings VALUES (%s, %s) ON CONFLICT DO NOTHING",
+                "INSERT INTO settings (name, value) VALUES (%s, %s) ON CONFLICT DO NOTHING",
                 [RESTORED, manifest.time.isoformat()],
             )
             db.execute(sql.SQL("ANALYZE {}").format(_list(list(_columns(db)))))
@@ -166,7 +167,7 @@ def _require_unused(db: Connection) -> None:
         raise InputError("A worker is using the database. Stop it, and restore again.")
 
 
-def _require_fit(db: Connection, manifest: Manifest) -> None:
+def _require_same_schema(db: Connection, manifest: Manifest) -> None:
     if _applied(db) != manifest.migrations:
         raise InputError(
             "The backup is older than the database's tables, and is upgraded only in a database "
@@ -175,14 +176,14 @@ def _require_fit(db: Connection, manifest: Manifest) -> None:
         )
     ours = {name: set(columns) for name, columns in _columns(db).items()}
     theirs = {name: set(table.columns) for name, table in manifest.tables.items()}
-    if unlike := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
-        raise BadBackup(f"does not fit its own migrations in the table {unlike[0]!r}")
+    if different := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
+        raise BadBackup(f"does not fit its own migrations in the table {different[0]!r}")
 
 
 def _load(db: Connection, archive: zipfile.ZipFile, manifest: Manifest) -> None:
     rules = db.execute(_RULES).fetchall()
     for rule in rules:
-        db.execute(rule.lift)
+        db.execute(rule.drop_sql)
     cursor = db.cursor()
     for name, table in manifest.tables.items():
         db.execute(sql.SQL("DELETE FROM {}").format(_list([name])))
@@ -192,7 +193,7 @@ def _load(db: Connection, archive: zipfile.ZipFile, manifest: Manifest) -> None:
         if cursor.rowcount != table.rows:
             raise ValueError(f"{name} has {cursor.rowcount:,} rows, and not {table.rows:,}")
     for rule in rules:
-        db.execute(rule.impose)
+        db.execute(rule.create_sql)
     for name, last in manifest.sequences.items():
         found = "SELECT setval(to_regclass(format('polarwatch_store.%%I', %s::text)), %s)"
         if scalar(db, found, name, last) is None:
@@ -204,7 +205,7 @@ def _applied(db: Connection) -> list[str]:
 
 
 def _columns(db: Connection) -> dict[str, list[str]]:
-    """Those that are stored, of each table."""
+    """Each table's columns, without the generated ones."""
     return dict(db.execute(_COLUMNS).fetchall())
 
 

@@ -40,8 +40,8 @@ class DatabaseUnreachable(InputError):
     pass
 
 
-class _Watchful(Connection):
-    """Waits for a long query, but not for a frozen server. To TCP the two look the same."""
+class _WatchdogConnection(Connection):
+    """A connection that tells a long query from a frozen server, which TCP cannot do."""
 
     url: str
 
@@ -62,7 +62,7 @@ class _Watchful(Connection):
             return cast(T, end.value)
 
     def _close_if_frozen(self) -> None:
-        with suppress(psycopg.OperationalError):  # a refusal is an answer too
+        with suppress(psycopg.OperationalError):  # a server that refuses is not frozen
             try:
                 psycopg.connect(self.url, connect_timeout=FROZEN_S).close()
             except psycopg.errors.ConnectionTimeout:
@@ -76,7 +76,7 @@ def connect(url: str) -> Connection:
     if _CUT_PASSWORD.match(url):
         raise InputError("In the database URL, write a password's / as %2F and its @ as %40.")
     try:
-        db = _Watchful.connect(
+        db = _WatchdogConnection.connect(
             url,
             autocommit=True,
             connect_timeout=CONNECT_TIMEOUT_S,
@@ -108,7 +108,7 @@ class Session:
         self.spent_s = 0.0  # in `run`, which includes waiting for other writers and for restarts
 
     def run(self, work: Callable[..., T], *arguments: object) -> T:
-        """Call `work(connection, *arguments)`, again if need be, so it must be idempotent."""
+        """Call `work(connection, *arguments)` with retries, so it must be idempotent."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type((psycopg.OperationalError, DatabaseUnreachable)),
             wait=tenacity.wait_exponential(0.25, max=5),
@@ -138,7 +138,7 @@ class Session:
 
 @contextmanager
 def writing(db: Connection) -> Iterator[None]:
-    """A transaction, under the one lock that all writers of mentions and sums take in turn."""
+    """A transaction that holds the lock shared by all writers of mentions and sums."""
     with db.transaction():
         db.execute("SELECT pg_advisory_xact_lock(hashtext('polarwatch writing'))")
         yield
@@ -170,7 +170,7 @@ def migrate(db: Connection, through: str | None = None) -> None:
                 import_module(f"{__package__}.migrations.{name.removesuffix('.py')}").migrate(db)
             else:
                 db.execute((files(__package__) / "migrations" / name).read_bytes())
-            db.execute("INSERT INTO migrations VALUES (%s)", [name])
+            db.execute("INSERT INTO migrations (name) VALUES (%s)", [name])
         _use_timescale(db)
 
 
@@ -187,9 +187,8 @@ def open_database(url: str) -> Connection:
 
 
 def is_set_up(db: Connection) -> bool:
-    return bool(scalar(db, "SELECT to_regclass('polarwatch_store.migrations')")) and not _pending(
-        db
-    )
+    has_migrations = scalar(db, "SELECT to_regclass('polarwatch_store.migrations')")
+    return bool(has_migrations) and not _pending(db)
 
 
 def scalar(db: Connection, query: str, *parameters: object) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.database import Connection, now, scalar
 
 SEGMENT_MEMORY = timedelta(days=7)  # Kafka's default retention, and so the oldest replay
 
@@ -33,7 +33,10 @@ def register_feed(
     patience: timedelta,
     longest_quiet: timedelta,
 ) -> str | None:
-    """Start to watch over a feed, if it is new. Returns its cursor."""
+    """Start tracking a feed, if it is new, and return its cursor.
+
+    It counts as silent after `patience` without contact, or `longest_quiet` without a message.
+    """
     cursor: str | None = scalar(
         db,
         "INSERT INTO feed_states (feed, medium, source, patience, longest_quiet) "
@@ -51,9 +54,9 @@ def save_progress(
     covered: tuple[datetime, datetime] | None,
     had_messages: bool,
 ) -> bool:
-    """Call it once Kafka has all before the cursor. False if the feed has been retired.
+    """Save the cursor, once Kafka has everything before it. False if the feed was retired.
 
-    The time from the end of what was covered before to the start of `covered` is an outage.
+    The time between the previous coverage and the start of `covered` is recorded as an outage.
     """
     since, until = covered or (None, None)
     with db.transaction():
@@ -69,16 +72,17 @@ def save_progress(
 
 
 def retire_feed(db: Connection, feed: str) -> bool:
-    """Stop watching over a feed, and keep its outages. False if there is no such feed."""
+    """Stop tracking a feed, and keep its outages. False if there is no such feed."""
     with db.transaction():
-        _record_outage(db, feed, scalar(db, "SELECT now()"))
+        _record_outage(db, feed, now(db))
         return bool(db.execute("DELETE FROM feed_states WHERE feed = %s", [feed]).rowcount)
 
 
 def _record_outage(db: Connection, feed: str, until: datetime | None) -> None:
     """A new feed's wait for its first message is no outage, unless it is long."""
     db.execute(
-        "INSERT INTO past_outages SELECT feed, medium, source, covered_until, %(until)s "
+        "INSERT INTO past_outages (feed, medium, source, since, until) "
+        "SELECT feed, medium, source, covered_until, %(until)s "
         "FROM feed_states WHERE feed = %(feed)s AND %(until)s::timestamptz > covered_until + "
         "CASE WHEN covered_until = first_followed THEN patience ELSE '0' END FOR UPDATE",
         {"feed": feed, "until": until},
@@ -119,9 +123,9 @@ def take_new_segments(db: Connection, source: str, ids: Sequence[str]) -> set[st
 
 
 def save_channel(
-    db: Connection, source: str, joiner: str, version: int, patience: timedelta | None
+    db: Connection, source: str, joiner: str, version: int, idle_timeout: timedelta | None
 ) -> None:
-    """`patience` counts from the last change of version. None means that nothing is open."""
+    """`idle_timeout` counts from the last change of version. None means no turn is open."""
     db.execute(
         "UPDATE channels SET version = %(version)s, changed = now() "
         "WHERE source = %(source)s AND version <> %(version)s",
@@ -129,12 +133,12 @@ def save_channel(
     )
     db.execute(
         "UPDATE channels SET joiner = %s, pause_due = changed + %s::interval WHERE source = %s",
-        [joiner, patience, source],
+        [joiner, idle_timeout, source],
     )
 
 
 def claim_idle_channels(db: Connection, again_after: timedelta) -> list[Any]:
-    """The `source`, `version` and `idle` time of each channel whose patience has run out."""
+    """The `source`, `version` and `idle` time of each channel past its idle timeout."""
     return db.execute(
         "UPDATE channels SET pause_due = now() + %s WHERE source IN "
         "(SELECT source FROM channels WHERE pause_due <= now() FOR UPDATE SKIP LOCKED) "

@@ -13,13 +13,13 @@ class Health:
     workers: list[str]  # the backend of each one that is alive
     mentions: int  # in the sums
     rejects: dict[str, int]  # by the kind of reason, most frequent first
-    missed: dict[str, int]  # the messages in each lane's gaps
+    missed: dict[str, int]  # the number of missed messages, by lane
     failed_jobs: dict[str, str]  # the error of each job whose last run failed
 
 
 def beat(db: Connection, worker: str, backend: str) -> None:
     db.execute(
-        "INSERT INTO heartbeats VALUES (%s, %s, now()) "
+        "INSERT INTO heartbeats (worker, backend, time) VALUES (%s, %s, now()) "
         "ON CONFLICT (worker) DO UPDATE SET time = now()",
         [worker, backend],
     )
@@ -42,7 +42,7 @@ def read_health(db: Connection) -> Health:
         "SELECT split_part(reason, ':', 1), count(*) FROM rejected_messages "
         "GROUP BY 1 ORDER BY 2 DESC, 1"
     )
-    last_runs = db.execute(
+    finished_runs = db.execute(
         "SELECT DISTINCT ON (job) job, error FROM job_runs WHERE finished IS NOT NULL "
         "ORDER BY job, id DESC"
     )
@@ -51,7 +51,7 @@ def read_health(db: Connection) -> Health:
         mentions=int(scalar(db, counted, "month") or 0),
         rejects=dict(rejects.fetchall()),
         missed=missed_by_lane(db),
-        failed_jobs={run.job: run.error for run in last_runs if run.error},
+        failed_jobs={run.job: run.error for run in finished_runs if run.error},
     )
 
 

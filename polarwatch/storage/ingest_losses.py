@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from polarwatch.records import Record
-from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.database import Connection, now, scalar
 from polarwatch.storage.ledger import NOT_ENGLISH
+from polarwatch.storage.rows import columns
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.tombstones import pruned_before
 from polarwatch.wording import count
@@ -42,7 +43,7 @@ WHERE time >= %s GROUP BY 1 ORDER BY 2 DESC, 1
 
 @dataclass
 class Delivery:
-    """Begin it before the first record is sent, and `add` each record that has a mention."""
+    """One producer's run. Create it before sending, and `add` each record with a mention."""
 
     began: datetime
     refused_before: Counter[tuple[str, str, str]]
@@ -54,7 +55,7 @@ class Delivery:
 
 
 def begin_delivery(db: Connection) -> Delivery:
-    return Delivery(scalar(db, "SELECT now()"), _refusals(db))
+    return Delivery(now(db), _refusals(db))
 
 
 def losses(db: Connection, delivery: Delivery, offsets: Offsets) -> list[str]:
@@ -64,7 +65,7 @@ def losses(db: Connection, delivery: Delivery, offsets: Offsets) -> list[str]:
         return []
     if not _has_tables(db):
         return ["No worker has ever used this database."]
-    sent, found = [list(column) for column in zip(*rows, strict=True)], []
+    sent, found = columns(rows, 4), []
     if unread := scalar(db, _UNREAD, *sent):
         found.append(
             f"Kafka dropped {count(unread, 'record')} unread, or gave them to another database. "
@@ -72,8 +73,8 @@ def losses(db: Connection, delivery: Delivery, offsets: Offsets) -> list[str]:
         )
     for reason, rejects in db.execute(_REJECTED, [*sent, delivery.began]):
         found.append(f"A worker rejected {count(rejects, 'record')}: {reason}. See `rejects list`.")
-    # Refusals are counted by source. Those of a source for which nothing here is old enough to be
-    # refused are another producer's.
+    # Refusals are counted by source, not by producer. Report only the sources for which this
+    # producer sent a record old enough to be refused.
     sealed, pruned = sealed_before(db), pruned_before(db)
     too_old = {
         source

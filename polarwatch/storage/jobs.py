@@ -8,12 +8,12 @@ from typing import Any
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.lag import backfill_began
 
-# A job rests so many times as long as it ran, between a least and a most. The most is short, or
-# one long catch-up would hold back the next alert. It is longer in a backfill, which soon
-# outdates what a job makes of it.
-USUAL_REST = 3, timedelta(0), timedelta(seconds=30)
-BACKFILL_REST = 10, timedelta(seconds=30), timedelta(minutes=5)
-REST_IF_KILLED = timedelta(seconds=30)
+# The cooldown after a run: (multiple of its duration, minimum, maximum). The maximum is short, so
+# that one long run cannot delay the next alert. It is longer during a backfill, which soon makes a
+# job's results stale again.
+USUAL_COOLDOWN = 3, timedelta(0), timedelta(seconds=30)
+BACKFILL_COOLDOWN = 10, timedelta(seconds=30), timedelta(minutes=5)
+COOLDOWN_IF_KILLED = timedelta(seconds=30)
 
 _KEY = "hashtext('polarwatch job'), hashtext(%s)"
 _PAUSE = "all that write results"
@@ -33,7 +33,7 @@ WHERE id > coalesce(good, 0) AND (error IS NOT NULL OR id < latest) GROUP BY job
 
 @contextmanager
 def job_lock(db: Connection, job: str, *, wait: bool) -> Iterator[bool]:
-    """Yield whether this connection now holds the job's lock. Its death releases the lock too."""
+    """Yield whether this connection now holds the job's lock. Disconnecting releases it too."""
     if wait:
         db.execute(f"SELECT pg_advisory_lock({_KEY})", [job])
     elif not scalar(db, f"SELECT pg_try_advisory_lock({_KEY})", job):
@@ -48,9 +48,9 @@ def job_lock(db: Connection, job: str, *, wait: bool) -> Iterator[bool]:
 
 @contextmanager
 def jobs_paused(db: Connection) -> Iterator[None]:
-    """Wait for the jobs that write results, and hold them off. Take the writing lock after it.
+    """Wait for the jobs that write results, and pause them. Take the writing lock after this.
 
-    A job works from a snapshot, and would otherwise publish what has since been replaced.
+    A job works from a snapshot, and would otherwise publish results for data since replaced.
     """
     with job_lock(db, _PAUSE, wait=True):
         yield
@@ -67,18 +67,18 @@ def pausable(db: Connection) -> Iterator[None]:
             db.execute(f"SELECT pg_advisory_unlock_shared({_KEY})", [_PAUSE])
 
 
-def has_rested(db: Connection, job: str, interval: timedelta, *, is_urgent: bool) -> bool:
+def cooldown_is_over(db: Connection, job: str, interval: timedelta, *, is_urgent: bool) -> bool:
     """Whether the job may run again. A run whose process died counts as ending when it began."""
-    gives_way = not is_urgent and backfill_began(db)
-    times, least, most = BACKFILL_REST if gives_way else USUAL_REST
-    resting = scalar(
+    in_backfill = not is_urgent and backfill_began(db)
+    times, least, most = BACKFILL_COOLDOWN if in_backfill else USUAL_COOLDOWN
+    cooling_down = scalar(
         db,
         "SELECT now() < coalesce(finished, started) "
         "+ greatest(%s, least(coalesce((finished - started) * %s, %s), %s)) "
         "FROM job_runs WHERE job = %s ORDER BY id DESC LIMIT 1",
-        *(max(interval, least), times, REST_IF_KILLED, most, job),
+        *(max(interval, least), times, COOLDOWN_IF_KILLED, most, job),
     )
-    return not resting
+    return not cooling_down
 
 
 @contextmanager

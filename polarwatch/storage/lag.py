@@ -8,11 +8,13 @@ from polarwatch.storage.database import Connection, now, scalar
 
 LIVE, BACKFILL = "live", "backfill"
 REGARD_LANES = ("regard", "regard-backfill")
-KEPT = timedelta(days=7)
-SETTLING = timedelta(seconds=15)  # longer than the pause between two files, or two `ingest`s
-BETWEEN_FILES = timedelta(minutes=10)  # a pause for work that is too costly to do twice
-FRESH = timedelta(minutes=1)  # an older sample says nothing about a backfill that began since
-AFTERMATH = timedelta(hours=1)  # in which the jobs catch up with a backfill that has ended
+SAMPLE_LIFETIME = timedelta(days=7)
+BACKFILL_PAUSE = timedelta(seconds=15)  # longer than the pause between two files, or two `ingest`s
+BETWEEN_FILES = timedelta(minutes=10)  # the same, for work that is too costly to do twice
+MAX_SAMPLE_AGE = timedelta(
+    minutes=1
+)  # an older sample says nothing about a backfill that began since
+CATCH_UP_TIME = timedelta(hours=1)  # for the jobs to catch up after a backfill has ended
 
 # The last sample in which the lanes were empty, and nothing had been sent to them for a while.
 _LAST_IDLE = """
@@ -29,10 +31,10 @@ def save_sample(db: Connection, time: datetime, lanes: Mapping[str, tuple[int, i
     """Store each lane's (sent, waiting), which were read at `time` or just after."""
     with db.transaction():
         db.cursor().executemany(
-            "INSERT INTO lag_samples VALUES (%s, %s, %s, %s)",
+            "INSERT INTO lag_samples (time, lane, sent, waiting) VALUES (%s, %s, %s, %s)",
             [(time, lane, *counts) for lane, counts in lanes.items()],
         )
-        db.execute("DELETE FROM lag_samples WHERE time < now() - %s", [KEPT])
+        db.execute("DELETE FROM lag_samples WHERE time < now() - %s", [SAMPLE_LIFETIME])
 
 
 def sample_at(db: Connection, time: datetime) -> dict[str, Any]:
@@ -49,7 +51,7 @@ def backfill_began(
     db: Connection,
     lanes: Collection[str] = (BACKFILL,),
     *,
-    pause: timedelta = SETTLING,
+    pause: timedelta = BACKFILL_PAUSE,
     ago: timedelta = timedelta(0),
 ) -> datetime | None:
     """A time just before the start of the backfill that is under way, or None if there is none.
@@ -66,14 +68,14 @@ def backfill_began(
 
 
 def backfill_is_over(db: Connection, pause: timedelta) -> bool:
-    """As `backfill_began` has it, but false until a worker has sampled the lag."""
+    """Whether no backfill is under way. False until a worker has sampled the lag."""
     return bool(sample_at(db, now(db))) and not backfill_began(db, pause=pause)
 
 
-def day_of_news(db: Connection, lanes: Collection[str], today: date) -> date:
-    """The day on which an alert must have been recent: today, or when a backfill held it up."""
-    starts = (backfill_began(db, lanes, ago=ago) for ago in (timedelta(0), AFTERMATH))
-    # The first sample after, because no worker may have run for days before the backfill.
+def alert_reference_day(db: Connection, lanes: Collection[str], today: date) -> date:
+    """The day from which an alert's age counts: today, or the start of a recent backfill."""
+    starts = (backfill_began(db, lanes, ago=ago) for ago in (timedelta(0), CATCH_UP_TIME))
+    # Use the first sample after the start: no worker may have run for days before it.
     query = "SELECT min(time)::date FROM lag_samples WHERE time > %s"
     return min([today, *(scalar(db, query, start) for start in starts if start)])
 
@@ -83,7 +85,7 @@ def has_caught_up(db: Connection, since: datetime, lanes: Collection[str]) -> bo
     latest = sample_at(db, present := now(db))
     start = scalar(db, "SELECT min(time) FROM lag_samples WHERE time >= %s", since)
     return start is not None and all(
-        present - latest[lane].time <= FRESH and latest[lane].stored >= then.sent
+        present - latest[lane].time <= MAX_SAMPLE_AGE and latest[lane].stored >= then.sent
         for lane, then in sample_at(db, start).items()
         if lane in latest and lane in lanes
     )

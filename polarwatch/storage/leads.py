@@ -7,13 +7,11 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from polarwatch.periods import Grain, Period
-from polarwatch.storage.database import Connection, scalar
-from polarwatch.storage.outages import lost_spans, touching, unfilled_outages
+from polarwatch.storage.database import Connection, now, scalar
+from polarwatch.storage.outages import affecting, lost_spans, unfilled_outages
 from polarwatch.storage.rows import Row, insert, insert_many
 from polarwatch.storage.settings import save_setting, setting
-from polarwatch.storage.stale import (
-    has_stale_work,
-)
+from polarwatch.storage.stale import has_stale_work
 from polarwatch.storage.studies import provenance
 from polarwatch.study import Side, Study
 from polarwatch.subjects import Subject
@@ -84,9 +82,9 @@ def score_series(db: Connection, subject: Subject, grain: Grain) -> dict[Period,
 
 def seconds_lost(db: Connection, medium: str, sides: Iterable[Side]) -> Counter[date]:
     """For each day, how long any feed that could carry one of the sides was out, and not filled."""
-    outages = touching(unfilled_outages(db, medium), list(sides))
+    outages = affecting(unfilled_outages(db, medium), list(sides))
     lost: Counter[date] = Counter()
-    for since, until in lost_spans(outages, until=scalar(db, "SELECT now()")):
+    for since, until in lost_spans(outages, until=now(db)):
         while since < until:
             day = Period(Grain.DAY, since.astimezone(UTC).date())
             lost[day.first] += round((min(until, day.until) - since).total_seconds())
@@ -94,8 +92,8 @@ def seconds_lost(db: Connection, medium: str, sides: Iterable[Side]) -> Counter[
     return lost
 
 
-def rests_on_backfill(db: Connection, lead: Lead, began: datetime) -> bool:
-    """Whether its span has mentions from the backfill that `began`, or ones not yet scored."""
+def depends_on_backfill(db: Connection, lead: Lead, began: datetime) -> bool:
+    """Whether its span has backfilled mentions that came after `began` or are not yet scored."""
     return bool(
         scalar(
             db,

@@ -1,4 +1,4 @@
-"""A change of model: its output gathers beside the old model's, and then replaces it at once."""
+"""A change of model: new output is staged beside the old, then swapped in atomically."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -33,15 +33,15 @@ def count(db: Connection, query: str) -> int:
 
 
 def batches(db: Connection, query: str, size: int) -> Iterator[list[Any]]:
-    """The rows wait on the server, in no transaction, so a run of days holds back no vacuum."""
+    """Read from a cursor outside any transaction, so that a long run does not block vacuum."""
     with db.cursor("waiting", withhold=True) as cursor:
         cursor.execute(query)
         while rows := cursor.fetchmany(size):
             yield rows
 
 
-def aim_at(db: Connection, role: str, identity: str) -> None:
-    """Keep what an earlier run has gathered only if it had the same model."""
+def begin_change(db: Connection, role: str, identity: str) -> None:
+    """Record the new model. Discard what an earlier run staged, unless it used the same model."""
     with writing(db):
         if setting(db, successor(role)) == identity:
             return
@@ -84,7 +84,7 @@ def switch_encoder(db: Connection, identity: str) -> None:
 
 
 def switch_regard(db: Connection, identity: str) -> None:
-    """As `switch_encoder`."""
+    """Like `switch_encoder`, once each mention has regard from the new model."""
     for table in ("mention_regard", "record_regard"):
         db.execute(f"DELETE FROM {table}")
         db.execute(

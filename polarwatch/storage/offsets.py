@@ -1,7 +1,7 @@
-"""The account of every Kafka offset: read into this database, or missed.
+"""Tracks whether each Kafka offset was read into this database or missed.
 
-Kafka's own committed offsets cannot keep it. They expire, and a consumer that finds its place
-deleted skips ahead without a word.
+Kafka's committed offsets cannot tell: they expire, and a consumer whose position has been deleted
+skips ahead silently.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 
 from polarwatch.storage.database import Connection
+from polarwatch.storage.rows import columns
 
 _READ = """
 WITH moved AS (
@@ -16,7 +17,7 @@ WITH moved AS (
     SET position = greatest(position, %(end)s), last_sent = greatest(last_sent, %(last_sent)s)
     WHERE (topic, partition) = (%(topic)s, %(partition)s) AND (position >= %(first)s OR %(skip)s)
     RETURNING topic_id
-), mended AS (
+), filled AS (
     UPDATE missed_offsets m
     SET offsets = offsets - int8multirange(int8range(%(first)s, %(end)s)),
         sent_before = CASE WHEN upper(offsets) <= %(first)s
@@ -32,14 +33,15 @@ _GIVEN = """
 unnest(%s::text[], %s::int[], %s::text[], %s::bigint[]) AS given (topic, partition, topic_id, next)
 """
 
-_ENTER = f"""
-INSERT INTO read_positions AS old SELECT topic, partition, topic_id FROM {_GIVEN} ORDER BY 1, 2
+_ADD_PARTITIONS = f"""
+INSERT INTO read_positions AS old (topic, partition, topic_id)
+SELECT topic, partition, topic_id FROM {_GIVEN} ORDER BY 1, 2
 ON CONFLICT (topic, partition) DO UPDATE
 SET topic_id = excluded.topic_id, position = 0, last_sent = NULL
 WHERE old.topic_id <> excluded.topic_id
 """
 
-_MISS = f"""
+_ADD_MISSED = f"""
 WITH behind AS (
     SELECT * FROM read_positions NATURAL JOIN {_GIVEN} WHERE position < next
 ), moved AS (
@@ -80,9 +82,9 @@ class Stretch:
 
 
 def note_read(db: Connection, stretches: Sequence[Stretch], *, skip: bool = False) -> bool:
-    """Enter what is stored, and return whether it all follows on from what was before.
+    """Record these offsets as stored, and return whether all continue from the last position.
 
-    Any that does not is left out, unless the offsets in between are known to be fit to `skip`.
+    A range that does not is ignored, unless `skip` says that the offsets before it may be skipped.
     """
     cursor = db.cursor()
     cursor.executemany(_READ, [asdict(stretch) | {"skip": skip} for stretch in sorted(stretches)])
@@ -90,13 +92,13 @@ def note_read(db: Connection, stretches: Sequence[Stretch], *, skip: bool = Fals
 
 
 def note_gaps(db: Connection, lanes: Mapping[str, Sequence[Partition]]) -> None:
-    """Enter as missed whatever a lane will not be given, and this database has not had."""
+    """Record as missed the offsets that this database lacks and Kafka will not deliver."""
     for lane, partitions in lanes.items():
         rows = [(one.topic, one.number, one.topic_id, one.next) for one in partitions]
-        columns = [list(column) for column in zip(*rows, strict=True)]
+        arrays = columns(rows, 4)
         with db.transaction():
-            db.execute(_ENTER, columns)  # which also locks the rows
-            db.execute(_MISS, [*columns, lane])
+            db.execute(_ADD_PARTITIONS, arrays)  # which also locks the rows
+            db.execute(_ADD_MISSED, [*arrays, lane])
 
 
 def missed_by_lane(db: Connection, noticed_after: datetime | None = None) -> dict[str, int]:

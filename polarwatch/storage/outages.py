@@ -11,12 +11,14 @@ from polarwatch.storage.database import Connection
 from polarwatch.study import Side
 
 EVER, NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
-MOST_LOST = 0.1  # of a period, to outages: a restart leaves no gap, a lost evening of a day does
+# The share of a period that outages may take: more than a restart, less than a day's evening.
+MAX_SHARE_LOST = 0.1
 
 # What is usual for a source is learned from its records on each side of the outage.
 NEARBY, NEARBY_RECORDS = timedelta(days=28), 1000
-MAIN_SHARE = 0.1  # of those records, for a source that a feed of many sources must have filled
-LEEWAY = 1.25  # a wait this much longer than the longest nearby is still no sign of a hole
+# The share of those records that makes a source a main one, whose records must fill the outage.
+MAIN_SHARE = 0.1
+LEEWAY = 1.25  # a wait up to this multiple of the longest nearby is still normal
 SHORT_WAIT, DAY = timedelta(hours=1), timedelta(days=1)
 
 _OF_SOURCE = "medium = %(medium)s AND source = coalesce(%(source)s, source)"
@@ -34,7 +36,7 @@ UNION ALL
 (SELECT source, time FROM ledger WHERE {_OF_SOURCE}
  AND time BETWEEN %(through)s AND %(through)s + %(nearby)s ORDER BY time LIMIT %(records)s)
 """
-_HOLES = f"""
+_LONG_WAITS = f"""
 SELECT since, until FROM (
     SELECT lag(time, 1, %(since)s) OVER (ORDER BY time) AS since, time AS until FROM (
         SELECT time FROM ledger WHERE {_OF_SOURCE} AND time > %(since)s AND time < %(through)s
@@ -52,22 +54,22 @@ class Outage:
 
 
 def unfilled_outages(db: Connection, medium: str, after: datetime = EVER) -> list[Outage]:
-    """What is still missing of the outages that ended after a time.
+    """The unfilled parts of the outages that ended after a time.
 
-    One with no stored record is missing whole. Of one with some, only the stretches are missing
-    in which its source was silent for longer than it is outside outages.
+    An outage with no stored record is wholly unfilled. Otherwise only those parts are in which its
+    source was silent for longer than is usual outside outages.
     """
     recorded = db.execute(_OUTAGES, [medium]).fetchall()
     return [
         Outage(one.source, since, NEVER if until == one.through and not one.until else until)
         for one in recorded
         if one.through > after
-        for since, until in _holes(db, medium, one, recorded)
+        for since, until in _unfilled_spans(db, medium, one, recorded)
     ]
 
 
-def touching(outages: Iterable[Outage], sides: Collection[Side]) -> list[Outage]:
-    """Those of any feed that could carry one of the sides."""
+def affecting(outages: Iterable[Outage], sides: Collection[Side]) -> list[Outage]:
+    """The outages of feeds that could carry one of the sides."""
     by_account = any(side.accounts or side.audience_of for side in sides)
     sources = {None, *(source for side in sides for source in side.sources)}
     return [one for one in outages if by_account or one.source in sources]
@@ -88,23 +90,23 @@ def share_lost(outages: Iterable[Outage], since: datetime, until: datetime) -> f
     return sum((end - start) / (until - since) for start, end in lost_spans(outages, since, until))
 
 
-def _holes(db: Connection, medium: str, outage: Any, recorded: list[Any]) -> list[Any]:
+def _unfilled_spans(db: Connection, medium: str, outage: Any, recorded: list[Any]) -> list[Any]:
     if not outage.has_records:
         return [(outage.since, outage.through)]
     given = {**outage._asdict(), "medium": medium, "nearby": NEARBY, "records": NEARBY_RECORDS}
     nearby = db.execute(_NEARBY, given).fetchall()
     counts = Counter(row.source for row in nearby)
     main = sorted(source for source in counts if counts[source] >= MAIN_SHARE * len(nearby))
-    holes = []
+    spans = []
     for source in main or [outage.source]:
         times = sorted(row.time for row in nearby if source in (None, row.source))
         usual = _longest_usual_wait(times, [o for o in recorded if o.source in (None, source)])
-        holes += db.execute(_HOLES, given | {"source": source, "usual": usual}).fetchall()
-    return holes
+        spans += db.execute(_LONG_WAITS, given | {"source": source, "usual": usual}).fetchall()
+    return spans
 
 
 def _longest_usual_wait(times: list[datetime], recorded: list[Any]) -> timedelta:
-    """A wait of over a day that dwarfs the others is a hole in the files, and is not usual."""
+    """The longest normal wait between records. An outlier of over a day means missing files."""
     near = [one for one in recorded if times and one.since < times[-1] and one.through > times[0]]
     waits = sorted(
         later - earlier

@@ -74,7 +74,7 @@ def count_unscored(db: Connection, before: date = date.max) -> int:
 
 
 def _stream(db: Connection, query: str, parameters: dict[str, Any]) -> Iterator[Any]:
-    """Needs a transaction."""
+    """Read through a server-side cursor, which needs a transaction."""
     with db.cursor("regard", binary=True, row_factory=tuple_row) as cursor:
         cursor.itersize = _ROWS_AT_ONCE
         yield from cursor.execute(query, parameters)

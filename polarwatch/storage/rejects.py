@@ -11,11 +11,11 @@ from polarwatch.records import InputError, Rejected
 from polarwatch.storage.database import Connection, scalar, writing
 from polarwatch.storage.tombstones import without_forgotten
 
-LIFETIME = timedelta(days=30)  # long enough to notice them, mend the cause and replay them
+LIFETIME = timedelta(days=30)  # long enough to notice them, fix the cause and replay them
 
 
 def insert_rejects(db: Connection, rejects: Sequence[Rejected]) -> None:
-    with writing(db):  # so that nobody is forgotten between the look and the write
+    with writing(db):  # so that `forget` cannot run between the check and the insert
         db.cursor().executemany(
             "INSERT INTO rejected_messages (origin, reason, content) VALUES (%s, %s, %s) "
             "ON CONFLICT DO NOTHING",
@@ -27,9 +27,9 @@ def insert_rejects(db: Connection, rejects: Sequence[Rejected]) -> None:
 
 
 def rejects_in_order(db: Connection, ids: Sequence[int] = ()) -> Iterator[Any]:
-    """Each one's id, time, origin, reason and content: of all, or of those with these ids."""
-    strays = "SELECT unnest(%s::numeric[]) EXCEPT SELECT id FROM rejected_messages"
-    if (unknown := scalar(db, strays, list(ids))) is not None:
+    """The rejects with these ids, or all of them, oldest first."""
+    unknown_ids = "SELECT unnest(%s::numeric[]) EXCEPT SELECT id FROM rejected_messages"
+    if (unknown := scalar(db, unknown_ids, list(ids))) is not None:
         raise InputError(f"No reject has the id {unknown}.")
     return db.cursor().stream(
         "SELECT id, time, origin, reason, content FROM rejected_messages "
@@ -70,7 +70,7 @@ def erase_rejects(db: Connection, ids: Sequence[int] = ()) -> None:
         db.execute("INSERT INTO rejected_messages OVERRIDING SYSTEM VALUE TABLE kept_rejects")
 
 
-MOST_EXCESS = 1000  # rejects; a burst of up to so many stops nothing
+MAX_EXCESS = 1000  # rejects; a burst of up to so many stops nothing
 REJECTS_PER_GOOD = 9  # that one good message makes up for, so only a share above 90% adds up
 
 
@@ -79,9 +79,9 @@ class TooManyRejects(InputError):
 
     def __init__(self, lane: str) -> None:
         super().__init__(
-            f"Nearly all of the last {MOST_EXCESS:,} messages in the {lane} lane were rejected, so "
+            f"Nearly all of the last {MAX_EXCESS:,} messages in the {lane} lane were rejected, so "
             "the rest are left in Kafka. `polarwatch rejects list` says why. If the cause is here, "
-            "such as a wrong clock, mend it, start again and run `polarwatch rejects replay`. If "
+            "such as a wrong clock, fix it, start again and run `polarwatch rejects replay`. If "
             "the messages are bad, `polarwatch rejects allow` lets workers read on past them."
         )
 
@@ -93,13 +93,15 @@ def count_rejects(db: Connection, lane: str, messages: int, rejects: int) -> Non
     """
     with db.transaction():
         if rejects:
-            db.execute("INSERT INTO reject_limits VALUES (%s) ON CONFLICT DO NOTHING", [lane])
+            db.execute(
+                "INSERT INTO reject_limits (lane) VALUES (%s) ON CONFLICT DO NOTHING", [lane]
+            )
         query = "SELECT * FROM reject_limits WHERE lane = %s FOR UPDATE"
         if not (row := db.execute(query, [lane]).fetchone()):
             return
         change = 0 if row.exempt else rejects - REJECTS_PER_GOOD * (messages - rejects)
         excess, exempt = max(0, row.excess + change), max(0, row.exempt - messages)
-        if reached := excess > MOST_EXCESS:
+        if reached := excess > MAX_EXCESS:
             excess = row.excess
         if excess or exempt or reached:
             db.execute(

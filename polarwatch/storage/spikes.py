@@ -1,4 +1,4 @@
-"""What the spike job reads and writes, besides alerts: marks, mentions and window tests."""
+"""What the spike job reads and writes, besides alerts: outages, mentions and window tests."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from polarwatch.storage.sums import VECTOR_TYPE
 from polarwatch.study import Study
 from polarwatch.subjects import Subject
 
+BACKFILL_IDLE = timedelta(minutes=1)  # many batches: a backfill has then left those days behind
 MENTION_KEY = ("series_id", "time", "source", "record_id", "ordinal")
 _MENTION_KEY = ", ".join(MENTION_KEY)
 _OF_SUBJECT = "(series_a, series_b, measure) = (%s, %s, %s)"
@@ -38,9 +39,8 @@ def changed_outages(
 ) -> set[date]:
     """Store a description of each day's outages from `first` on. Returns the days that changed."""
     query = "SELECT day, outages FROM tested_outages WHERE medium = %s AND day >= %s"
-    if changed := {
-        day for day, _ in set(db.execute(query, [medium, first])) ^ set(outages.items())
-    }:
+    stored = set(db.execute(query, [medium, first]))
+    if changed := {day for day, _ in stored ^ set(outages.items())}:
         db.execute("DELETE FROM tested_outages WHERE medium = %s", [medium])
         rows = ({"medium": medium, "day": day, "outages": text} for day, text in outages.items())
         insert_many(db, "tested_outages", rows)
@@ -77,14 +77,9 @@ def days_with_mentions_of(
 
 
 def is_being_backfilled(
-    db: Connection,
-    subject: MeasuredSubject,
-    first: date,
-    last: date,
-    began: datetime,
-    pause: timedelta,
+    db: Connection, subject: MeasuredSubject, first: date, last: date, began: datetime
 ) -> bool:
-    """Whether a backfill that `began` has added to these days lately, or still owes them regard."""
+    """Whether the backfill since `began` added to these days lately, or has yet to score them."""
     return bool(
         scalar(
             db,
@@ -92,7 +87,7 @@ def is_being_backfilled(
             "WHERE series_id IN (%s, %s) AND time >= %s AND time < %s AND backfilled > %s "
             "AND (backfilled > now() - %s OR %s AND model IS NULL) LIMIT 1",
             *(*subject.series, Period(Grain.DAY, first).since, Period(Grain.DAY, last).until),
-            *(began, pause, subject.measure == "regard"),
+            *(began, BACKFILL_IDLE, subject.measure == "regard"),
         )
     )
 

@@ -10,7 +10,7 @@ from psycopg.types.json import Jsonb
 from polarwatch.records import Passage
 from polarwatch.storage.database import Connection
 from polarwatch.storage.mentions import MODEL_INPUT
-from polarwatch.storage.rows import Row, insert
+from polarwatch.storage.rows import Row, insert, insert_many
 from polarwatch.storage.sealing import sealed_before
 
 # A fingerprint is a hash, so the lowest are a fair sample, and a stable one. Taking each once also
@@ -27,7 +27,7 @@ SELECT DISTINCT ON (source, record_id) * FROM (
 
 
 @dataclass(frozen=True)
-class Said:
+class SampledPassage:
     day: date
     unit: str
     passage: Passage
@@ -44,12 +44,15 @@ def series_sizes(db: Connection) -> list[Any]:
 
 def sample_passages(
     db: Connection, series_ids: Sequence[int], first_day: date, last_day: date, most: int
-) -> list[Said]:
+) -> list[SampledPassage]:
     """At most one passage from a record, none twice, and none from a sealed day."""
     rows = db.execute(
         _SAMPLE, [list(series_ids), max(first_day, sealed_before(db)), last_day, most]
     )
-    return [Said(row.time.date(), row.unit, Passage(row.input, row.start, row.end)) for row in rows]
+    return [
+        SampledPassage(row.time.date(), row.unit, Passage(row.input, row.start, row.end))
+        for row in rows
+    ]
 
 
 def stored_classifiers(db: Connection) -> list[Any]:
@@ -64,8 +67,7 @@ def save_classifier(db: Connection, row: Row, words: Iterable[Row], replaces: in
     with db.transaction():
         db.execute("DELETE FROM classifiers WHERE id = %s", [replaces])
         number = insert(db, "classifiers", {**row, "settings": Jsonb(row["settings"])}).id
-        for word in words:
-            insert(db, "classifier_words", {"classifier_id": number, **word})
+        insert_many(db, "classifier_words", ({"classifier_id": number, **word} for word in words))
 
 
 def read_classifiers(db: Connection) -> list[Any]:

@@ -6,7 +6,9 @@ from polarwatch.alerts import spikes
 from polarwatch.jobs import spikes as alerting
 from polarwatch.jobs.scores import SCORES
 from polarwatch.jobs.spikes import SPIKES
-from polarwatch.storage.jobs import has_rested
+from polarwatch.storage.jobs import cooldown_is_over
+
+pytestmark = pytest.mark.slow
 
 WEEK, DAY_S = range(7), 86400
 
@@ -54,7 +56,9 @@ def test_spike_that_a_backfill_brought_waits_for_its_end_however_long_ago_it_was
 
 
 @pytest.mark.parametrize(("began_days_ago", "announced"), [(4, True), (0, False)])
-def test_spike_is_news_if_it_was_when_the_backfill_began(newsroom, began_days_ago, announced):
+def test_spike_is_announced_if_it_was_recent_when_the_backfill_began(
+    newsroom, began_days_ago, announced
+):
     room = newsroom
     room.talk(range(3, 40), spiking=[3], a_day=8)
     room.sample(6 * DAY_S)  # and then no worker ran until the backfill
@@ -79,14 +83,14 @@ def test_live_days_are_tested_before_old_years_and_between_them(newsroom, monkey
     assert order == ["police", "climate", "police", "climate", "police"]
 
 
-def test_spikes_job_does_not_rest_longer_in_a_backfill(newsroom):
+def test_spikes_job_keeps_its_usual_cooldown_in_a_backfill(newsroom):
     newsroom.sample(backfill=(900, 800))
     newsroom.db.execute(
         "INSERT INTO job_runs (job, started, finished) SELECT unnest('{spikes, scores}'::text[]), "
         "now() - interval '1 hour', now() - interval '31 seconds'"
     )
-    rested = [
-        has_rested(newsroom.db, job.name, job.interval, is_urgent=job.is_urgent)
+    ready = [
+        cooldown_is_over(newsroom.db, job.name, job.interval, is_urgent=job.is_urgent)
         for job in (SPIKES, SCORES)
     ]
-    assert rested == [True, False]
+    assert ready == [True, False]

@@ -22,6 +22,8 @@ from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
 from polarwatch.subjects import Subject
 
+pytestmark = pytest.mark.slow
+
 WEEK = range(7)
 
 

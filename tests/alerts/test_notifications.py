@@ -7,12 +7,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from webhook import webhook
 
-from polarwatch.alerts.message import compose, inert
+from polarwatch.alerts.message import compose, sanitized
 from polarwatch.jobs import notify
 from polarwatch.jobs.notify import has_notifications, send_notifications, targets
 from polarwatch.records import InputError
 from polarwatch.storage.alerts import announce, insert_alert
 from polarwatch.storage.pseudonyms import pseudonyms
+
+pytestmark = pytest.mark.slow
 
 
 def test_each_target_gets_an_alert_once_and_one_that_failed_gets_it_later(
@@ -130,8 +132,8 @@ def test_a_private_account_is_not_named_even_by_its_pseudonym(newsroom):
 @given(st.text())
 @example("a\u202eb\x1b[2J\r\n<@U1>")
 def test_inert_text_is_one_printable_line_without_markup(text):
-    assert inert(text).isprintable()
-    assert not set(inert(text)) & set("@<>&*_~`[]\\")
+    assert sanitized(text).isprintable()
+    assert not set(sanitized(text)) & set("@<>&*_~`[]\\")
 
 
 def test_unknown_url_is_refused_without_being_shown(monkeypatch, caplog):

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from harness import record
 
 from polarwatch.alerts.operations import check_operations
@@ -10,6 +11,8 @@ from polarwatch.storage.settings import REGARD_MODEL, fix_identity
 from polarwatch.streams.health_check import HealthCheck
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Lane
+
+pytestmark = pytest.mark.slow
 
 
 def firing(room, **due_since):

@@ -15,6 +15,8 @@ from polarwatch.storage.stale import Input, mark_changed
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study
 
+pytestmark = pytest.mark.slow
+
 SIDES = {"left": {"sources": ["cnn", "msnbc"]}, "right": {"sources": ["foxnews"]}}
 STUDY = Study.model_validate({"topics": {"police": ["police"]}, "sides": {"*": SIDES}})
 LEANINGS = {"cnn": 0.4, "msnbc": -0.4, "foxnews": 0}

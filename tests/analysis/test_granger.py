@@ -109,7 +109,7 @@ def test_units_do_not_change_the_result(scale, offset):
 
 
 @pytest.mark.parametrize("gap", [None, float("nan"), "absent"])
-def test_periods_are_never_joined_across_a_gap(gap):
+def test_periods_are_never_joined_across_a_missing_period(gap):
     leader, follower = planted()
     gappy = series([*leader[:100], gap, *leader[101:]])
     gappy = {period: value for period, value in gappy.items() if value != "absent"}
@@ -150,7 +150,7 @@ def test_unfinished_period_is_left_out(today, last):
         (
             np.where(np.arange(132) % 40 == 39, np.nan, noise()[0]),
             noise()[1],
-            "needs 36 more months without a gap (has 12 of 48 in a row from 2020-01, after 3 gaps)",
+            "needs 36 more months in a row (has 12 of 48 from 2020-01, after 3 breaks)",
         ),
         ([0.0] * 132, noise()[1], "broadcast is constant"),
         (noise()[0], [0.1] * 132, "social is constant"),

@@ -12,7 +12,7 @@ from polarwatch.analysis.spikes import (
     REGARD,
     Estimate,
     Talk,
-    both_on_air,
+    both_sides_active,
     who_moved,
     window_tests,
 )
@@ -43,10 +43,10 @@ def moved(mentions, shift, *, sides=(True,), ages=range(7)):
 
 
 def by_window(mentions, measure=DIVERGENCE):
-    def talk_on(day):
+    def sums_on(day):
         return Talk.of(sorted(mentions.get((TODAY - day).days, []), key=lambda m: m[2]))
 
-    return {test.window_days: test for test in window_tests(measure, TODAY, talk_on, {})}
+    return {test.window_days: test for test in window_tests(measure, TODAY, sums_on, {})}
 
 
 def strongest(mentions, measure=DIVERGENCE):
@@ -146,5 +146,5 @@ def test_far_from_the_other_side_a_long_run_or_the_last_run_is_left_out(runs):
     lengths = [len(list(run)) for _, run in groupby(on_a)]
     equal, daily = Estimate(0, 0, 100, 100), 86400.0 * np.arange(len(on_a))
     kept = [0.5**n > 0.01 for n in lengths[:-1] for _ in range(n)] + [False] * lengths[-1]
-    assert list(both_on_air(on_a, daily, equal)) == kept
-    assert both_on_air(on_a, daily / 86400, equal).all() == (len(lengths) > 1)
+    assert list(both_sides_active(on_a, daily, equal)) == kept
+    assert both_sides_active(on_a, daily / 86400, equal).all() == (len(lengths) > 1)

@@ -30,6 +30,8 @@ from polarwatch.streams.kafka.rewind import rewind_if_restored
 from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import load_study
 
+pytestmark = pytest.mark.slow
+
 DEMO = Path(__file__).with_name("demo.zip")
 HELD = json.loads(DEMO.with_suffix(".json").read_text())
 BOOKKEEPING = {"settings", "stale_days", "stale_regard", "untested_days", "waiting_years"}
@@ -291,7 +293,7 @@ def test_records_stored_after_the_backup_come_back_from_kafka(
         assert found.query("SELECT * FROM settings WHERE name = 'restored'") == []
 
 
-def test_what_kafka_has_deleted_since_the_backup_shows_as_a_gap(broker, postgresql, new):
+def test_what_kafka_has_deleted_since_the_backup_shows_as_missed(broker, postgresql, new):
     (_, lost), (_, found) = new(postgresql), new(postgresql)
     migrate(lost)
     note_gaps(lost, broker.survey())
@@ -312,7 +314,7 @@ def test_what_kafka_has_deleted_since_the_backup_shows_as_a_gap(broker, postgres
         assert broker.lag(admin, Lane.LIVE) == 3
 
 
-def test_segments_joined_since_the_backup_are_no_gap(broker, postgresql, new):
+def test_segments_joined_since_the_backup_are_not_missed(broker, postgresql, new):
     (_, lost), (_, found) = new(postgresql), new(postgresql)
     migrate(lost)
     note_gaps(lost, broker.survey())

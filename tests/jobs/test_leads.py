@@ -23,6 +23,8 @@ from polarwatch.storage.mentions import store
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study, load_study
 
+pytestmark = pytest.mark.slow
+
 STUDY = load_study(keywords=["police", "tax"], sides=["cnn", "foxnews"])
 MONTHS = [Period(Grain.MONTH, date(2010 + n // 12, n % 12 + 1, 1)) for n in range(100)]
 LEADER, FOLLOWER = leader_and_follower(100, lag=3)
@@ -99,7 +101,7 @@ def test_an_idle_keyword_raises_the_p_value_of_the_other(one_db):
         ("chyron", None, [(0, 24)], 100),
     ],
 )
-def test_a_period_that_loses_a_tenth_to_outages_is_a_gap(one_db, medium, source, hours, periods):
+def test_a_period_that_loses_a_tenth_to_outages_is_missing(one_db, medium, source, hours, periods):
     days = [Period(Grain.DAY, date(2020, 1, 1) + timedelta(n)) for n in range(100)]
     plant(one_db, periods=days)
     for feed, span in enumerate(hours):
@@ -119,7 +121,7 @@ def test_a_period_that_loses_a_tenth_to_outages_is_a_gap(one_db, medium, source,
         (None, {"cnn": range(72)}, 77),
     ],
 )
-def test_an_outage_is_no_gap_once_files_have_filled_it(one_db, source, filled, periods):
+def test_an_outage_loses_no_period_once_files_have_filled_it(one_db, source, filled, periods):
     days = [Period(Grain.DAY, date(2020, 1, 1) + timedelta(n)) for n in range(100)]
     plant(one_db, periods=days)
     outage = [source, days[20].since, days[22].until]

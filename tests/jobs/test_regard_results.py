@@ -27,6 +27,8 @@ from polarwatch.storage.regard import Regard, store_regard, unscored
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
 
+pytestmark = pytest.mark.slow
+
 STUDY = load_study()
 START = datetime(2019, 12, 29, tzinfo=UTC)
 PLANTED = {"they": (-0.5, -0.5, 0), "us": (0.5, 0, -0.5), "police": (0, 0, 0)}

@@ -21,12 +21,14 @@ from polarwatch.inference.attribution import gradients, sides
 from polarwatch.inference.attribution.effort import Effort
 from polarwatch.jobs.leads import LEADS
 from polarwatch.jobs.runner import jobs_behind
-from polarwatch.jobs.words import WORDS, differs, is_outgrown, refresh_words
+from polarwatch.jobs.words import WORDS, differs, needs_training, refresh_words
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.studies import adopt_study
 from polarwatch.storage.words import sample_passages
 from polarwatch.study import load_study
+
+pytestmark = pytest.mark.slow
 
 STUDY = load_study(keywords=["police", "tax"], sides=["cnn", "foxnews"])
 EFFORT = Effort(epochs=0)
@@ -97,11 +99,11 @@ def test_the_job_starts_rarely_and_keeps_what_it_finished(one_db, monkeypatch):
     models = iter([tiny_bert()])
     monkeypatch.setattr(sides, "masked_word_bert", lambda: next(models, None) or sys.exit())
     with pytest.raises(SystemExit):
-        refresh_words(one_db, EFFORT, is_outgrown)
+        refresh_words(one_db, EFFORT, needs_training)
     lists = "SELECT id, topic, reason FROM polarwatch.word_classifiers ORDER BY id"
     assert one_db.execute(lists).fetchall() == [(1, "police", None)]
     monkeypatch.setattr(sides, "masked_word_bert", tiny_bert)
-    refresh_words(one_db, EFFORT, is_outgrown)
+    refresh_words(one_db, EFFORT, needs_training)
     assert one_db.execute(lists).fetchall() == [
         (1, "police", None),
         (2, "tax", "the classifier does not beat chance"),

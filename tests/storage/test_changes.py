@@ -29,6 +29,8 @@ from polarwatch.streams.agents.scheduler import CpuScheduler
 from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import Study
 
+pytestmark = pytest.mark.slow
+
 START = datetime(2019, 6, 29, tzinfo=UTC)
 
 
@@ -38,7 +40,7 @@ def study(keywords=("police",), sides=("cnn", "foxnews"), rule="sources", **more
 
 
 def talk(count=24):
-    """Over the turn of a month, with repeats."""
+    """Across the end of a month, with repeats."""
     return [
         record(
             f"they told us of police and taxes and cops {n % 15}",
@@ -260,7 +262,7 @@ def test_real_encoder_takes_over_from_stored_text(keeper):
 
 
 @pytest.mark.parametrize(("job", "view"), [(SCORES, "scores"), (REGARD, "regard_gaps")])
-def test_unasked_job_lets_a_year_rest_but_export_does_not(keeper, job, view):
+def test_scheduled_job_defers_a_year_but_export_does_not(keeper, job, view):
     def counts(number):
         keeper.put([post(number, "a")])
         keeper.db.execute("DELETE FROM job_runs")

@@ -19,6 +19,8 @@ from polarwatch.storage.database import (
 from polarwatch.storage.health import read_health
 from polarwatch.storage.lag import BACKFILL, save_sample
 
+pytestmark = pytest.mark.slow
+
 
 def test_workers_may_migrate_at_the_same_time(database_url):
     def start(_):
@@ -79,7 +81,7 @@ def test_session_leaves_a_connection_that_failed_but_looks_open(database_url):
         assert session.run(work) == 7
 
 
-def test_job_runs_on_one_worker_and_then_rests(db, database_url):
+def test_job_runs_on_one_worker_and_then_cools_down(db, database_url):
     runs = []
 
     def work(_):
@@ -121,7 +123,7 @@ def test_killed_job_is_soon_tried_again_even_in_a_backfill(db):
 @pytest.mark.parametrize(
     ("interval_s", "ran_s", "rest_s"), [(10, 1, 30), (10, 8, 80), (10, 3600, 300), (0, 1, 3)]
 )
-def test_jobs_rest_longer_in_a_backfill_unless_they_are_urgent(db, interval_s, ran_s, rest_s):
+def test_jobs_cool_down_longer_in_a_backfill_unless_they_are_urgent(db, interval_s, ran_s, rest_s):
     job = Job("test", timedelta(seconds=interval_s), lambda _: True, lambda _: None)
 
     def is_due(rested_s, waiting):

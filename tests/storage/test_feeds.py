@@ -1,7 +1,11 @@
 from datetime import timedelta
 
+import pytest
+
 from polarwatch.storage.database import scalar
 from polarwatch.storage.feeds import feed_statuses, register_feed, retire_feed, save_progress
+
+pytestmark = pytest.mark.slow
 
 MINUTE = timedelta(minutes=1)
 

@@ -1,6 +1,10 @@
 from datetime import UTC, datetime
 
+import pytest
+
 from polarwatch.storage.offsets import Partition, Stretch, note_gaps, note_read
+
+pytestmark = pytest.mark.slow
 
 
 def at(minute):
@@ -20,7 +24,7 @@ def gaps(db):
     return db.execute(f"SELECT {columns} FROM polarwatch.gaps ORDER BY 1").fetchall()
 
 
-def test_gap_is_entered_once_between_the_times_around_it_and_closes_if_read_after_all(db):
+def test_missed_messages_are_recorded_once_with_their_times_and_cleared_if_read_later(db):
     resume_at(db, 0)
     assert read(db, 0, 10)
     assert read(db, 5, 8)  # a replay
@@ -44,7 +48,7 @@ def test_gap_is_entered_once_between_the_times_around_it_and_closes_if_read_afte
     assert gaps(db) == []
 
 
-def test_offsets_that_held_no_message_are_no_gap_and_a_new_kafka_topic_starts_afresh(db):
+def test_offsets_that_held_no_message_are_not_missed_and_a_new_kafka_topic_starts_anew(db):
     resume_at(db, 0)
     assert read(db, 0, 10)
     assert read(db, 11, 50, skip=True)

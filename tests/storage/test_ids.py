@@ -12,6 +12,8 @@ from polarwatch.ingest.posts import bluesky_records, twitter_records
 from polarwatch.records import Rejected
 from polarwatch.study import load_study
 
+pytestmark = pytest.mark.slow
+
 CASES = Path(__file__).parents[1] / "cases"
 NOON = datetime(2019, 6, 3, 12, tzinfo=UTC)
 

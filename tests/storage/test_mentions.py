@@ -19,6 +19,8 @@ from polarwatch.storage.scores import read_scores
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
 
+pytestmark = pytest.mark.slow
+
 STUDY = load_study()
 START = datetime(2019, 6, 28, tzinfo=UTC)
 

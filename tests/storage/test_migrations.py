@@ -1,8 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from harness import wait_for
 
 from polarwatch.storage.database import connect, known_migrations, migrate, scalar, writing
+
+pytestmark = pytest.mark.slow
 
 WAITING = """
 SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database

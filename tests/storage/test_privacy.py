@@ -12,6 +12,8 @@ from polarwatch.storage.pseudonyms import Pseudonyms
 from polarwatch.storage.rejects import insert_rejects
 from polarwatch.study import Public
 
+pytestmark = pytest.mark.slow
+
 LINK = "https://example.org/status"
 
 

@@ -17,6 +17,8 @@ from polarwatch.storage.rejects import (
     stopped_lanes,
 )
 
+pytestmark = pytest.mark.slow
+
 KEPT = "SELECT id, time, origin, reason, content FROM rejected_messages ORDER BY id"
 
 

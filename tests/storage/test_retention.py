@@ -18,6 +18,8 @@ from polarwatch.storage.studies import adopt_study
 from polarwatch.storage.words import sample_passages
 from polarwatch.study import load_study
 
+pytestmark = pytest.mark.slow
+
 STUDY = load_study(keywords=["police"], sides=["cnn", "foxnews"])
 CUT = date(2019, 8, 1)  # a Thursday, so a week straddles it, as do a year and 29 rolling windows
 VIEWS = "scores", *(f"regard_{x}" for x in ("gaps", "rates", "patterns", "targets", "pairs"))

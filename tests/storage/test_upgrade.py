@@ -15,6 +15,8 @@ from polarwatch.storage.regard import store_regard, unscored
 from polarwatch.storage.sums import add_to_sums
 from polarwatch.study import load_study
 
+pytestmark = pytest.mark.slow
+
 START = datetime(2020, 1, 1, tzinfo=UTC)
 CASES = Path(__file__).parents[1] / "cases"
 
