@@ -222,9 +222,8 @@ def who_moved(measure: Measure, window: Talk, baseline: Talk) -> tuple[bool, boo
     before, direction = measure.value(old_a, old_b), np.sign(measure.value(a, b))
     by_a = max(0, direction * (measure.value(a, old_b) - before))
     by_b = max(0, direction * (measure.value(old_a, b) - before))
-    return bool(by_b <= MAIN_MOVER_SHARE * (by_a + by_b)), bool(
-        by_a <= MAIN_MOVER_SHARE * (by_a + by_b)
-    )
+    most = MAIN_MOVER_SHARE * (by_a + by_b)
+    return bool(by_b <= most), bool(by_a <= most)
 
 
 def axis(window: Talk) -> Floats:

@@ -35,7 +35,7 @@ def register_feed(
 ) -> str | None:
     """Start tracking a feed, if it is new, and return its cursor.
 
-    It counts as silent after `patience` without contact, or `longest_quiet` without a message.
+    It is down once its coverage is `patience` behind, and silent `longest_quiet` after a message.
     """
     cursor: str | None = scalar(
         db,
