@@ -1,4 +1,4 @@
-"""Where polarwatch keeps things, and how the cache is filled."""
+"""Writing private files, and filling the cache."""
 
 import os
 import shutil
@@ -6,18 +6,9 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
-
-def home_folder() -> Path:
-    """The user's data, which cannot be fetched again."""
-    return Path(os.environ.get("POLARWATCH_HOME") or platformdirs.user_data_dir("polarwatch"))
-
-
-def cache_folder() -> Path:
-    """Downloads and compiled models, which can."""
-    return Path(os.environ.get("POLARWATCH_CACHE") or platformdirs.user_cache_dir("polarwatch"))
+from polarwatch.settings import read_settings
 
 
 def write_private(file: Path, text: str) -> None:
@@ -35,7 +26,7 @@ def cached(name: str, build: Callable[[Path], object]) -> Path:
 
     Other processes wait their turn. What an interrupted build left behind is thrown away.
     """
-    folder = cache_folder().absolute() / name
+    folder = read_settings().cache.absolute() / name
     finished = folder / ".finished"
     if not finished.exists():
         with FileLock(f"{folder}.lock"):

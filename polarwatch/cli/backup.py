@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polarwatch.cli.options import DatabaseOption
-from polarwatch.folders import home_folder
 from polarwatch.records import InputError
 from polarwatch.services.running import announced, claim_home
+from polarwatch.settings import read_settings
 
 if TYPE_CHECKING:
     from polarwatch.storage.database import Connection
@@ -27,10 +27,10 @@ def backup(
     from polarwatch.storage.backup import write_backup
 
     _require_new(file)
-    if not (database or announced() or (home_folder() / "services").exists()):
+    home = read_settings().home
+    if not (database or announced() or (home / "services").exists()):
         raise InputError(
-            f"polarwatch has stored nothing in {home_folder()}. Set POLARWATCH_HOME, or pass "
-            "--database."
+            f"polarwatch has stored nothing in {home}. Set POLARWATCH_HOME, or pass --database."
         )
     with any_database(database) as db:
         try:

@@ -19,6 +19,7 @@ from polarwatch.cli.options import (
     find_database,
 )
 from polarwatch.records import InputError
+from polarwatch.settings import read_settings
 from polarwatch.study import Study, load_study
 
 if TYPE_CHECKING:
@@ -138,8 +139,7 @@ def _network_feed(name: FeedName, url: str | None, study: Study, tag: str) -> "F
             )
         return jetstream.Jetstream(url)
     if name is FeedName.X:
-        token = os.environ.get(x.TOKEN_VARIABLE, "").strip()
-        return x.FilteredStream(token, study, tag, _checked(url, "http") or x.URL)
+        return x.FilteredStream(read_settings().x_token, study, tag, _checked(url, "http") or x.URL)
     return third_eye.ThirdEye(_checked(url, "http") or third_eye.URL)
 
 

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from polarwatch.folders import home_folder, write_private
+from polarwatch.folders import write_private
 from polarwatch.records import InputError
 from polarwatch.services.loopback import LOOPBACK
+from polarwatch.settings import read_settings
 
 
 @contextmanager
 def claim_home() -> Iterator[Path]:
     """Hold the data folder for one `up`. The claim ends with the process, however that ends."""
-    home = home_folder().absolute()
+    home = read_settings().home.absolute()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         claim = FileLock(home / "up.lock").acquire(timeout=1)
@@ -40,7 +41,7 @@ def announce(home: Path, **addresses: str) -> None:
 
 def announced() -> dict[str, str]:
     """The addresses that a running `up` has given out; none if there is no such process."""
-    home = home_folder()
+    home = read_settings().home
     try:
         addresses: dict[str, str] = json.loads((home / "running.json").read_text())
         with FileLock(home / "up.lock", timeout=0):

@@ -1,17 +1,18 @@
 """The demo's feed: synthetic history, and then a synthetic record every so often."""
 
-import os
 import time
 from datetime import UTC, datetime
 
 from polarwatch.ingest import synthetic
+from polarwatch.settings import read_settings
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Broker, Lane
 
 PAUSE_S = 1
 
 if __name__ == "__main__":
-    broker = Broker(os.environ["POLARWATCH_BROKER"], os.environ["POLARWATCH_NAMESPACE"])
+    settings = read_settings()
+    broker = Broker(settings.require("broker"), settings.require("namespace"))
     with Producer(broker, Lane.BACKFILL) as backfill:
         for record in synthetic.history(datetime.now(UTC)):
             backfill.send(record)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any, Self
 from polarwatch.records import InputError
 from polarwatch.services.kafka import USER, read_password
 from polarwatch.services.running import announced_with
+from polarwatch.settings import read_settings
 
 PREFIX = "POLARWATCH_KAFKA_"
 NAMES = ("TLS", "CA", "CERTIFICATE", "KEY", "USER", "PASSWORD", "MECHANISM")
@@ -38,11 +38,7 @@ class Security:
     @classmethod
     def from_environment(cls) -> Self:
         """Any of the variables turns TLS on, so that no password goes in the clear unasked."""
-        given = {
-            name.removeprefix(PREFIX): value
-            for name, value in os.environ.items()
-            if name.startswith(PREFIX) and value
-        }
+        given = read_settings().kafka
         if unknown := given.keys() - NAMES:
             raise InputError(f"{PREFIX}{min(unknown)} is not one of {', '.join(NAMES)}.")
         for name, needed in ("USER", "PASSWORD"), ("PASSWORD", "USER"), ("KEY", "CERTIFICATE"):
