@@ -35,11 +35,17 @@ class Child:
     stop_signal: signal.Signals = signal.SIGTERM
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     cwd: Path | None = None
+    suspend_status: int | None = None  # the exit status with which it asks not to be restarted
     process: subprocess.Popen[bytes] | None = None
 
     @property
     def running(self) -> bool:
         return self.process is not None and self.process.poll() is None
+
+    @property
+    def suspended(self) -> bool:
+        status = self.process.poll() if self.process else None
+        return status is not None and status == self.suspend_status
 
     def start(self) -> None:
         """Start it once its last run is over. This does not `wait_until_ready`."""
