@@ -8,32 +8,15 @@ import typer
 from polarwatch.cli.logs import start_logging
 from polarwatch.records import InputError
 
-COMMANDS: list[str] = [
-    "demo",
-    "up",
-    "worker",
-    "status",
-    "ingest",
-    "follow",
-    "read",
-    "regard",
-    "train",
-    "evaluate",
-    "analyze",
-    "export",
-    "report",
-    "backtest",
-    "granger",
-    "grafana",
-    "rejects",
-    "check",
-    "reembed",
-    "rescore",
-    "forget",
-    "retain",
-    "backup",
-    "restore",
-]
+COMMANDS = {  # by their heading in --help
+    "Run the monitor": ["demo", "up", "worker", "status"],
+    "Add data": ["ingest", "follow"],
+    "Get results": ["export", "report", "backtest", "grafana"],
+    "Analyze files without a monitor": ["analyze", "read", "granger"],
+    "Use the regard model": ["regard", "train", "evaluate"],
+    "Maintain the database": ["backup", "restore", "check", "reembed", "rescore", "rejects"],
+    "Remove data": ["forget", "retain"],
+}
 
 app = typer.Typer(
     help="Watch two sides come to use the same words with different meanings.",
@@ -41,12 +24,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _name in COMMANDS:
-    _command = getattr(import_module(f"{__name__}.{_name}"), _name)
-    if isinstance(_command, typer.Typer):
-        app.add_typer(_command, name=_name)
-    else:
-        app.command()(_command)
+for _heading, _names in COMMANDS.items():
+    for _name in _names:
+        _command = getattr(import_module(f"{__name__}.{_name}"), _name)
+        if isinstance(_command, typer.Typer):
+            app.add_typer(_command, name=_name, rich_help_panel=_heading)
+        else:
+            app.command(rich_help_panel=_heading)(_command)
 
 
 def main() -> None:
