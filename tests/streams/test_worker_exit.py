@@ -1,21 +1,32 @@
-from unittest.mock import MagicMock
+import os
+import subprocess
+import sys
+from pathlib import Path
 
-from polarwatch.inference.backends import Backend
-from polarwatch.streams import worker
-from polarwatch.study import load_study
+# The fault suite's worker, which loads no model. One lane fails once its Kafka thread is running.
+WORKER = """
+import runpy, faust
 
+start = faust.App.start
 
-def test_app_that_cannot_start_gives_an_exit_status_and_no_exception(monkeypatch, caplog):
-    """Only a status reaches os._exit, without which the other apps' threads keep it alive."""
-
-    async def serve(*_):
+async def start_and_fail(app):
+    await start(app)
+    if app.conf.id.endswith(".segments"):
         raise ConnectionError("the broker has gone")
 
-    for name in (
-        *("connect", "migrate", "adopt_encoder", "adopt_study", "rewind_if_restored"),
-        *("note_gaps", "Producer", "SegmentHandler", "PauseTimer"),
-    ):
-        monkeypatch.setattr(worker, name, MagicMock())
-    monkeypatch.setattr(worker, "_serve", serve)
-    assert worker.run_worker(MagicMock(), "", load_study(), Backend.TORCH, regard=False) == 1
-    assert "the broker has gone" in caplog.text
+faust.App.start = start_and_fail
+runpy.run_module("faults.worker", run_name="__main__")
+"""
+
+
+def test_worker_exits_when_a_lane_cannot_start_though_fausts_threads_still_run(one_monitor):
+    done = subprocess.run(
+        [sys.executable, "-c", WORKER, "worker", "--metrics", "127.0.0.1:0"],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | one_monitor.environment | {"FAULTS_MUTATION": ""},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert done.returncode == 1
+    assert "The worker failed: ConnectionError('the broker has gone')" in done.stderr
