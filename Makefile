@@ -2,12 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPOSE := docker compose -f docker/compose.yaml
 
-.PHONY: install demo test lint bench faults soak lock docker-up docker-demo docker-gpu docker-down
+.PHONY: install demo quick test lint bench faults soak lock docker-up docker-demo docker-gpu docker-down
 
 install: .venv/installed
 
 demo: install
 	$(BIN)/polarwatch demo
+
+# The tests that are not marked slow, on plain PostgreSQL.
+quick: install
+	POLARWATCH_TEST_TIMESCALE= $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

@@ -22,6 +22,28 @@ from polarwatch.streams.kafka.topics import Broker
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+# Every monitor uses `kafka`. The last four are the real models, in tests/inference.
+SLOW_FIXTURES = {
+    "kafka",
+    "timescaledb",
+    "data",
+    "encoder",
+    "scorer",
+    "exact_vectors",
+    "exact_spans",
+}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects by mark
+def pytest_collection_modifyitems(items):
+    """Mark a test as slow if it uses a slow fixture, directly or through another fixture."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        # Fixtures such as `database_url` take the name of a server's fixture as their parameter.
+        on_timescaledb = any(isinstance(one, str) and one == "timescaledb" for one in parameters)
+        if on_timescaledb or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -77,7 +99,7 @@ def timescaledb():
 
 @pytest.fixture(params=["postgresql", "timescaledb"])
 def database_url(request):
-    """An empty database of each kind in turn."""
+    """An empty database of each kind."""
     with new_database(request.getfixturevalue(request.param)) as url:
         yield url
 
@@ -92,7 +114,7 @@ def one_database_url(request):
 
 @pytest.fixture
 def db(request, database_url):
-    """A connection to a migrated database of each kind in turn."""
+    """A connection to a migrated database of each kind."""
     with connect(database_url) as connection:
         migrate(connection)
         assert bool(timescale_version(connection)) == ("timescaledb" in request.node.callspec.id)
@@ -114,7 +136,7 @@ def broker(kafka, monkeypatch):
 
 @pytest.fixture
 def monitor(broker, database_url, tmp_path):
-    """The command line, on each kind of database in turn."""
+    """The command line, on each kind of database."""
     with Monitor(broker, database_url, tmp_path) as monitor:
         yield monitor
 

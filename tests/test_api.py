@@ -17,12 +17,14 @@ RECORDS = [
 ]
 
 
+@pytest.mark.slow
 def test_examples_in_the_manual_hold():
     page = Path(__file__).parents[1] / "docs/python.md"
     failed, tried = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert (failed, tried > 10) == (0, True)
 
 
+@pytest.mark.slow
 def test_records_in_any_form_give_the_scores_of_the_command(tmp_path):
     path = write_records(tmp_path / "talk.jsonl", RECORDS)
     [expected] = json.loads(command("analyze", path, "--period=year", "--format=json").stdout)
@@ -46,6 +48,7 @@ def test_bad_record_is_reported_and_an_unreadable_file_is_raised(tmp_path, capsy
         polarwatch.analyze([{"body": "police"}])
 
 
+@pytest.mark.slow
 def test_regard_gives_the_spans_of_the_command():
     text = "Thugs beat the nurses."
     expected = json.loads(command("regard", input=json.dumps({"text": text})).stdout)["spans"]

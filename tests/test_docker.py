@@ -16,6 +16,8 @@ from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.health import beat
 from polarwatch.study import load_study
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 DEMO = "-f", "docker/compose.demo.yaml"
 

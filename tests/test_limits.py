@@ -6,10 +6,13 @@ import resource
 import subprocess
 
 import psutil
+import pytest
 from harness import POLARWATCH, polarwatch, record
 
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Lane
+
+pytestmark = pytest.mark.slow
 
 MEMORY = 400 * 2**20  # less than the largest inputs, so these cannot be held whole
 CPU_S = 20  # ten times what any case needs; one that grows with the square needs far more

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from harness import record, write_records
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[1]
 UV = Path(sys.executable).with_name("uv")
 

@@ -15,6 +15,8 @@ from harness import POLARWATCH, polarwatch, record, wait_for, write_records
 
 from polarwatch.services.running import announced
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):

@@ -83,6 +83,7 @@ def test_bad_option_is_named(posts, option):
     assert str(run(posts, option, "nonsense").exception).startswith(option)
 
 
+@pytest.mark.slow
 def test_progress_goes_to_a_terminal_and_records_to_the_pipe(posts):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "polarwatch", "read", posts]

@@ -1,5 +1,8 @@
+import pytest
 from faults.kinds import KINDS
 from faults.suite import run_suite
+
+pytestmark = pytest.mark.slow
 
 
 def test_each_record_counts_once_through_every_kind_of_fault(tmp_path):

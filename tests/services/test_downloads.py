@@ -10,6 +10,8 @@ import pytest
 
 from polarwatch.services.downloads import java, kafka_classpath, postgresql_programs
 
+pytestmark = pytest.mark.slow
+
 FETCH = """
 import sys
 from polarwatch.records import InputError

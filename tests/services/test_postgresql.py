@@ -12,6 +12,8 @@ from polarwatch.services.postgresql import _not_as_root, private_postgresql
 from polarwatch.storage import database
 from polarwatch.storage.database import DatabaseUnreachable, Session, connect, scalar
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def private(tmp_path_factory):

@@ -9,6 +9,8 @@ from polarwatch.records import InputError
 from polarwatch.services import process
 from polarwatch.services.process import Child
 
+pytestmark = pytest.mark.slow
+
 SLOW_TO_STOP = "trap 'sleep 1; echo stopped; exit' TERM; echo started; while :; do sleep 0.1; done"
 PARENT = """
 import pathlib, sys
