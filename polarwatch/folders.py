@@ -12,7 +12,7 @@ from polarwatch.settings import read_settings
 
 
 def write_private(file: Path, text: str) -> None:
-    """Replace a file at once with one that no other user can ever have opened."""
+    """Replace a file atomically. The new file is never readable by other users."""
     descriptor, unfinished = tempfile.mkstemp(prefix=f".{file.name}.", dir=file.parent)
     with os.fdopen(descriptor, "w") as output:
         output.write(text)
@@ -24,7 +24,7 @@ def write_private(file: Path, text: str) -> None:
 def cached(name: str, build: Callable[[Path], object]) -> Path:
     """The cache's folder of this name, filled by `build` unless an earlier call finished it.
 
-    Other processes wait their turn. What an interrupted build left behind is thrown away.
+    Other processes wait for the build. What an interrupted build left behind is deleted.
     """
     folder = read_settings().cache.absolute() / name
     finished = folder / ".finished"

@@ -29,7 +29,7 @@ def analyze(
     backend: BackendOption = Backend.AUTO,
     raw: Annotated[bool, typer.Option("--raw", help="Clean nothing, and keep repeats.")] = False,
 ) -> None:
-    """Score files, with no services."""
+    """Score how differently two sides use each keyword in files."""
     from polarwatch.api import score_matched
     from polarwatch.results import Score
 

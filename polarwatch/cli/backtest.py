@@ -7,12 +7,12 @@ from polarwatch.cli.options import DatabaseOption, find_database
 from polarwatch.cli.output import Format, FormatOption, print_rows
 from polarwatch.records import InputError
 
-SENSITIVITIES = (0.25, 4)  # beyond these, nothing or every other week is an alert
+SENSITIVITIES = (0.25, 4)  # below this range nothing alerts; above it, every other week does
 
 
 def backtest(
     sensitivity: Annotated[
-        float, typer.Option(help="1 is the monitor's own. At 2, half the rise is enough.")
+        float, typer.Option(help="The monitor uses 1. At 2, half the rise raises an alert.")
     ] = 1,
     keyword: Annotated[
         list[str] | None, typer.Option(help="Show only this keyword of the study. Repeatable.")

@@ -34,7 +34,7 @@ def backup(
         )
     with any_database(database) as db:
         try:
-            # Only its owner can read it, and it gets its name once it is whole and on the disk.
+            # Write a private temporary file, and rename it once it is complete and synced.
             with tempfile.TemporaryDirectory(prefix=f".{file.name:.40}.", dir=file.parent) as work:
                 (unfinished := Path(work, "unfinished")).touch(mode=0o600)
                 with unfinished.open("wb") as output:
@@ -55,7 +55,7 @@ def _require_new(file: Path) -> None:
 
 @contextmanager
 def any_database(url: str | None) -> Iterator["Connection"]:
-    """The given database, or else the running monitor's, or else the data folder's own."""
+    """The given database, or else the running monitor's, or else start the private one."""
     import psycopg
 
     from polarwatch.services.postgresql import private_postgresql

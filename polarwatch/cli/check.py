@@ -9,12 +9,12 @@ from polarwatch.cli.output import Format, FormatOption, print_rows
 
 def check(
     rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Make what is wrong anew from the mentions.")
+        bool, typer.Option("--rebuild", help="Rebuild faulty series from their mentions.")
     ] = False,
     form: FormatOption = Format.TABLE,
     database: DatabaseOption = None,
 ) -> None:
-    """Compare the accumulators, repeat flags and ledger with the stored mentions."""
+    """Check the sums, repeat flags and ledger against the stored mentions."""
     from polarwatch.storage import audit
     from polarwatch.storage.database import open_database
 

@@ -7,7 +7,7 @@ from polarwatch.inference.backends import Backend
 def demo(
     backend: BackendOption = Backend.AUTO, regard: RegardOption = True, port: PortOption = 0
 ) -> None:
-    """Run the monitor on a synthetic feed, apart from any real data."""
+    """Run the monitor on a synthetic feed, separately from any real data."""
     from polarwatch.cli.monitor import run_monitor
     from polarwatch.ingest.synthetic import STUDY
 

@@ -68,9 +68,9 @@ def export(
             run_now(db, job)
         if backlog.warning:
             log.warning("%s", backlog.warning)
-        kept_by = grain if view.is_series else period
+        row_grain = grain if view.is_series else period
         if provenance:
-            asked = {"table": view.name, "period": kept_by, "quotes": not no_quotes}
+            asked = {"table": view.name, "period": row_grain, "quotes": not no_quotes}
             fields = asked | asdict(read_provenance(db))
             text = json.dumps(fields, indent=2, default=datetime.isoformat)
             PROVENANCE.write(provenance, text + "\n")
@@ -80,13 +80,13 @@ def export(
         if REGARD in jobs and (waiting := count_unscored(db)):
             log.warning("Mentions left out, as no worker has scored their regard yet: %d", waiting)
         columns = unquoted_columns(view) if no_quotes else list(view.columns)
-        rows = (dict(zip(view.columns, row, strict=True)) for row in read_view(db, view, kept_by))
+        rows = (dict(zip(view.columns, row, strict=True)) for row in read_view(db, view, row_grain))
         shown = (row for row in rows if not no_quotes or is_shareable(row))
         print_rows(columns, ([_plain(row[name], form) for name in columns] for row in shown), form)
 
 
 def _plain(value: object, form: Format) -> object:
-    """A database's value as other programs read it, rather than as Python writes it."""
+    """Convert a database value to a form that other programs can parse."""
     match value:
         case Decimal():
             return int(value) if value == value.to_integral() else float(value)

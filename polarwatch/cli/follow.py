@@ -37,22 +37,24 @@ class FeedName(StrEnum):
 
 
 def follow(
-    feed: Annotated[FeedName, typer.Argument(help="x needs POLARWATCH_X_TOKEN.")],
+    feed: Annotated[FeedName, typer.Argument(help="The feed. x needs POLARWATCH_X_TOKEN.")],
     path: Annotated[
         Path | None, typer.Argument(help="A growing SRT or WebVTT file, instead of standard input.")
     ] = None,
     source: Annotated[str | None, typer.Option(help="The channel of the captions.")] = None,
-    show: Annotated[str | None, typer.Option(help="Their programme.")] = None,
+    show: Annotated[str | None, typer.Option(help="The show that the captions are from.")] = None,
     start: Annotated[
         str | None,
         typer.Option(
-            help="When their clock read zero. Without it, a pipe is taken to be live.",
+            help="The time of caption offset 0:00. Without it, a pipe counts as live.",
             metavar="TIME",
         ),
     ] = None,
     url: Annotated[
         str | None,
-        typer.Option(help="Another address for a network feed.", envvar="POLARWATCH_FEED_URL"),
+        typer.Option(
+            help="Connect here instead of the feed's usual URL.", envvar="POLARWATCH_FEED_URL"
+        ),
     ] = None,
     retire: Annotated[
         bool, typer.Option("--retire", help="Stop expecting this feed, and end its outage.")
@@ -80,7 +82,9 @@ def follow(
             return
         study = stored_study(db) or load_study()
     if study.synthetic:
-        raise InputError("This monitor is the demo's. Follow real feeds with `polarwatch up`.")
+        raise InputError(
+            "This monitor is running the demo. Follow real feeds with `polarwatch up`."
+        )
     kafka = find_broker(broker, namespace)
     if station:
         chosen = _captions(station, path, study)
@@ -123,7 +127,7 @@ def _captions(station: "Station", path: Path | None, study: Study) -> "Feed":
     if not station.start and (path or stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)):
         raise InputError("A file's cues have no date. Pass --start, as 2019-06-03T21:00Z.")
     if not any(station.source in side.sources for side in study.sides_in("broadcast").values()):
-        log.warning("The study puts %r on no side, so nothing of it will count.", station.source)
+        log.warning("The study puts %r on no side, so its captions will not count.", station.source)
     return CaptionFile(station, path) if path else CaptionPipe(station, sys.stdin.fileno())
 
 
@@ -152,4 +156,4 @@ def _checked(url: str | None, scheme: str) -> str | None:
         parts = httpx.URL(url)
         if parts.scheme in (scheme, f"{scheme}s") and parts.host and (parts.port or 0) < 2**16:
             return url
-    raise InputError(f"--url: this feed's address reads {scheme}s://host/path.")
+    raise InputError(f"--url: this feed's address must look like {scheme}s://host/path.")

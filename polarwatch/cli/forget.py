@@ -16,10 +16,10 @@ def forget(
     post: Annotated[
         list[str] | None, typer.Option(help="A record's id. Repeatable.", metavar="ID")
     ] = None,
-    medium: Annotated[str, typer.Option(help="That of --post.")] = SOCIAL,
+    medium: Annotated[str, typer.Option(help="The medium of --post.")] = SOCIAL,
     database: DatabaseOption = None,
 ) -> None:
-    """Remove an account or a post for good. No replay brings it back."""
+    """Remove an account or a post permanently. A replay cannot bring it back."""
     from polarwatch.storage import forgetting
     from polarwatch.storage.database import open_database
 

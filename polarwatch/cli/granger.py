@@ -13,7 +13,7 @@ from polarwatch.records import InputError, printable
 if TYPE_CHECKING:
     from polarwatch.analysis.granger import LeadLag
 
-LONGEST_LAG = 60  # five years of months; the work grows with the cube of it
+MAX_LAG = 60  # five years of months; the work grows with the cube of the lag
 
 
 def granger(
@@ -21,7 +21,7 @@ def granger(
     b: Annotated[Path, typer.Argument(help="Another, with periods of the same length.")],
     output: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
     max_lag: Annotated[
-        int, typer.Option(min=1, max=LONGEST_LAG, help="Fewer lags need fewer periods.")
+        int, typer.Option(min=1, max=MAX_LAG, help="Fewer lags need fewer periods.")
     ] = 12,
     period_column: str = "period",
     value_column: str = "value",
@@ -49,7 +49,9 @@ def granger(
     from polarwatch.analysis.granger import lead_lag
 
     today = utc_today()
-    if min(max(one), max(other)).first > today:  # simulated, so no period of it is unfinished
+    if (
+        min(max(one), max(other)).first > today
+    ):  # future dates mean simulated data: test every period
         today = date.max
     result = lead_lag(one, other, today=today, names=names, max_lag=max_lag)
     if result.reason:
@@ -64,7 +66,7 @@ def granger(
 
 
 def _names(a: Path, b: Path) -> tuple[str, str]:
-    """The files' stems or, if those are equal, their paths, with nothing that a terminal obeys."""
+    """The files' stems or, if those are equal, their paths, without control characters."""
     for names in (a.stem, b.stem), (str(a), str(b)):
         one, other = map(printable, names)
         if one != other:

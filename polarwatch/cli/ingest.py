@@ -8,7 +8,7 @@ from polarwatch.cli.output import progress_bar
 from polarwatch.cli.reading import Reading, reads_files
 from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.tally import say
-from polarwatch.services.running import announced_with
+from polarwatch.services.running import addresses_for_broker
 from polarwatch.study import Study, load_study
 from polarwatch.wording import count
 
@@ -27,7 +27,7 @@ def ingest(
     namespace: NamespaceOption = None,
     database: DatabaseOption = None,
 ) -> None:
-    """Send files and folders to the monitor, behind any live records."""
+    """Send files and folders to the monitor. Live records keep priority."""
     from polarwatch.storage.database import Session
     from polarwatch.storage.ingest_losses import begin_delivery, losses
     from polarwatch.streams.kafka.producer import Producer
@@ -63,7 +63,7 @@ def _wait(producer: "Producer") -> None:
 
 
 def _dropped(producer: "Producer") -> list[str]:
-    """The losses that Kafka alone can tell of."""
+    """The losses that can be found from Kafka alone, without the database."""
     say("Without --database, it is not known whether the database refused any record.")
     if not (dropped := producer.count_dropped()):
         return []
@@ -71,8 +71,8 @@ def _dropped(producer: "Producer") -> list[str]:
 
 
 def _monitors_database(kafka: "Broker") -> str | None:
-    """That of the running `up`, if these are its Kafka topics."""
-    monitor = announced_with(kafka.servers)
+    """The database URL of the running `up`, if these are its Kafka topics."""
+    monitor = addresses_for_broker(kafka.servers)
     return monitor["database"] if monitor.get("namespace") == kafka.namespace else None
 
 

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from polarwatch.storage.database import Connection
 
 SetAsideOption = Annotated[
-    bool, typer.Option("--set-aside-sealed", help="Go on although sealed results cannot follow.")
+    bool,
+    typer.Option(
+        "--set-aside-sealed", help="Proceed although sealed results cannot be recomputed."
+    ),
 ]
 
 

@@ -13,7 +13,7 @@ from polarwatch.report.server import serve_page
 from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.services.process import Child
-from polarwatch.services.running import announce, claim_home
+from polarwatch.services.running import claim_home, publish_addresses
 from polarwatch.services.supervisor import Supervisor
 from polarwatch.storage.database import Connection, DatabaseUnreachable, connect, migrate
 from polarwatch.storage.health import last_heartbeat
@@ -34,7 +34,7 @@ def run_monitor(
     port: int,
     feed: list[str] | None = None,
 ) -> None:
-    """Run until Ctrl-C or SIGTERM. `feed` is the command of the demo, whose data is kept apart."""
+    """Run until Ctrl-C or SIGTERM. `feed` is the demo's feed command, and selects its folder."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), claim_home() as home, Supervisor() as supervisor:
@@ -56,7 +56,7 @@ def run_monitor(
             adopt_study(db, study or stored_study(db) or load_study())
             earlier_beat = last_heartbeat(db)
         page = supervisor.enter_context(serve_page(database_url, port))
-        announce(
+        publish_addresses(
             home, broker=servers, namespace=namespace, database=database_url, page=page, **login
         )
         Broker(servers, namespace).create_topics()  # it finds the password as other commands do
@@ -68,7 +68,7 @@ def run_monitor(
             "POLARWATCH_DATABASE": database_url,
             "POLARWATCH_BACKEND": backend,
             "POLARWATCH_REGARD": str(int(regard)),
-            "POLARWATCH_STUDY": "",  # so that it takes the database's
+            "POLARWATCH_STUDY": "",  # so that the worker uses the stored study
         }
         worker = Child(
             "The worker",

@@ -18,14 +18,16 @@ DEFAULT_NAMESPACE = "polarwatch"
 DEFAULT_METRICS = "127.0.0.1:9464"
 
 
-def _setting(name: str, help_: str, **more: Any) -> Any:
+def _env_option(name: str, help_: str, **more: Any) -> Any:
     return typer.Option(f"--{name}", envvar=f"POLARWATCH_{name.upper()}", help=help_, **more)
 
 
-BrokerOption = Annotated[str | None, _setting("broker", "Kafka servers.", metavar="HOST:PORT")]
-DatabaseOption = Annotated[str | None, _setting("database", "A PostgreSQL URL.", metavar="URL")]
-NamespaceOption = Annotated[str | None, _setting("namespace", "The start of Kafka's names.")]
-BackendOption = Annotated[Backend, _setting("backend", "How models run; torch is exact fp32.")]
+BrokerOption = Annotated[str | None, _env_option("broker", "Kafka servers.", metavar="HOST:PORT")]
+DatabaseOption = Annotated[str | None, _env_option("database", "A PostgreSQL URL.", metavar="URL")]
+NamespaceOption = Annotated[str | None, _env_option("namespace", "Prefix of Kafka topic names.")]
+BackendOption = Annotated[
+    Backend, _env_option("backend", "Inference backend; torch is exact fp32.")
+]
 RegardOption = Annotated[
     bool,
     typer.Option(
@@ -34,11 +36,13 @@ RegardOption = Annotated[
         help="Score regard too. Without it, matched records wait in Kafka for a worker that does.",
     ),
 ]
-PortOption = Annotated[int, _setting("port", "The page's port; 0 takes any.", min=0, max=65535)]
-MetricsOption = Annotated[
-    str, _setting("metrics", "Serve metrics here, or on the next port.", metavar="HOST:PORT")
+PortOption = Annotated[
+    int, _env_option("port", "The page's port; 0 picks a free one.", min=0, max=65535)
 ]
-StudyOption = Annotated[Path | None, _setting("study", "A study file.", metavar="FILE")]
+MetricsOption = Annotated[
+    str, _env_option("metrics", "Serve metrics here, or on the next port.", metavar="HOST:PORT")
+]
+StudyOption = Annotated[Path | None, _env_option("study", "A study file.", metavar="FILE")]
 KeywordOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -46,13 +50,14 @@ KeywordOption = Annotated[
     ),
 ]
 SidesOption = Annotated[
-    str | None, typer.Option(help="Compare these sources instead of its sides.", metavar="A,B")
+    str | None,
+    typer.Option(help="Compare these sources instead of the study's sides.", metavar="A,B"),
 ]
 PeriodOption = Annotated[Grain, typer.Option(help="The length of a period.")]
 
 
 def chosen_study(path: Path | None, keywords: list[str] | None, sides: str | None) -> Study | None:
-    """The study that the options describe, or None if they say nothing."""
+    """The study that the options describe, or None if none was given."""
     if not (path or keywords or sides):
         return None
     return load_study(path, keywords=keywords or (), sides=sides.split(",") if sides else ())

@@ -26,14 +26,14 @@ FormatOption = Annotated[Format, typer.Option("--format")]
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Format) -> None:
-    """None is an empty cell, or null."""
+    """Print a table, CSV or JSON. None becomes an empty cell, or null in JSON."""
     if form is Format.JSON:
         objects = [dict(zip(columns, row, strict=True)) for row in rows]
         print(json.dumps(objects, indent=2, default=str))
     elif form is Format.CSV:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(columns)
-        writer.writerows(map(_not_a_formula, row) for row in rows)
+        writer.writerows(map(_escape_formula, row) for row in rows)
     else:
         cells = [list(columns), *([_cell(value) for value in row] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -47,7 +47,7 @@ def print_dataclasses(kind: type, rows: Iterable[Any], form: Format) -> None:
 
 @contextmanager
 def progress_bar(doing: str, *, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
-    """Yield a function of how much is done and the total. On a terminal, it draws a bar."""
+    """Yield a callback that takes (done, total). On a terminal, it draws a bar."""
     if not (shown and sys.stderr.isatty()):
         yield lambda done, total: None
         return
@@ -67,7 +67,7 @@ def progress_bar(doing: str, *, shown: bool = True) -> Iterator[Callable[[int, i
         bar.stop()
 
 
-def _not_a_formula(value: object) -> object:
+def _escape_formula(value: object) -> object:
     risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{value}" if risky else value
 

@@ -13,7 +13,7 @@ def read(
     keyword: KeywordOption = None,
     sides: SidesOption = None,
 ) -> None:
-    """Print the records that files yield, cleaned, as JSON Lines, matched or not."""
+    """Print every record in files as JSON Lines, after cleaning."""
     study = chosen_study(study_file, keyword, sides) or load_study()
     matcher = Matcher(study)
     reading.shows_progress = not sys.stdout.isatty()

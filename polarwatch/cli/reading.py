@@ -37,7 +37,7 @@ class Reading:
     def records(self, matcher: Matcher) -> Iterator[tuple[Record, list[Mention]]]:
         """Yield each record, not yet cleaned, with its mentions.
 
-        Bad rows and files are reported and passed over.
+        Bad rows and files are reported and skipped.
         """
         sizes = [path.stat().st_size if path.is_file() else 0 for path in self.files]
         total = sum(sizes)
@@ -93,7 +93,9 @@ def _reading(
     try:
         zone = ZoneInfo(timezone)
     except (KeyError, OSError, ValueError):
-        raise InputError(f"--timezone: {timezone!r} is no zone, as America/New_York is.") from None
+        raise InputError(
+            f"--timezone: {timezone!r} is not a time zone such as America/New_York."
+        ) from None
     columns = {
         "time": time_column,
         "text": text_column,

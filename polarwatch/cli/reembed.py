@@ -9,7 +9,7 @@ def reembed(
     set_aside_sealed: SetAsideOption = False,
     database: DatabaseOption = None,
 ) -> None:
-    """Move the database to this machine's encoder. Workers go on meanwhile; run again to resume."""
+    """Embed all mentions with this machine's encoder. Workers keep running. Rerun to resume."""
     from polarwatch.inference.encoder import encoder_identity, load_encoder
     from polarwatch.jobs import model_change as switching
     from polarwatch.storage.database import open_database

@@ -1,4 +1,4 @@
-"""How `export` and `report` bring results up to date, and learn what those still leave out."""
+"""How `export` and `report` bring results up to date, and count the records still waiting."""
 
 import logging
 import time
@@ -17,8 +17,8 @@ from polarwatch.storage.alerts import count_announced
 from polarwatch.storage.database import Connection, now, snapshot
 from polarwatch.storage.lag import REGARD_LANES
 
-KAFKA_PATIENCE_S = 3
-SAMPLE_PATIENCE_S = 10  # a worker samples the lag every five seconds
+KAFKA_TIMEOUT_S = 3
+SAMPLE_TIMEOUT_S = 10  # a worker samples the lag every five seconds
 
 log = logging.getLogger(__name__)
 
@@ -26,17 +26,17 @@ log = logging.getLogger(__name__)
 def measure_backlog(
     db: Connection, database: str | None, broker: str | None, namespace: str | None
 ) -> Backlog:
-    """Ask Kafka, or failing that the workers. Call it before the jobs, which read what is stored.
+    """Count the records not yet stored, from Kafka or else from the workers' last sample.
 
-    The last three arguments are the command's options.
+    Call this before running the jobs. The last three arguments are the command's options.
     """
     if broker or database in (None, announced().get("database")):
         with suppress(InputError):
-            lanes = find_broker(broker, namespace).survey(KAFKA_PATIENCE_S)
+            lanes = find_broker(broker, namespace).survey(KAFKA_TIMEOUT_S)
             counted = (partitions for lane, partitions in lanes.items() if lane not in REGARD_LANES)
             return Backlog(sum(one.waiting for partitions in counted for one in partitions))
     # A sample from before this command would miss the records of an `ingest` that has just ended.
-    started, deadline = now(db), time.monotonic() + SAMPLE_PATIENCE_S
+    started, deadline = now(db), time.monotonic() + SAMPLE_TIMEOUT_S
     while True:
         backlog = sampled_backlog(db)
         if not backlog.is_current or (backlog.sampled and backlog.sampled >= started):
@@ -47,7 +47,7 @@ def measure_backlog(
 
 
 def run_now(db: Connection, job: Job) -> None:
-    """Run a job on demand, but leave no notification due that a worker would have held back."""
+    """Run a job now. Roll back if it announces a lead that a worker would have held back."""
     if job is not LEADS or job.may_start(db):
         job.run(db, on_demand=True)
         return

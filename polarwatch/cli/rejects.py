@@ -12,22 +12,24 @@ from polarwatch.cli.options import (
 from polarwatch.cli.output import Format, FormatOption, print_rows
 from polarwatch.records import printable
 
-SHOWN = 60  # characters of a message in a table
+SHOWN_CHARACTERS = 60  # of a message, in a table
 
-rejects = typer.Typer(help="See and replay the messages that gave no record.", no_args_is_help=True)
+rejects = typer.Typer(help="List and replay rejected messages.", no_args_is_help=True)
 
-Ids = Annotated[list[int] | None, typer.Argument(help="Only these.", metavar="[ID]...")]
+Ids = Annotated[
+    list[int] | None, typer.Argument(help="Only the rejects with these ids.", metavar="[ID]...")
+]
 
 
 @rejects.command("list")
 def list_(
     ids: Ids = None, form: FormatOption = Format.TABLE, database: DatabaseOption = None
 ) -> None:
-    """Print them with their reasons, the oldest first. CSV and JSON hold each message whole."""
+    """Print rejects and their reasons, oldest first. CSV and JSON hold each message in full."""
     from polarwatch.storage.database import open_database
     from polarwatch.storage.rejects import rejects_in_order
 
-    shown = SHOWN if form is Format.TABLE else None
+    shown = SHOWN_CHARACTERS if form is Format.TABLE else None
     with open_database(find_database(database)) as db:
         rows = (
             (*fields, content.decode(errors="backslashreplace")[:shown])
@@ -43,7 +45,7 @@ def replay(
     namespace: NamespaceOption = None,
     database: DatabaseOption = None,
 ) -> None:
-    """Send again those that would now be taken, and take them off the list."""
+    """Resend the rejects that would now be accepted, and remove them from the list."""
     from polarwatch.storage.database import open_database
     from polarwatch.streams.replay import replay_rejects
 
@@ -58,7 +60,7 @@ def replay(
 def allow(
     broker: BrokerOption = None, namespace: NamespaceOption = None, database: DatabaseOption = None
 ) -> None:
-    """Let workers that stopped for too many rejects read on, through all that is waiting now."""
+    """Resume after too many rejects: lift the limit for the messages that are waiting now."""
     from polarwatch.storage.database import open_database
     from polarwatch.storage.rejects import allow_rejects, stopped_lanes
     from polarwatch.streams.kafka.topics import Lane

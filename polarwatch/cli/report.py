@@ -18,19 +18,19 @@ def report(
     html: Annotated[
         Path | None,
         typer.Option(
-            help="Write the page as one offline file. Words are then made only if named.",
+            help="Write the page as one offline file. Runs words only if you name it.",
             metavar="FILE",
         ),
     ] = None,
     no_quotes: NoQuotesOption = False,
     minutes: Annotated[
-        float | None, typer.Option(help="Each topic's budget for words, on two cores (15).")
+        float | None, typer.Option(help="Time for each topic's words, on two cores (15).")
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="The most epochs of fine-tuning (6).")] = None,
     sample: Annotated[
         int | None, typer.Option(help="The most passages for a classifier (10000).")
     ] = None,
-    layers: Annotated[int | None, typer.Option(help="How many of BERT's it keeps (3).")] = None,
+    layers: Annotated[int | None, typer.Option(help="BERT layers in a classifier (3).")] = None,
     database: DatabaseOption = None,
     broker: BrokerOption = None,
     namespace: NamespaceOption = None,
@@ -55,8 +55,8 @@ def report(
         has_work=partial(has_due_words, is_due=is_due),
         work=partial(refresh_words, effort=effort, is_due=is_due),
     )
-    unasked = known.keys() - {WORDS.name} if html else known.keys()
-    asked = {name.casefold() for name in jobs or unasked}
+    default = known.keys() - {WORDS.name} if html else known.keys()
+    asked = {name.casefold() for name in jobs or default}
     if unknown := asked - known.keys():
         raise InputError(f"There is no job {min(unknown)!r}. Choose from {', '.join(known)}.")
     if html:

@@ -21,14 +21,14 @@ def rescore(
     set_aside_sealed: SetAsideOption = False,
     database: DatabaseOption = None,
 ) -> None:
-    """Fill in the regard that the database lacks. Name a --backend to move to another model."""
+    """Score mentions that have no regard yet. Pass --backend to switch to another model."""
     from polarwatch.inference.regard.scorer import load_scorer
     from polarwatch.jobs import model_change as switching
     from polarwatch.storage.database import open_database
     from polarwatch.storage.settings import REGARD_MODEL, setting
     from polarwatch.streams.agents import regard
 
-    # POLARWATCH_BACKEND is set for a whole machine, so it is no request to change a database.
+    # POLARWATCH_BACKEND is set for a whole machine, so it must not switch a database's model.
     source = context.get_parameter_source("backend")
     may_switch = backend is not Backend.AUTO and source and source.name == "COMMANDLINE"
     with open_database(find_database(database)) as db:

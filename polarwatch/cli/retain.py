@@ -6,19 +6,21 @@ import typer
 from polarwatch.cli.options import DatabaseOption, find_database
 from polarwatch.records import InputError
 
-MOST_MONTHS = 1200
+MAX_MONTHS = 1200
 
 
 def retain(
     months: Annotated[
         int | None,
-        typer.Option(help="Keep text and vectors for so many whole months.", max=MOST_MONTHS),
+        typer.Option(help="Keep text and vectors for this many whole months.", max=MAX_MONTHS),
     ] = None,
-    forever: Annotated[bool, typer.Option("--forever", help="Drop nothing more.")] = False,
-    now: Annotated[
-        bool, typer.Option("--now", help="Drop what is due here, instead of in a worker.")
+    forever: Annotated[
+        bool, typer.Option("--forever", help="Stop dropping old text and vectors.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    now: Annotated[
+        bool, typer.Option("--now", help="Drop old data now, without waiting for a worker.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
     database: DatabaseOption = None,
 ) -> None:
     """Show or set for how long text and vectors are kept. Older periods keep their scores."""
@@ -37,8 +39,8 @@ def retain(
     with open_database(find_database(database)) as db:
         if months and not yes:
             typer.confirm(
-                f"Drop all text and vectors from before {first_day_kept(months)} for good, and "
-                "another month's each month?",
+                f"Drop all text and vectors from before {first_day_kept(months)} permanently, "
+                "and one more month of them every month?",
                 abort=True,
                 err=True,
             )

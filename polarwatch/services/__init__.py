@@ -1,1 +1,1 @@
-"""A private Kafka and PostgreSQL, for those who bring neither."""
+"""A private Kafka and PostgreSQL, child processes, and the supervisor behind `up`."""

@@ -23,7 +23,7 @@ _JAVA_OPTIONS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 def private_kafka(folder: Path) -> tuple[Child, str]:
     """The broker, not yet started, and its address. Its data is created on first use.
 
-    So is its password, which clients give by SASL PLAIN as USER.
+    Clients log in as USER by SASL PLAIN, with a password that is also created on first use.
     """
     data, config = folder / "kafka", folder / "kafka.properties"
     port, controller = free_port(), f"{LOOPBACK}:{free_port()}"
@@ -49,7 +49,7 @@ def private_kafka(folder: Path) -> tuple[Child, str]:
         "controller.quorum.voters": f"1@{controller}",
         "log.dirs": data.name,
         "auto.create.topics.enable": "false",
-        "log.flush.interval.messages": 1,  # with no replica, only the disk outlasts a power cut
+        "log.flush.interval.messages": 1,  # with no replica, only flushed data survives a power cut
         "offsets.topic.replication.factor": 1,
         "offsets.topic.num.partitions": 1,
         "group.initial.rebalance.delay.ms": 0,

@@ -17,7 +17,7 @@ def free_port() -> int:
 
 
 def refused_as_foreign(request: "BaseHTTPRequestHandler") -> bool:
-    """A foreign name that resolves to loopback would let that site read the answer."""
+    """Answer 403 unless the Host header is local, as a guard against DNS rebinding."""
     foreign = request.headers.get("Host", "").partition(":")[0] not in (LOOPBACK, "localhost")
     if foreign:
         request.send_error(HTTPStatus.FORBIDDEN, "Foreign Host header")

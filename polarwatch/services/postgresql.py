@@ -15,9 +15,9 @@ from polarwatch.services.process import Child
 
 USER = "polarwatch"
 
-# After a power cut the server's old process id may be another's, and it would refuse to start.
-# `Child` has already made sure that no earlier server is left.
-_WITHOUT_FILE = ["sh", "-c", 'rm -f "$0"; exec "$@"']
+# After a power cut, the id in postmaster.pid may belong to another process, and PostgreSQL would
+# refuse to start. Removing the file is safe: `Child` has checked that no earlier server runs.
+_REMOVE_FILE_THEN_RUN = ["sh", "-c", 'rm -f "$0"; exec "$@"']
 
 
 def private_postgresql(folder: Path) -> tuple[Child, str]:
@@ -37,7 +37,7 @@ def private_postgresql(folder: Path) -> tuple[Child, str]:
     command: list[str | Path] = [*_not_as_root(), programs / "postgres", "-D", data, *options]
     server = Child(
         "PostgreSQL",
-        [*_WITHOUT_FILE, data / "postmaster.pid", *command],
+        [*_REMOVE_FILE_THEN_RUN, data / "postmaster.pid", *command],
         log=folder / "postgresql.log",
         ready=ready,
         stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave
@@ -62,7 +62,7 @@ def _create(programs: Path, data: Path, password_file: Path) -> None:
 
 
 def _not_as_root() -> list[str]:
-    """A command prefix for root, whom PostgreSQL refuses.
+    """A command prefix that drops root, as PostgreSQL refuses to run as root.
 
     The server runs as `nobody`, and keeps the one capability that lets it into root's folders.
     """

@@ -16,9 +16,10 @@ from polarwatch.records import InputError
 START_TIMEOUT_S = 180  # crash recovery of a large log or database on a busy machine
 STOP_TIMEOUT_S = 45
 
-# The shell becomes the command, and leaves a watcher behind on our end of a pipe. However we die,
-# the pipe closes and the watcher signals the command. The trap keeps a terminal from suspending it.
-_TETHER = (
+# The shell execs the command, and leaves a background watcher that reads a pipe from this process.
+# When this process dies, even by SIGKILL, the pipe closes and the watcher signals the command.
+# The trap keeps a terminal from suspending the command.
+_STOP_WITH_PARENT = (
     'trap "" TTIN TTOU; exec 3<&0; (read -r _ <&3; kill -s "$0" $$) >/dev/null 2>&1 & '
     'exec "$@" </dev/null 3<&-'
 )
@@ -30,7 +31,7 @@ class Child:
 
     name: str
     command: Sequence[str | Path]
-    log: Path | None = None  # by default it writes where we do
+    log: Path | None = None  # by default, output goes to our standard error
     ready: Callable[[], bool] = lambda: True
     stop_signal: signal.Signals = signal.SIGTERM
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -48,27 +49,33 @@ class Child:
         return status is not None and status == self.suspend_status
 
     def start(self) -> None:
-        """Start it once its last run is over. This does not `wait_until_ready`."""
+        """Stop any earlier run, and start it. This does not wait until it is ready."""
         self.stop()
         with open(self.log or os.dup(2), "ab") as output:  # noqa: PTH123
             if self.log:
-                self._claim(output)
+                self._lock_log(output)
             self.process = subprocess.Popen(
-                ["sh", "-c", _TETHER, self.stop_signal.name.removeprefix("SIG"), *self.command],
+                [
+                    "sh",
+                    "-c",
+                    _STOP_WITH_PARENT,
+                    self.stop_signal.name.removeprefix("SIG"),
+                    *self.command,
+                ],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
                 env={**os.environ, **self.environment},
                 cwd=self.cwd,
-                # Ctrl-C reaches only us, and we stop children in order. Not a new session: Linux
-                # may give each of those an equal share of the processor, however nice it is.
+                # Ctrl-C reaches only us, and we stop children in order. A new session would do
+                # that too, but Linux may give each session an equal CPU share, ignoring `nice`.
                 process_group=0,
             )
 
-    def _claim(self, log: BinaryIO) -> None:
+    def _lock_log(self, log: BinaryIO) -> None:
         """Lock the log. The child and all that it starts inherit the lock, and keep it to the end.
 
-        A server takes some seconds to follow a parent that was killed, and holds its data so long.
+        This waits for the server of a killed parent, which uses its data for some seconds more.
         """
         deadline = time.monotonic() + START_TIMEOUT_S
         while time.monotonic() < deadline:

@@ -15,7 +15,7 @@ from polarwatch.settings import read_settings
 
 @contextmanager
 def claim_home() -> Iterator[Path]:
-    """Hold the data folder for one `up`. The claim ends with the process, however that ends."""
+    """Lock the data folder for one `up`. The lock is released even if the process is killed."""
     home = read_settings().home.absolute()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -35,25 +35,25 @@ def claim_home() -> Iterator[Path]:
             (home / "running.json").unlink(missing_ok=True)
 
 
-def announce(home: Path, **addresses: str) -> None:
+def publish_addresses(home: Path, **addresses: str) -> None:
     write_private(home / "running.json", json.dumps(addresses))  # it has the database's password
 
 
 def announced() -> dict[str, str]:
-    """The addresses that a running `up` has given out; none if there is no such process."""
+    """The addresses that the running `up` has published. Empty if none is running."""
     home = read_settings().home
     try:
         addresses: dict[str, str] = json.loads((home / "running.json").read_text())
         with FileLock(home / "up.lock", timeout=0):
-            return {}  # left behind by one that was killed
+            return {}  # the file was left by an `up` that was killed
     except Timeout:
         return addresses
     except (FileNotFoundError, NotADirectoryError, PermissionError):
         return {}
 
 
-def announced_with(servers: str) -> dict[str, str]:
-    """The addresses of the running `up` if these are its Kafka servers; otherwise none."""
+def addresses_for_broker(servers: str) -> dict[str, str]:
+    """The addresses of the running `up` if these are its Kafka servers. Otherwise empty."""
     addresses = announced()
     its, given = (
         one.replace("localhost:", f"{LOOPBACK}:") for one in (addresses.get("broker", ""), servers)

@@ -1,4 +1,4 @@
-"""The demo's feed: synthetic history, and then a synthetic record every so often."""
+"""The demo's feed: synthetic history, and then a synthetic record every second."""
 
 import time
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ from polarwatch.settings import read_settings
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Broker, Lane
 
-PAUSE_S = 1
+INTERVAL_S = 1
 
 if __name__ == "__main__":
     settings = read_settings()
@@ -19,4 +19,4 @@ if __name__ == "__main__":
     with Producer(broker, Lane.LIVE) as live:
         while True:
             live.send(synthetic.live_record(datetime.now(UTC)))
-            time.sleep(PAUSE_S)
+            time.sleep(INTERVAL_S)

@@ -1,4 +1,4 @@
-"""Carrying a live feed into Kafka, across dropped connections and restarts."""
+"""Sending a live feed to Kafka, across dropped connections and restarts."""
 
 import logging
 import time
@@ -17,7 +17,7 @@ from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Broker, Lane
 
 SAVE_EVERY_S = 1
-STEADY_S = 60  # a connection that lasts so long starts the backoff afresh
+STABLE_CONNECTION_S = 60  # a connection that lasts this long resets the backoff
 SHOWN_REJECTS = 20  # the rest are only stored
 
 log = logging.getLogger(__name__)
@@ -34,43 +34,43 @@ def follow_feed(
     """Return when the feed ends, which only a pipe does. Raises InputError."""
     faults: Counter[Fault] = Counter()
     with closing(Session(database_url)) as database, Producer(broker, Lane.LIVE) as producer:
-        courier = _Courier(feed.profile, broker, producer, database, monotonic)
+        sender = _FeedSender(feed.profile, broker, producer, database, monotonic)
         while True:
             started = monotonic()
             try:
-                for event in _events(feed, courier):
+                for event in _events(feed, sender):
                     if isinstance(event, Wait):
-                        courier.save()
+                        sender.save()
                         faults.clear()
                         sleep(event.seconds)
                     elif isinstance(event, Progress):
-                        courier.advance(event)
-                        if monotonic() - started >= STEADY_S:
+                        sender.advance(event)
+                        if monotonic() - started >= STABLE_CONNECTION_S:
                             faults.clear()
                     else:
-                        courier.send(event)
+                        sender.send(event)
             except Dropped as drop:
-                courier.save()
+                sender.save()
                 faults[drop.fault] += 1
                 wait_s = max(drop.wait_s(faults[drop.fault]), feed.profile.least_wait_s)
                 log.warning("%s: %s. Trying again in %g s", feed.profile.name, drop, wait_s)
                 sleep(wait_s)
             else:
-                courier.save()
+                sender.save()
                 return
 
 
-def _events(feed: Feed, courier: "_Courier") -> Iterator[Event]:
+def _events(feed: Feed, sender: "_FeedSender") -> Iterator[Event]:
     """If the feed gives up, save how far it got, so that the next start resumes right there."""
     try:
-        yield from feed.read(courier.cursor)
+        yield from feed.read(sender.cursor)
     except InputError:
-        courier.save()
+        sender.save()
         raise
 
 
-class _Courier:
-    """Sends what a feed yields, and saves its progress only when Kafka has all before it."""
+class _FeedSender:
+    """Sends what a feed yields, and saves a cursor once Kafka confirms all before it."""
 
     def __init__(
         self,
@@ -104,7 +104,7 @@ class _Courier:
     def advance(self, progress: Progress) -> None:
         before, after = self._unsaved and self._unsaved.covered, progress.covered
         if before and after and before.since != after.since:
-            self.save()  # the gap between them is an outage
+            self.save()  # the time between the two intervals is an outage
         earlier = self._unsaved.cursor if self._unsaved else None
         self._unsaved = Progress(progress.covered, progress.cursor or earlier)
         if self._monotonic() >= self._save_at:

@@ -1,4 +1,4 @@
-"""The watch that a worker keeps over the monitor itself."""
+"""A worker's periodic check on the health of the monitor itself."""
 
 import asyncio
 import logging
@@ -18,14 +18,14 @@ from polarwatch.storage.studies import provenance, stored_study
 from polarwatch.streams.kafka.topics import Broker
 from polarwatch.streams.metrics import MISSED, WAITING
 
-WATCH_S = 5
-KAFKA_PATIENCE_S = 3
+HEALTH_CHECK_S = 5
+KAFKA_TIMEOUT_S = 3
 
 log = logging.getLogger(__name__)
 
 
 class HealthCheck:
-    """Samples the lanes' lag and raises operational alerts, on one worker until that one dies.
+    """Samples the lanes' lag and raises operational alerts. A lock lets only one worker do so.
 
     It is not a job, because it has to notice when jobs cannot start.
     """
@@ -43,7 +43,7 @@ class HealthCheck:
 
     def look(self, db: Connection) -> None:
         if not try_session_lock(db, "polarwatch watch"):
-            WAITING.clear()  # in case it was this worker's to watch, until the database restarted
+            WAITING.clear()  # this worker may have held the lock until the database restarted
             MISSED.clear()
             return
         now = database.now(db)
@@ -58,7 +58,7 @@ class HealthCheck:
             check_operations(db, self._due_since, origin)
 
     def _sample(self, db: Connection, now: datetime) -> None:
-        lanes = self._broker.survey(KAFKA_PATIENCE_S)
+        lanes = self._broker.survey(KAFKA_TIMEOUT_S)
         note_gaps(db, lanes)
         missed, sample = missed_by_lane(db), {}
         for lane, partitions in lanes.items():

@@ -15,15 +15,15 @@ from polarwatch.records import InputError
 from polarwatch.services.loopback import LOOPBACK, refused_as_foreign
 
 PORTS_TRIED = 32  # upward from the one asked for, so that workers can share a machine
-HEARTBEAT_PATIENCE_S = 15  # as in the view polarwatch.workers
+HEARTBEAT_TIMEOUT_S = 15  # as in the view polarwatch.workers
 
 MESSAGES = Counter("polarwatch_messages", "Messages handled and acked.", ["lane"])
 MENTIONS = Counter("polarwatch_mentions_embedded", "Mentions put through the encoder.", ["lane"])
 REJECTS = Counter("polarwatch_rejects", "Messages that gave no record.")
 BATCH_SECONDS = Histogram("polarwatch_batch_seconds", "The time to handle a batch.", ["lane"])
 WAITING = Gauge("polarwatch_waiting_messages", "Messages that Kafka holds for a lane.", ["lane"])
-MISSED = Gauge("polarwatch_missed_messages", "Messages in a lane's gaps.", ["lane"])
-HEARTBEAT = Gauge("polarwatch_heartbeat_timestamp_seconds", "When it last reached the database.")
+MISSED = Gauge("polarwatch_missed_messages", "Messages that Kafka dropped unread.", ["lane"])
+HEARTBEAT = Gauge("polarwatch_heartbeat_timestamp_seconds", "The time of the last heartbeat.")
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +49,12 @@ class _Handler(MetricsHandler):
 
 def _is_ready() -> bool:
     [metric] = HEARTBEAT.collect()
-    return time.time() - metric.samples[0].value < HEARTBEAT_PATIENCE_S
+    return time.time() - metric.samples[0].value < HEARTBEAT_TIMEOUT_S
 
 
 @contextmanager
 def serve_metrics(address: str) -> Iterator[None]:
-    """Serve from a thread while the block runs, on the first free port from that in HOST:PORT."""
+    """Serve from a thread while the block runs, at HOST:PORT or else the next free port."""
     with _listen(address) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         log.info("Metrics are at http://%s:%d/metrics", *server.server_address[:2])
@@ -67,7 +67,7 @@ def serve_metrics(address: str) -> Iterator[None]:
 def _listen(address: str) -> ThreadingHTTPServer:
     host, _, first = address.rpartition(":")
     if not (first.isdecimal() and int(first) <= 2**16 - PORTS_TRIED):
-        raise InputError(f"--metrics should read HOST:PORT, as {LOOPBACK}:9464 does.")
+        raise InputError(f"--metrics must be HOST:PORT, such as {LOOPBACK}:9464.")
     for port in range(int(first), int(first) + PORTS_TRIED):
         try:
             return ThreadingHTTPServer((host or LOOPBACK, port), _Handler)

@@ -1,4 +1,4 @@
-"""Giving rejected messages another try, once the clock, the study or polarwatch has changed."""
+"""Retrying rejected messages, after a change of the clock, the study or polarwatch."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from polarwatch.study import load_study
 
 
 def replay_rejects(db: Connection, broker: Broker, ids: Sequence[int]) -> tuple[int, Counter[str]]:
-    """Send the rejects that would now pass, and forget them once Kafka has them.
+    """Send the rejects that would now pass, and erase them once Kafka has them.
 
     Returns how many were sent, and how many stay for each kind of reason.
     """
@@ -42,7 +42,7 @@ def replay_rejects(db: Connection, broker: Broker, ids: Sequence[int]) -> tuple[
 
 
 def _records(content: bytes, matcher: Matcher) -> list[Record]:
-    """Raises BadRecord, unless a worker would take them all."""
+    """Raises BadRecord, unless a worker would accept every record in the message."""
     message = decode_json(content)
     if is_bluesky(message):
         items = bluesky_records(message, "")

@@ -29,7 +29,7 @@ from polarwatch.streams.agents.keyword import KeywordHandler, adopt_encoder
 from polarwatch.streams.agents.regard import RegardHandler, adopt_scorer
 from polarwatch.streams.agents.scheduler import CpuScheduler
 from polarwatch.streams.agents.segments import PauseTimer, SegmentHandler
-from polarwatch.streams.health_check import WATCH_S, HealthCheck
+from polarwatch.streams.health_check import HEALTH_CHECK_S, HealthCheck
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.rewind import rewind_if_restored
 from polarwatch.streams.kafka.topics import Broker, Lane
@@ -47,7 +47,7 @@ def run_worker(
 ) -> int:
     """Work until SIGINT or SIGTERM, or until an agent fails. Returns the exit status.
 
-    Without a study it takes the database's, or else the built-in one.
+    Without a study it uses the stored one, or else the built-in one.
     """
     broker.create_topics()
     with connect(database_url) as db:
@@ -58,12 +58,14 @@ def run_worker(
         adopt_study(db, study)
         rewind_if_restored(db, broker)
         note_gaps(db, broker.survey())
-    matcher, turns = Matcher(study), CpuScheduler()
+    matcher, scheduler = Matcher(study), CpuScheduler()
     handlers: dict[Lane, Handler] = {}
     for lane, next_lane in (Lane.LIVE, Lane.REGARD), (Lane.BACKFILL, Lane.REGARD_BACKFILL):
-        handlers[lane] = KeywordHandler(lane, matcher, encoder, turns, Producer(broker, next_lane))
+        handlers[lane] = KeywordHandler(
+            lane, matcher, encoder, scheduler, Producer(broker, next_lane)
+        )
         if scorer:
-            handlers[next_lane] = RegardHandler(next_lane, scorer, turns)
+            handlers[next_lane] = RegardHandler(next_lane, scorer, scheduler)
     handlers[Lane.SEGMENTS] = SegmentHandler(broker)
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
         serving = _serve(
@@ -73,7 +75,7 @@ def run_worker(
 
 
 def _exit_status(serving: Coroutine[None, None, int]) -> int:
-    """An error must not go further: Python would wait for Faust's threads before it exited."""
+    """Catch every error: if one propagated, Python would wait for Faust's threads to end."""
     try:
         # Not asyncio.run, which would wait for Faust's tasks, and some of those never end.
         return asyncio.new_event_loop().run_until_complete(serving)
@@ -100,10 +102,10 @@ async def _serve(
     apps = [
         lane_app(broker, database_url, lane, handle, scratch) for lane, handle in handlers.items()
     ]
-    chores = _Chores(database_url, backend, apps, pauses)
-    apps[0].timer(TICK_S)(chores.tick)
-    watch = HealthCheck(broker, database_url, JOBS.values())
-    apps[0].timer(WATCH_S)(watch.tick)
+    housekeeping = _Housekeeping(database_url, backend, apps, pauses)
+    apps[0].timer(TICK_S)(housekeeping.tick)
+    health = HealthCheck(broker, database_url, JOBS.values())
+    apps[0].timer(HEALTH_CHECK_S)(health.tick)
     starting = asyncio.gather(*(app.start() for app in apps))
     while not stopping.is_set():
         if starting.done():
@@ -111,12 +113,12 @@ async def _serve(
         if failed := next((app for app in apps if app.crashed), None):
             if isinstance(failed.crash_reason, TooManyRejects):
                 # Every worker is about to stop, and none would be left to raise the alert.
-                await watch.tick()
-                chores.close()
+                await health.tick()
+                housekeeping.close()
                 _notify(database_url)
             return _failed(failed.crash_reason)
         await asyncio.sleep(0.2)
-    chores.close()
+    housekeeping.close()
     # Faust waits for unacked events without a deadline, and cannot be cancelled.
     stops = [asyncio.create_task(app.stop()) for app in apps]
     _, unfinished = await asyncio.wait(stops, timeout=STOP_TIMEOUT_S)
@@ -133,8 +135,8 @@ def _notify(database_url: str) -> None:
         log.exception("Could not send notifications")
 
 
-class _Chores:
-    """Keeps the heartbeat going, starts jobs that are due, and notices quiet channels."""
+class _Housekeeping:
+    """Writes the heartbeat, starts jobs that are due, and detects pauses in captions."""
 
     def __init__(
         self, database_url: str, backend: str, apps: Sequence[faust.App], pauses: PauseTimer
@@ -144,7 +146,7 @@ class _Chores:
         self._url, self._backend, self._apps = database_url, backend, apps
         self._database = Session(database_url)
         self._ready = self._closed = False
-        # One thread each, at a third of the weight of one of inference's.
+        # Each job gets one thread, with a third of the CPU share of an inference thread.
         environment = {"POLARWATCH_DATABASE": database_url, "OMP_NUM_THREADS": "1"}
         command = ["nice", "-n", "5", sys.executable, "-m", "polarwatch.jobs.runner"]
         self._processes = {
@@ -157,11 +159,11 @@ class _Chores:
             log.info("The worker is ready, on %s", self._backend)
         try:
             if self._ready and not self._closed:
-                await asyncio.to_thread(self._do)
+                await asyncio.to_thread(self._run_once)
         except Exception:  # an error in a timer would crash the app
             log.exception("Could not look for jobs that are due")
 
-    def _do(self) -> None:
+    def _run_once(self) -> None:
         self._database.run(beat, self._name, self._backend)
         HEARTBEAT.set_to_current_time()
         for name, process in self._processes.items():

@@ -16,8 +16,8 @@ def test_mistakes_are_named_before_anything_is_followed(one_monitor):
         ("captions", "missing.srt", "--source", "cnn"): "is not a file",
         ("captions", "--source", "CNNW", "--retire"): "No feed 'captions:cnn'",
         ("bluesky", "--url", "ws://127.0.0.1:99999", "--source", "cnn"): "captions` only",
-        ("bluesky", "--url", "http://127.0.0.1:99999"): "reads wss://",
-        ("third-eye", "--url", "http://127.0.0.1:99999"): "reads https://",
+        ("bluesky", "--url", "http://127.0.0.1:99999"): "must look like wss://",
+        ("third-eye", "--url", "http://127.0.0.1:99999"): "must look like https://",
     }
     for arguments, advice in mistakes.items():
         with pytest.raises(InputError, match=advice):

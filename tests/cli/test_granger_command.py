@@ -53,7 +53,7 @@ def test_short_series_says_how_much_is_lacking(granger):
         granger(periods=MONTHS[:34])
 
 
-def test_periods_beyond_a_gap_are_reported_as_left_out(granger):
+def test_periods_beyond_a_missing_one_are_reported_as_left_out(granger):
     assert "Left out 5" in granger(periods=MONTHS[:100] + MONTHS[101:106]).stdout
 
 

@@ -1,10 +1,10 @@
 import logging
 
-from polarwatch.cli.logs import OnceInAWhile
+from polarwatch.cli.logs import KafkaRateLimit
 
 
 def passed(name, seconds, line=1, by=None):
-    by = by or OnceInAWhile()
+    by = by or KafkaRateLimit()
     records = (
         logging.makeLogRecord({"name": name, "lineno": line, "created": 1000 + at})
         for at in seconds
@@ -13,7 +13,7 @@ def passed(name, seconds, line=1, by=None):
 
 
 def test_a_kafka_client_repeats_itself_once_a_minute_and_may_still_say_something_else():
-    by = OnceInAWhile()
+    by = KafkaRateLimit()
     assert passed("aiokafka.cluster", range(150), by=by) == [0, 60, 120]
     assert passed("aiokafka.cluster", [150], line=2, by=by) == [150]
 

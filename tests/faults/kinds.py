@@ -10,7 +10,7 @@ from polarwatch.storage.database import FROZEN_S, SILENCE_S, connect
 
 ACK_DELAY_S = 3  # workers tell Kafka of their acks every second
 JOIN_DELAY_S = 4  # for a new worker to start, and ask for its share of the partitions
-FREEZES_S = [3, SILENCE_S + FROZEN_S + 5, 1, 8, 2, 15, 1, 4]  # in turn; one outlasts connections
+FREEZES_S = [3, SILENCE_S + FROZEN_S + 5, 1, 8, 2, 15, 1, 4]  # in order; one outlasts connections
 
 
 @contextmanager

@@ -54,23 +54,23 @@ class SteadyFeed(Feed):
     def __init__(self, broker, traffic):
         super().__init__(broker)
         self.traffic, self._closing = traffic, threading.Event()
-        self.turn = threading.Lock()  # whoever holds it knows that nothing else is on its way
+        self.sending = threading.Lock()  # while it is held, nothing else is being sent
         self.callback(self.enter_context(ThreadPoolExecutor(1)).submit(self._flow).result)
         self.callback(self._closing.set)
 
     def poison(self):
-        with self.turn:
+        with self.sending:
             self.send(self.traffic.poison())
 
     def top_up(self, records):
         """Send what is needed to make this many, not counting poison."""
-        with self.turn:
+        with self.sending:
             sent = sum(one.kind != "poison" for one in self.traffic.messages)
             self.send(self.traffic.take(records - sent))
 
     def _flow(self):
         while not self._closing.wait(1):
-            with self.turn:
+            with self.sending:
                 self.send(self.traffic.take(BURST))
 
 
@@ -152,7 +152,7 @@ def _aim(fault, run):
             next(steps)
         struck = time.monotonic()
         next(steps, None)
-    with run.feed.turn:
+    with run.feed.sending:
         run.cluster.catch_up(LANES)
         seconds = time.monotonic() - struck
         _compare("mentions", run.cluster.query(_MENTIONS), run.feed.traffic.mentions())

@@ -129,7 +129,7 @@ def test_waiting_ingest_fails_for_its_own_records_that_are_not_stored(one_monito
     assert monitor.query("SELECT count(*) FROM mentions") == [(9,)]
 
 
-def test_a_gap_that_workers_have_passed_is_a_loss_and_another_language_is_none(db):
+def test_missed_messages_are_a_loss_and_another_language_is_none(db):
     delivery = begin_delivery(db)
     delivery.add(record())
     note_gaps(db, {"backfill": [Partition("posts", 0, "id", next=10, end=20)]})

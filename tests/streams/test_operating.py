@@ -1,4 +1,4 @@
-"""Gaps, rejects, metrics and a guarded broker, through the command line."""
+"""Missed messages, rejects, metrics and a guarded broker, through the command line."""
 
 import json
 import re
@@ -41,7 +41,9 @@ def talk(*ids):
     return [record(f"police {name}", id=name).encode() for name in ids]
 
 
-def test_what_kafka_dropped_is_a_gap_and_rejects_are_replayed_and_all_shows_in_metrics(one_monitor):
+def test_what_kafka_dropped_is_missed_and_rejects_are_replayed_and_all_shows_in_metrics(
+    one_monitor,
+):
     monitor, broker = one_monitor, one_monitor.broker
     for lane in Lane:  # none has ever committed
         left = [] if lane is not Lane.LIVE else [*talk("a"), b"\xff\x1b[2J"]
@@ -60,7 +62,7 @@ def test_what_kafka_dropped_is_a_gap_and_rejects_are_replayed_and_all_shows_in_m
     assert sorted((gap["lane"], gap["first_offset"], gap["messages"]) for gap in gaps) == sorted(
         [(Lane.LIVE, 5, 2), *((lane, 0, 3) for lane in Lane)]
     )
-    assert "gap         5 live messages were never read" in monitor.run("status").stdout
+    assert "missed      5 live messages were never read" in monitor.run("status").stdout
     firing = "SELECT subject FROM polarwatch.alerts WHERE kind = 'gap' AND firing ORDER BY 1"
     assert wait_for(lambda: monitor.query(firing)) == [("backfill",), ("live",), ("segments",)]
 

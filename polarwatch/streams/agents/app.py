@@ -19,17 +19,17 @@ from polarwatch.records import BadRecord, Rejected
 from polarwatch.storage.database import Session
 from polarwatch.storage.offsets import Stretch, note_gaps, note_read
 from polarwatch.storage.rejects import count_rejects, insert_rejects
-from polarwatch.streams.agents.scheduler import Pace
+from polarwatch.streams.agents.scheduler import BatchSizer
 from polarwatch.streams.kafka.consumer import RUNS_PER_BATCH, batches, use_batches
 from polarwatch.streams.kafka.security import Security
 from polarwatch.streams.kafka.topics import Broker, Lane
 from polarwatch.streams.metrics import BATCH_SECONDS, MESSAGES, REJECTS
 
-BATCH_S = 3  # long against a batch's fixed costs, and short to wait for in a stop or a rebalance
+BATCH_S = 3  # long enough to amortize fixed costs, short enough not to delay a stop or a rebalance
 SESSION_TIMEOUT_S = 12  # before a dead worker's partitions go to the others
 
-# The most messages in a batch, for when cheap ones are followed by others that all need a model.
-LARGEST_BATCH = dict.fromkeys(Lane, 1024) | {Lane.REGARD: 64, Lane.REGARD_BACKFILL: 64}
+# A cap on batch size, in case cheap messages are followed by many that all need a model.
+MAX_BATCH = dict.fromkeys(Lane, 1024) | {Lane.REGARD: 64, Lane.REGARD_BACKFILL: 64}
 
 
 @dataclass(slots=True)
@@ -73,11 +73,11 @@ def lane_app(
         broker_commit_interval=1,
         broker_session_timeout=SESSION_TIMEOUT_S,
         broker_heartbeat_interval=2,
-        broker_max_poll_records=LARGEST_BATCH[lane],
+        broker_max_poll_records=MAX_BATCH[lane],
         stream_buffer_maxsize=2 * RUNS_PER_BATCH,
     )
     use_batches(app)
-    thread, database, pace = ThreadPoolExecutor(1), Session(database_url), Pace(BATCH_S)
+    thread, database, sizer = ThreadPoolExecutor(1), Session(database_url), BatchSizer(BATCH_S)
 
     def work(runs: list[list[Any]]) -> None:
         messages = [_message(fetched) for run in runs for fetched in run]
@@ -85,18 +85,18 @@ def lane_app(
         handle(database, messages)
         took_s = time.perf_counter() - started
         BATCH_SECONDS.labels(lane).observe(took_s)
-        # Not the database's time: smaller batches would only lengthen the queue for its lock.
-        pace.learn(len(messages), took_s - (database.spent_s - waited_s))
+        # Leave out database time: smaller batches would only lengthen the queue for its lock.
+        sizer.learn(len(messages), took_s - (database.spent_s - waited_s))
         database.run(count_rejects, lane, len(messages), sum(one.is_rejected for one in messages))
         stretches = _stretches(runs)
         if not database.run(note_read, stretches):
-            # Kafka has dropped offsets, or else they never held messages, as in a transaction.
+            # Offsets were skipped: Kafka dropped them, or they held only transaction markers.
             database.run(note_gaps, broker.survey())
             database.run(lambda db: note_read(db, stretches, skip=True))
         MESSAGES.labels(lane).inc(len(messages))
 
     async def agent(stream: Any) -> None:
-        async for events in batches(stream, pace):
+        async for events in batches(stream, sizer):
             await asyncio.wrap_future(thread.submit(work, [event.value for event in events]))
             for event in events:
                 event.ack()
@@ -122,6 +122,7 @@ def _message(fetched: Any) -> Message:
 
 
 def _stretches(runs: list[list[Any]]) -> list[Stretch]:
+    """Merge the runs of messages into ranges of consecutive offsets."""
     by_end: dict[tuple[str, int, int], Stretch] = {}
     for first, last in ((run[0], run[-1]) for run in runs):
         place = first.topic, first.partition
@@ -134,6 +135,6 @@ def _stretches(runs: list[list[Any]]) -> list[Stretch]:
 
 
 def _sent(fetched: Any) -> datetime | None:
-    """Kafka's time for a message is its producer's word, and may be none or nonsense."""
+    """A message's timestamp is set by its producer, so it may be missing or in the future."""
     seconds, now = fetched.timestamp / 1000, datetime.now(UTC)
     return datetime.fromtimestamp(min(seconds, now.timestamp()), UTC) if seconds > 0 else None

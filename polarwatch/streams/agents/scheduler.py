@@ -1,4 +1,4 @@
-"""How much work to take at once, and whose turn it is to use the processor."""
+"""Batch sizes, and the sharing of a worker's cores between its lanes."""
 
 import threading
 import time
@@ -10,75 +10,79 @@ from typing import TypeVar
 
 from polarwatch.streams.kafka.topics import Lane
 
-PRECEDENCE = (Lane.LIVE, Lane.REGARD, Lane.BACKFILL, Lane.REGARD_BACKFILL)
-LONGEST_WAIT_S = 5  # in a batch: a lane that waits holds unacked messages, and so any rebalance
+PRIORITY = (Lane.LIVE, Lane.REGARD, Lane.BACKFILL, Lane.REGARD_BACKFILL)
+MAX_WAIT_S = 5  # for each batch: a waiting lane holds unacked messages, which block a rebalance
 
-# A long turn fills the model's batches. But while it lasts, a lane ahead gets half of the cores at
-# best, so turns are short as long as such a lane has had one lately.
-LONG_TURN_S, SHORT_TURN_S, LATELY_S = 3, 0.25, 5
+# A long time slice fills the model's batches, but leaves a lane of higher priority half of the
+# cores at best. So slices are short if such a lane has run in the last RECENT_S.
+LONG_SLICE_S, SHORT_SLICE_S, RECENT_S = 3, 0.25, 5
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 @dataclass
-class Pace:
-    """How many items take about `seconds`, going by the last that were done."""
+class BatchSizer:
+    """Estimates how many items take about `seconds`, from the time of the last batch."""
 
     seconds: float
     size: int = 1
 
     def learn(self, count: int, took_s: float) -> None:
         fits = max(1, int(count * self.seconds / took_s))
-        # A few items that were done in time say little against more: fixed costs weigh on them.
+        # Never shrink after a batch that was on time: fixed costs make a small one look slow.
         self.size = max(fits, self.size) if took_s < self.seconds else fits
 
 
 class CpuScheduler:
-    """The lanes of one worker share its cores. The first in precedence never waits."""
+    """Shares one worker's cores between its lanes by PRIORITY. The first never waits."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._wanted: Counter[Lane] = Counter()
-        self._served: dict[Lane, float] = {}
-        self._paces: dict[tuple[Lane, float], Pace] = {}
+        self._requests: Counter[Lane] = Counter()
+        self._last_ran: dict[Lane, float] = {}
+        self._sizers: dict[tuple[Lane, float], BatchSizer] = {}
 
     def map(
         self, lane: Lane, work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item]
     ) -> list[Result]:
-        """Work through the items in turns. `work` gives a result for each item of a part."""
+        """Process the items in time slices. `work` returns a result for each item it is given."""
         results: list[Result] = []
-        patience_s: float = LONGEST_WAIT_S
+        timeout_s: float = MAX_WAIT_S
         while len(results) < len(items):
             asked = time.perf_counter()
-            with self.take(lane, patience_s):
-                started, pace = time.perf_counter(), self._pace(lane)
-                part = items[len(results) : len(results) + pace.size]
+            with self.take(lane, timeout_s):
+                started, sizer = time.perf_counter(), self._sizer(lane)
+                part = items[len(results) : len(results) + sizer.size]
                 results.extend(work(part))
-                pace.learn(len(part), time.perf_counter() - started)
-            patience_s -= started - asked
+                sizer.learn(len(part), time.perf_counter() - started)
+            timeout_s -= started - asked
         return results
 
     @contextmanager
-    def take(self, lane: Lane, patience_s: float) -> Iterator[None]:
-        """Run the block once no lane ahead of this one is in its turn, or waiting for it."""
+    def take(self, lane: Lane, timeout_s: float) -> Iterator[None]:
+        """Run the block once no lane of higher priority runs or waits, or after the timeout."""
         with self._changed:
-            self._wanted[lane] += 1
-            self._changed.wait_for(lambda: not any(map(self._wanted.get, _ahead(lane))), patience_s)
+            self._requests[lane] += 1
+            self._changed.wait_for(
+                lambda: not any(map(self._requests.get, _higher_priority(lane))), timeout_s
+            )
         try:
             yield
         finally:
             with self._changed:
-                self._wanted[lane] -= 1
-                self._served[lane] = time.monotonic()
+                self._requests[lane] -= 1
+                self._last_ran[lane] = time.monotonic()
                 self._changed.notify_all()
 
-    def _pace(self, lane: Lane) -> Pace:
-        lately = time.monotonic() - LATELY_S
-        hurried = any(self._served.get(other, lately) > lately for other in _ahead(lane))
-        seconds = SHORT_TURN_S if hurried else LONG_TURN_S
-        return self._paces.setdefault((lane, seconds), Pace(seconds))
+    def _sizer(self, lane: Lane) -> BatchSizer:
+        recent = time.monotonic() - RECENT_S
+        contended = any(
+            self._last_ran.get(other, recent) > recent for other in _higher_priority(lane)
+        )
+        seconds = SHORT_SLICE_S if contended else LONG_SLICE_S
+        return self._sizers.setdefault((lane, seconds), BatchSizer(seconds))
 
 
-def _ahead(lane: Lane) -> Sequence[Lane]:
-    return PRECEDENCE[: PRECEDENCE.index(lane)]
+def _higher_priority(lane: Lane) -> Sequence[Lane]:
+    return PRIORITY[: PRIORITY.index(lane)]

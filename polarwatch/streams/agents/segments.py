@@ -25,8 +25,6 @@ PAUSE_RETRY = timedelta(seconds=30)  # in case the worker that claimed a pause d
 
 
 class SegmentHandler:
-    """The segment lane's handler."""
-
     def __init__(self, broker: Broker) -> None:
         self._producer = Producer(broker, Lane.LIVE)
 
@@ -43,7 +41,7 @@ class SegmentHandler:
         for source, items in channels.items():
             database.run(advance, source, items)
         store_rejects(database, rejects)
-        if turns := database.run(feeds.unsent_turns):  # those that a crash left, too
+        if turns := database.run(feeds.unsent_turns):  # including any that a crash left unsent
             for turn in turns.values():
                 self._producer.send(Record.decode(turn))
             self._producer.confirm()
@@ -51,7 +49,7 @@ class SegmentHandler:
 
 
 def advance(db: Connection, source: str, items: Sequence[Segment | Pause]) -> None:
-    """Apply one channel's messages whole or not at all. A segment counts only the first time."""
+    """Apply one channel's messages atomically. A segment that was seen before is ignored."""
     with db.transaction():
         state, version = feeds.lock_channel(db, source)
         joiner = Joiner.load(state) if state else Joiner(source)

@@ -14,14 +14,14 @@ from polarwatch.records import InputError, Record
 from polarwatch.streams.kafka.topics import Broker, Lane
 
 MAX_UNCONFIRMED = 5_000  # kafka-python itself would queue without limit
-WORKER_PATIENCE_S = 120  # long enough for a worker to restart
+WORKER_TIMEOUT_S = 120  # long enough for a worker to restart
 
 
 class Producer:
     """A context manager. Leaving it without an error means that Kafka has every record."""
 
     def __init__(self, broker: Broker, lane: Lane, *, keeps_offsets: bool = False) -> None:
-        """Only one that `keeps_offsets` can wait for its records. Its memory grows as it sends."""
+        """`wait_until_stored` needs `keeps_offsets`, which uses more memory the more is sent."""
         broker.create_topics()
         self._broker, self._lane = broker, lane
         self._unconfirmed: deque[Any] = deque()
@@ -51,8 +51,8 @@ class Producer:
                 raise self._failure(error) from None
             if self._keeps_offsets:
                 ranges = self.offsets.setdefault((receipt.topic, receipt.partition), [])
-                follows_on = ranges and ranges[-1].stop == receipt.offset
-                first = ranges.pop().start if follows_on else receipt.offset
+                is_consecutive = ranges and ranges[-1].stop == receipt.offset
+                first = ranges.pop().start if is_consecutive else receipt.offset
                 ranges.append(range(first, receipt.offset + 1))
 
     def wait_until_stored(self) -> Iterator[int]:
@@ -68,7 +68,7 @@ class Producer:
                 yield waiting
                 if self._broker.has_workers(admin, self._lane):
                     last_seen = time.monotonic()
-                elif time.monotonic() - last_seen > WORKER_PATIENCE_S:
+                elif time.monotonic() - last_seen > WORKER_TIMEOUT_S:
                     raise InputError(
                         f"No worker is running. {waiting:,} records wait in Kafka, and will be "
                         "stored when one starts."

@@ -14,10 +14,10 @@ from polarwatch.storage.offsets import Stretch, note_read
 from polarwatch.storage.settings import delete_setting, setting
 from polarwatch.streams.kafka.topics import Broker, Lane
 
-PATIENCE_S = 30  # for the groups to give up on workers that were killed
+TIMEOUT_S = 30  # for the groups to give up on workers that were killed
 
-# The turns that segments gave are among the live records. Joined again, they could be cut
-# elsewhere, and so count twice.
+# Segments are not read again: their turns are already among the live records. Joining them again
+# could split the turns at other places, and the text would then count twice.
 _LANES = [lane for lane in Lane if lane is not Lane.SEGMENTS]
 
 log = logging.getLogger(__name__)
@@ -26,19 +26,19 @@ log = logging.getLogger(__name__)
 def rewind_if_restored(db: Connection, broker: Broker) -> None:
     """Call it before joining a group. All that Kafka holds is then read again, once.
 
-    Not just what was sent after the backup, as older records may have been waiting then.
+    That includes records older than the backup, as they may have been unread at that time.
     """
     with job_lock(db, "rewind", wait=True):
         if setting(db, RESTORED):
             for lane in _LANES:
                 _rewind(broker, broker.group(lane))
-            _pass_joined_segments(db, broker)
+            _skip_joined_segments(db, broker)
             delete_setting(db, RESTORED)
             log.info("The database was restored, so all that Kafka still holds is read again")
 
 
-def _pass_joined_segments(db: Connection, broker: Broker) -> None:
-    """They are no gap, as their turns are read again."""
+def _skip_joined_segments(db: Connection, broker: Broker) -> None:
+    """Record them as read rather than missed, because their turns are read again."""
     group = broker.group(Lane.SEGMENTS)
     with broker.admin() as admin:
         read = admin.list_group_offsets(group)[group]
@@ -52,7 +52,7 @@ def _pass_joined_segments(db: Connection, broker: Broker) -> None:
 @tenacity.retry(
     retry=tenacity.retry_if_exception_type(InputError),
     wait=tenacity.wait_fixed(1),
-    stop=tenacity.stop_after_delay(PATIENCE_S),
+    stop=tenacity.stop_after_delay(TIMEOUT_S),
     reraise=True,
 )
 def _rewind(broker: Broker, group: str) -> None:

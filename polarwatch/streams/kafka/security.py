@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from polarwatch.records import InputError
 from polarwatch.services.kafka import USER, read_password
-from polarwatch.services.running import announced_with
+from polarwatch.services.running import addresses_for_broker
 from polarwatch.settings import read_settings
 
 PREFIX = "POLARWATCH_KAFKA_"
@@ -30,14 +30,14 @@ class Security:
 
     @classmethod
     def for_servers(cls, servers: str) -> Self:
-        """The login of the running `up`'s private Kafka if this is it, or else the variables'."""
-        if file := announced_with(servers).get("broker_password_file"):
+        """The private Kafka's login if these servers are that Kafka, else the environment's."""
+        if file := addresses_for_broker(servers).get("broker_password_file"):
             return cls(user=USER, password=read_password(Path(file)))
         return cls.from_environment()
 
     @classmethod
     def from_environment(cls) -> Self:
-        """Any of the variables turns TLS on, so that no password goes in the clear unasked."""
+        """Setting any variable enables TLS, so a password goes in clear text only on request."""
         given = read_settings().kafka
         if unknown := given.keys() - NAMES:
             raise InputError(f"{PREFIX}{min(unknown)} is not one of {', '.join(NAMES)}.")
@@ -66,7 +66,7 @@ class Security:
         }
 
     def check(self, server: str) -> None:
-        """Raise InputError for a refusal, which the clients would take for a dead server."""
+        """Raise InputError for a refused login, which the clients would report as a timeout."""
         if self.tls or self.user:
             asyncio.run(self._log_in(server))
 
@@ -88,11 +88,11 @@ class Security:
                 f"{PREFIX}USER, {PREFIX}PASSWORD and {PREFIX}MECHANISM."
             ) from None
         except (OSError, ValueError, errors.KafkaError):
-            return  # it may be starting, or one of several; the client will wait, and say
+            return  # it may be starting, or one of several; the client will retry and report it
 
 
 def private_login(password_file: Path) -> dict[str, str]:
-    """The variables that reach a private Kafka which no `up` on this data folder has announced."""
+    """The login variables for a private Kafka that this data folder's `up` did not start."""
     login = {"TLS": "0", "USER": USER, "PASSWORD": read_password(password_file)}
     return {PREFIX + name: value for name, value in login.items()}
 

@@ -48,7 +48,7 @@ _KAFKA_TOPICS: dict[Lane, tuple[str, ...]] = {
 @dataclass(frozen=True)
 class Broker:
     servers: str  # host:port, or several with commas between
-    namespace: str  # begins each name, so that monitors can share a cluster
+    namespace: str  # the prefix of every name, so that monitors can share a cluster
 
     @cached_property
     def security(self) -> Security:
@@ -69,11 +69,11 @@ class Broker:
         return self.topics(lane)[0 if medium in CAPTION_MEDIA else -1]
 
     @contextmanager
-    def admin(self, patience_s: float = 30) -> Iterator[Any]:
+    def admin(self, timeout_s: float = 30) -> Iterator[Any]:
         """A client for the block, in which Kafka's errors become InputError."""
         self.security.check(self.servers.partition(",")[0])
         try:
-            client = KafkaAdminClient(**self.client_options, bootstrap_timeout_ms=patience_s * 1000)
+            client = KafkaAdminClient(**self.client_options, bootstrap_timeout_ms=timeout_s * 1000)
             with closing(client):
                 yield client
         except KafkaError as error:
@@ -126,15 +126,15 @@ class Broker:
             for one in self.partitions(admin, lane)
         )
 
-    def survey(self, patience_s: float = 30) -> dict[str, list[Partition]]:
-        """Where every lane stands."""
-        with self.admin(patience_s) as admin:
+    def survey(self, timeout_s: float = 30) -> dict[str, list[Partition]]:
+        """The partitions of every lane, with their offsets."""
+        with self.admin(timeout_s) as admin:
             return {lane.value: self.partitions(admin, lane) for lane in Lane}
 
     def has_workers(self, admin: Any, lane: Lane) -> bool:
-        # Not describe_groups, which logs an error for each member that Faust has described.
-        settled = admin.list_groups(states_filter=["Stable"])
-        return any(group["group_id"] == self.group(lane) for group in settled)
+        # Not describe_groups, which logs an error for each member that is a Faust consumer.
+        stable = admin.list_groups(states_filter=["Stable"])
+        return any(group["group_id"] == self.group(lane) for group in stable)
 
 
 def _shorten_segments(admin: Any, topics: Iterable[str]) -> None:
