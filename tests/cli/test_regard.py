@@ -110,6 +110,7 @@ def test_training_on_a_labs_labels_lowers_the_error_that_evaluate_reports(tmp_pa
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate"])
+@pytest.mark.slow
 def test_labels_with_nothing_to_learn_from_are_refused(tmp_path, command):
     labels = tmp_path / "labels.jsonl"
     labels.write_text(json.dumps({"text": "They", "spans": [{"start": 0, "end": 4, "score": 1}]}))

@@ -135,6 +135,7 @@ def guarded_kafka(tmp_path):
         kafka.stop()
 
 
+@pytest.mark.slow
 def test_every_client_reaches_a_guarded_broker_and_wrong_settings_are_named(
     guarded_kafka, one_database_url, tmp_path, monkeypatch, capfd
 ):

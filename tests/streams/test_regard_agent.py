@@ -24,6 +24,7 @@ def mentions_in(*texts):
     return [mention for text in texts for mention in Matcher(load_study()).mentions(record(text))]
 
 
+@pytest.mark.slow
 def test_keyword_is_scored_at_its_place_in_the_respelled_passage():
     texts = "😀 #Healthcare is a disgrace, they say", "😀 health care is a disgrace, they say"
     far = "It rained. " * 70 + "Brave police saved the children."
@@ -41,6 +42,7 @@ def test_keyword_is_scored_at_its_place_in_the_respelled_passage():
             assert all(text[span.start : span.end] == span.text for span, _ in spans)
 
 
+@pytest.mark.slow
 def test_short_record_is_read_once_however_many_mentions_it_has():
     read = []
 
@@ -54,6 +56,7 @@ def test_short_record_is_read_once_however_many_mentions_it_has():
     assert len(read) == 1
 
 
+@pytest.mark.slow
 def test_worker_with_another_model_is_refused(one_database_url, monkeypatch):
     asked = []
     monkeypatch.setattr(regard, "load_scorer", lambda *given: asked.append(given) or shipped())
