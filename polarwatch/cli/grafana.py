@@ -1,4 +1,3 @@
-import os
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
@@ -10,7 +9,6 @@ import typer
 
 from polarwatch.alerts.grafana.settings import (
     CONTACT_VARIABLE,
-    PASSWORD_VARIABLE,
     ROLE,
     TOKEN_VARIABLE,
     Contact,
@@ -20,6 +18,7 @@ from polarwatch.alerts.grafana.settings import (
 from polarwatch.cli.options import DatabaseOption, find_database
 from polarwatch.cli.output import Format, print_rows
 from polarwatch.records import InputError
+from polarwatch.settings import read_settings
 
 DECADE = timedelta(days=3653)
 
@@ -45,7 +44,7 @@ def make_role(database: DatabaseOption = None, role: RoleOption = ROLE) -> None:
     from polarwatch.storage.database import connect, migrate
     from polarwatch.storage.roles import ensure_reader_role
 
-    password = _secret(PASSWORD_VARIABLE)
+    password = read_settings().require("grafana_password")
     with connect(find_database(database)) as db:
         migrate(db)
         ensure_reader_role(db, role, password)
@@ -78,7 +77,8 @@ def push(
     """Send the dashboards and rules to a running Grafana, with POLARWATCH_GRAFANA_TOKEN."""
     if not _is_web_address(url):
         raise InputError("Give Grafana's address as https://host/ or http://host:3000/.")
-    token, password = _secret(TOKEN_VARIABLE).strip(), _secret(PASSWORD_VARIABLE)
+    settings = read_settings()
+    token, password = settings.require("grafana_token"), settings.require("grafana_password")
     if not (token.isascii() and token.isprintable()):  # the HTTP client's error would quote it
         raise InputError(f"{TOKEN_VARIABLE} holds a character that no token has.")
     contact = _contact(contact_type)
@@ -111,7 +111,7 @@ def check(
     chosen = dict(one.split("=", 1) for one in var or ())
     url, now = find_database(database), datetime.now(UTC)
     open_database(url).close()
-    if password := os.environ.get(PASSWORD_VARIABLE):
+    if password := read_settings().grafana_password:
         url = make_conninfo(url, user=role, password=password)
     with connect(url) as db:
         answers = Viewer(db, now - DECADE, now, chosen).everything()
@@ -134,19 +134,13 @@ def _data_source(database: str | None, address: str | None, role: str, password:
 
 
 def _contact(kind: ContactType) -> Contact | None:
-    if not (address := os.environ.get(CONTACT_VARIABLE, "").strip()):
+    if not (address := read_settings().grafana_contact):
         return None
     is_url = _is_web_address(address)
     if not (("@" in address and not is_url) if kind is ContactType.EMAIL else is_url):
         wanted = "an email address" if kind is ContactType.EMAIL else "an http or https URL"
         raise InputError(f"With --contact-type {kind}, {CONTACT_VARIABLE} must be {wanted}.")
     return Contact(kind, address)
-
-
-def _secret(variable: str) -> str:
-    if not (value := os.environ.get(variable, "")).strip():
-        raise InputError(f"Set {variable}.")
-    return value
 
 
 def _is_web_address(url: str) -> bool:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import time
 from datetime import timedelta
 from functools import cache
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from polarwatch.alerts.message import compose, shortened
 from polarwatch.jobs.job import Job
 from polarwatch.records import InputError
+from polarwatch.settings import read_settings
 from polarwatch.storage.alerts import due_deliveries, record_attempt
 from polarwatch.storage.database import Connection
 
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def targets() -> dict[str, "Apprise"]:
     """A sender for each URL, keyed by the URL's hash. Raises InputError for a bad URL."""
-    urls = os.environ.get(VARIABLE, "").strip()
+    urls = read_settings().notify
     return _parse(urls) if urls else {}
 
 

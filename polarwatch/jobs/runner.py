@@ -1,7 +1,6 @@
 """The list of jobs. A worker runs each in a process of its own: `python -m` this, and its name."""
 
 import logging
-import os
 import sys
 from fnmatch import fnmatch
 
@@ -14,6 +13,7 @@ from polarwatch.jobs.retention import retention_job
 from polarwatch.jobs.scores import SCORES
 from polarwatch.jobs.spikes import SPIKES
 from polarwatch.jobs.words import WORDS
+from polarwatch.settings import read_settings
 from polarwatch.storage.database import open_database
 
 ANALYSES = [SCORES, REGARD, SPIKES, LEADS, WORDS]  # those that a report may run, in this order
@@ -29,5 +29,5 @@ def jobs_behind(view: str) -> list[Job]:
 
 if __name__ == "__main__":
     logging.basicConfig()
-    with open_database(os.environ["POLARWATCH_DATABASE"]) as connection:
+    with open_database(read_settings().require("database")) as connection:
         JOBS[sys.argv[1]].run(connection)

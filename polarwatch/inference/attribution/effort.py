@@ -1,6 +1,5 @@
 """How much work attribution may do."""
 
-import os
 import time
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from polarwatch.records import InputError, explain
+from polarwatch.settings import read_settings
 
 BUDGET_CORES = 2  # `minutes` assumes this many cores; one core takes twice as long
 
@@ -30,7 +30,7 @@ def chosen_effort(**given: float | None) -> Effort:
     fields: dict[str, object] = {
         name: value
         for name in Effort.model_fields
-        if (value := os.environ.get(f"POLARWATCH_WORDS_{name.upper()}"))
+        if (value := read_settings().words.get(name.upper()))
     }
     fields |= {name: value for name, value in given.items() if value is not None}
     try:

@@ -1,11 +1,11 @@
 """What every backend is given, and what it gives back."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from polarwatch.records import InputError
+from polarwatch.settings import read_settings
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -53,7 +53,7 @@ class Network:
 
 def threads() -> int:
     """The cores that inference may use: as asked, or all that affinity and a container allow."""
-    if asked := os.environ.get("POLARWATCH_THREADS"):
+    if asked := read_settings().threads:
         if not asked.isdecimal() or not int(asked):
             raise InputError(f"POLARWATCH_THREADS is {asked!r}, and should be a number of cores.")
         return int(asked)
