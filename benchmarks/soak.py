@@ -23,7 +23,7 @@ import psutil
 from polarwatch.ingest import synthetic
 from polarwatch.jobs.runner import JOBS
 from polarwatch.services.loopback import LOOPBACK
-from polarwatch.services.running import announced
+from polarwatch.services.running import running_addresses
 from polarwatch.storage.database import connect, scalar
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Broker, Lane
@@ -103,7 +103,7 @@ def sample(processes, db, broker):
 
 def soak(up, minutes):
     """Print the table, and yield whatever is amiss."""
-    addresses, samples, started = announced(), defaultdict(list), time.monotonic()
+    addresses, samples, started = running_addresses(), defaultdict(list), time.monotonic()
     broker = Broker(addresses["broker"], addresses["namespace"])
     with connect(addresses["database"]) as db, Producer(broker, Lane.LIVE) as producer:
         give_every_job_work(db, broker)

@@ -16,14 +16,14 @@ import numpy as np
 
 from polarwatch.alerts.spikes import episodes
 from polarwatch.analysis import spikes
-from polarwatch.analysis.spikes import DIVERGENCE, REGARD, Estimate, Talk, window_days
+from polarwatch.analysis.spikes import DIVERGENCE, REGARD, Estimate, UnitSums, window_days
 from polarwatch.storage.database import connect
 
 MOST_FALSE = 1  # alerts per 365 tested days
 LEAST_POWER = 0.85
 SHIFT = 0.02  # of divergence
 STEADY = np.array([0, 0.005, 0.02])  # divergences between the sides that never change
-SILENCE = Talk.of([])
+SILENCE = UnitSums.of([])
 
 Day = namedtuple("Day", "day strength window_days", defaults=[1])  # so no echo is forgiven
 
@@ -46,7 +46,7 @@ class Corpus:
             for day, of_day in groupby(rows, lambda row: row.time.date())
         }
         self.vectors = np.array([m[3] for day in self.mentions.values() for m in day])
-        self.talk = {day: Talk.of(mentions) for day, mentions in self.mentions.items()}
+        self.talk = {day: UnitSums.of(mentions) for day, mentions in self.mentions.items()}
         self.sides = np.concatenate([talk.on_a for talk in self.talk.values()])
         self.days = window_days(max(self.talk), (max(self.talk) - min(self.talk)).days + 1)
 
@@ -127,7 +127,7 @@ def from_products(a, b, counts, gram, along, regard):
 
 def every_test(corpus, deals, directions, regard_of):
     """Yield (day, window length, whether the day is over, window, baseline) for all deals."""
-    whole = Talk.join(corpus.talk.values())
+    whole = UnitSums.join(corpus.talk.values())
     number = {unit: n for n, unit in enumerate(whole.units)}
     on_a = np.array([np.concatenate(list(deal.values())) for deal in deals], float)
     counts, sums, along, regard = map(np.zeros_like, (whole.counts, whole.sums, on_a, whole.counts))
@@ -201,7 +201,7 @@ def check_against_the_product(corpus, deal, direction, regard_of, tests):
 
     def of_regard(day):
         scores = [(*m[:3], [regard_of(m[3])]) for m in corpus.mentions.get(day, [])]
-        return replace(Talk.of(scores), on_a=deal[day]) if scores else SILENCE
+        return replace(UnitSums.of(scores), on_a=deal[day]) if scores else SILENCE
 
     fast = {(day, length): estimates for day, length, over, *estimates in tests if over}
     for day in corpus.days[:: len(corpus.days) // 20 + 1]:
@@ -248,8 +248,8 @@ def week_of_changes(corpus, rng, sums_on, week):
     rant = unit_length(corpus.vectors[rng.integers(len(corpus.vectors))] + news)
 
     def in_order(*talks):
-        talk = Talk.join(talks)
-        return Talk(*(column[np.argsort(talk.times)] for column in vars(talk).values()))
+        talk = UnitSums.join(talks)
+        return UnitSums(*(column[np.argsort(talk.times)] for column in vars(talk).values()))
 
     def more(day):
         later = [(sums_on(day + timedelta(ahead)), ahead * 86400) for ahead in (0, 7, 14)]
@@ -264,7 +264,7 @@ def week_of_changes(corpus, rng, sums_on, week):
 
     def loud(talk):
         posts = [(True, "loud", time, rant) for time in talk.times[:1]] * 100
-        return in_order(talk, Talk.of(posts))
+        return in_order(talk, UnitSums.of(posts))
 
     return {
         "no change": {},

@@ -13,7 +13,7 @@ import pytest
 from polarwatch.alerts.grafana.rules import rules
 from polarwatch.ingest import synthetic
 from polarwatch.storage.database import connect, migrate
-from polarwatch.storage.health import beat
+from polarwatch.storage.health import save_heartbeat
 from polarwatch.study import load_study
 
 pytestmark = pytest.mark.slow
@@ -126,5 +126,5 @@ def test_a_container_is_healthy_only_by_its_own_worker(one_database_url):
     with connect(one_database_url) as db:
         migrate(db)
         for host, status in (("another", 1), (socket.gethostname(), 0)):
-            beat(db, f"{host}:7", "torch")
+            save_heartbeat(db, f"{host}:7", "torch")
             assert subprocess.run(command, env=environment).returncode == status

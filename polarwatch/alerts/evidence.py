@@ -8,7 +8,7 @@ from polarwatch.alerts.window_tests import WindowTester
 from polarwatch.analysis.spikes import (
     BASELINE_DAYS,
     MEASURES,
-    Talk,
+    UnitSums,
     WindowTest,
     axis,
     baseline_end,
@@ -40,9 +40,9 @@ def gather_evidence(db: Connection, subject: MeasuredSubject, test: WindowTest) 
     tester = WindowTester(db, subject, test.day, test.day)
     sums_on = tester.sums_without(test.left_out)
     days, end = window_days(test.day, test.window_days), baseline_end(test.day, test.window_days)
-    window = Talk.join(map(sums_on, days))
+    window = UnitSums.join(map(sums_on, days))
     window = window.only(both_sides_active(window.on_a, window.times, test.baseline))
-    baseline = Talk.join(map(sums_on, window_days(end, BASELINE_DAYS)))
+    baseline = UnitSums.join(map(sums_on, window_days(end, BASELINE_DAYS)))
     a_moved, b_moved = who_moved(MEASURES[subject.measure], window, baseline)
 
     toward_a, compared = axis(window), set(zip(window.on_a, window.units, strict=True))

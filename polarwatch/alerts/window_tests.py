@@ -13,7 +13,7 @@ from polarwatch.analysis.spikes import (
     REACH,
     WINDOWS,
     Estimate,
-    Talk,
+    UnitSums,
     WindowTest,
     baseline_end,
     window_test,
@@ -86,8 +86,8 @@ class WindowTester:
                     yield replace(test, left_out=left_out)
                     break
 
-    def sums_without(self, left_out: Sources) -> Callable[[date], Talk]:
-        empty = Talk.of([])
+    def sums_without(self, left_out: Sources) -> Callable[[date], UnitSums]:
+        empty = UnitSums.of([])
         return lambda day: self._sums(day, left_out) if day in self._days else empty
 
     def mentions(self, day: date, left_out: Sources, *, passages: bool = False) -> list[Any]:
@@ -106,8 +106,8 @@ class WindowTester:
             and not any(one.since <= row.time < one.until for one in outages)
         ]
 
-    def _read(self, day: date, left_out: Sources) -> Talk:
-        return Talk.of(
+    def _read(self, day: date, left_out: Sources) -> UnitSums:
+        return UnitSums.of(
             (row.series_id == self._subject.series[0], row.unit, row.time.timestamp(), vector)
             for row, vector in self.mentions(day, left_out)
         )

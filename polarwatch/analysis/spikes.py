@@ -39,7 +39,7 @@ MAIN_MOVER_SHARE = 2 / 3  # of the movement, for one side to be named as the one
 
 
 @dataclass(frozen=True)
-class Talk:
+class UnitSums:
     """What two sides said: a row for each unit on each day, in the order in which they began.
 
     `sums` has shape (rows, dims), and holds vectors or, with one dimension, regard.
@@ -123,7 +123,7 @@ class Measure:
     z_needed: Callable[[Estimate, Estimate], Any]
     min_rise: float  # so that a large sample cannot make a tiny rise into an alert
 
-    def estimate(self, unit_sums: Talk) -> Estimate:
+    def estimate(self, unit_sums: UnitSums) -> Estimate:
         a, b = unit_sums.sides()
         return Estimate(self.value(a, b), self.variance(a, b), len(a), len(b))
 
@@ -158,7 +158,7 @@ def baseline_end(last: date, length: int) -> date:
 def window_tests(
     measure: Measure,
     day: date,
-    sums_on: Callable[[date], Talk],
+    sums_on: Callable[[date], UnitSums],
     baselines: MutableMapping[date, Estimate | None],
 ) -> Iterator[WindowTest]:
     """Test the windows that end on a day."""
@@ -169,15 +169,15 @@ def window_test(
     measure: Measure,
     day: date,
     length: int,
-    sums_on: Callable[[date], Talk],
+    sums_on: Callable[[date], UnitSums],
     baselines: MutableMapping[date, Estimate | None],
 ) -> WindowTest | None:
     """None if there are too few units. `baselines` is a cache, keyed by their last day."""
-    unit_sums = Talk.join(map(sums_on, window_days(day, length)))
+    unit_sums = UnitSums.join(map(sums_on, window_days(day, length)))
     if not unit_sums.has_enough():
         return None
     if (end := baseline_end(day, length)) not in baselines:
-        before = Talk.join(map(sums_on, window_days(end, BASELINE_DAYS)))
+        before = UnitSums.join(map(sums_on, window_days(end, BASELINE_DAYS)))
         enough = before.has_enough() and np.ptp(before.times) >= MIN_BASELINE_S
         baselines[end] = measure.estimate(before) if enough else None
     if not (baseline := baselines[end]):
@@ -216,7 +216,7 @@ def both_sides_active(
     return np.asarray(near | ((last < place[-1]) & (chance > np.log(OUTAGE_CHANCE))))
 
 
-def who_moved(measure: Measure, window: Talk, baseline: Talk) -> tuple[bool, bool]:
+def who_moved(measure: Measure, window: UnitSums, baseline: UnitSums) -> tuple[bool, bool]:
     """Whether each side moved, judged by the rise with the other held at its baseline."""
     (a, b), (old_a, old_b) = window.sides(), baseline.sides()
     before, direction = measure.value(old_a, old_b), np.sign(measure.value(a, b))
@@ -226,7 +226,7 @@ def who_moved(measure: Measure, window: Talk, baseline: Talk) -> tuple[bool, boo
     return bool(by_b <= most), bool(by_a <= most)
 
 
-def axis(window: Talk) -> Floats:
+def axis(window: UnitSums) -> Floats:
     """The vector from side b's mean to side a's, along which quotes are ranked."""
     a, b = window.sides()
     return np.asarray(a.total / a.counts.sum() - b.total / b.counts.sum())

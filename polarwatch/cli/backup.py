@@ -10,7 +10,7 @@ import typer
 
 from polarwatch.cli.options import DatabaseOption
 from polarwatch.records import InputError
-from polarwatch.services.running import announced, claim_home
+from polarwatch.services.running import claim_home, running_addresses
 from polarwatch.settings import read_settings
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def backup(
 
     _require_new(file)
     home = read_settings().home
-    if not (database or announced() or (home / "services").exists()):
+    if not (database or running_addresses() or (home / "services").exists()):
         raise InputError(
             f"polarwatch has stored nothing in {home}. Set POLARWATCH_HOME, or pass --database."
         )
@@ -62,7 +62,7 @@ def any_database(url: str | None) -> Iterator["Connection"]:
     from polarwatch.storage.database import connect
 
     with ExitStack() as stack:
-        if not (url := url or announced().get("database")):
+        if not (url := url or running_addresses().get("database")):
             folder = stack.enter_context(claim_home()) / "services"
             folder.mkdir(mode=0o700, exist_ok=True)
             server, url = private_postgresql(folder)

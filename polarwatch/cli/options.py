@@ -8,7 +8,7 @@ import typer
 from polarwatch.inference.backends import Backend
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
-from polarwatch.services.running import announced
+from polarwatch.services.running import running_addresses
 from polarwatch.study import Study, load_study
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def find_database(url: str | None) -> str:
 
 
 def _of_running_monitor(name: str) -> str:
-    if address := announced().get(name):
+    if address := running_addresses().get(name):
         return address
     raise InputError(
         "polarwatch is not running here. Start `polarwatch up` and wait until it prints its "

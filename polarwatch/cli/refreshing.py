@@ -12,7 +12,7 @@ from polarwatch.jobs.job import Job
 from polarwatch.jobs.leads import LEADS
 from polarwatch.records import InputError
 from polarwatch.report.backlog import Backlog, sampled_backlog
-from polarwatch.services.running import announced
+from polarwatch.services.running import running_addresses
 from polarwatch.storage.alerts import count_announced
 from polarwatch.storage.database import Connection, now, snapshot
 from polarwatch.storage.lag import REGARD_LANES
@@ -30,9 +30,9 @@ def measure_backlog(
 
     Call this before running the jobs. The last three arguments are the command's options.
     """
-    if broker or database in (None, announced().get("database")):
+    if broker or database in (None, running_addresses().get("database")):
         with suppress(InputError):
-            lanes = find_broker(broker, namespace).survey(KAFKA_TIMEOUT_S)
+            lanes = find_broker(broker, namespace).partitions_by_lane(KAFKA_TIMEOUT_S)
             counted = (partitions for lane, partitions in lanes.items() if lane not in REGARD_LANES)
             return Backlog(sum(one.waiting for partitions in counted for one in partitions))
     # A sample from before this command would miss the records of an `ingest` that has just ended.

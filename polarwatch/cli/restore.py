@@ -7,7 +7,7 @@ import typer
 from polarwatch.cli.backup import any_database
 from polarwatch.cli.options import DatabaseOption
 from polarwatch.records import InputError
-from polarwatch.services.running import announced
+from polarwatch.services.running import running_addresses
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def restore(
     """Load a backup into a database that has no data, and upgrade it."""
     from polarwatch.storage.backup import BadBackup, read_backup
 
-    if not database and announced():
+    if not database and running_addresses():
         raise InputError("polarwatch is running here. Stop it, and restore again.")
     try:
         with file.open("rb") as source, any_database(database) as db:

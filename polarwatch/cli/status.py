@@ -8,7 +8,7 @@ from polarwatch.cli.options import (
     find_database,
 )
 from polarwatch.records import InputError, printable
-from polarwatch.services.running import addresses_for_broker, announced
+from polarwatch.services.running import addresses_for_broker, running_addresses
 
 KAFKA_TIMEOUT_S = 3
 
@@ -28,7 +28,7 @@ def status(
 
     kafka, database_url = find_broker(broker, namespace), find_database(database)
     faults = []
-    if not database and (page := announced().get("page")):
+    if not database and (page := running_addresses().get("page")):
         _show("page", page)
     _show("kafka", kafka.servers)
     if file := addresses_for_broker(kafka.servers).get("broker_password_file"):

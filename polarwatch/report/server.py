@@ -14,7 +14,7 @@ from polarwatch.folders import home_folder, write_private
 from polarwatch.records import InputError
 from polarwatch.report.assets import content_security_policy, plotly_js
 from polarwatch.report.page import REFRESH_S, render_page
-from polarwatch.services.loopback import LOOPBACK, refused_as_foreign
+from polarwatch.services.loopback import LOOPBACK, reject_foreign_host
 from polarwatch.storage.database import open_database
 
 
@@ -28,7 +28,7 @@ def serve_page(database_url: str, port: int) -> Iterator[str]:
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            if refused_as_foreign(self):
+            if reject_foreign_host(self):
                 return
             address = urlsplit(self.path)
             given, _, name = address.path.removeprefix("/").partition("/")

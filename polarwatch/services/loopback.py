@@ -16,7 +16,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def refused_as_foreign(request: "BaseHTTPRequestHandler") -> bool:
+def reject_foreign_host(request: "BaseHTTPRequestHandler") -> bool:
     """Answer 403 unless the Host header is local, as a guard against DNS rebinding."""
     foreign = request.headers.get("Host", "").partition(":")[0] not in (LOOPBACK, "localhost")
     if foreign:

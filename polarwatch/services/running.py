@@ -39,7 +39,7 @@ def publish_addresses(home: Path, **addresses: str) -> None:
     write_private(home / "running.json", json.dumps(addresses))  # it has the database's password
 
 
-def announced() -> dict[str, str]:
+def running_addresses() -> dict[str, str]:
     """The addresses that the running `up` has published. Empty if none is running."""
     home = read_settings().home
     try:
@@ -54,7 +54,7 @@ def announced() -> dict[str, str]:
 
 def addresses_for_broker(servers: str) -> dict[str, str]:
     """The addresses of the running `up` if these are its Kafka servers. Otherwise empty."""
-    addresses = announced()
+    addresses = running_addresses()
     its, given = (
         one.replace("localhost:", f"{LOOPBACK}:") for one in (addresses.get("broker", ""), servers)
     )

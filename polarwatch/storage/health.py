@@ -17,7 +17,7 @@ class Health:
     failed_jobs: dict[str, str]  # the error of each job whose last run failed
 
 
-def beat(db: Connection, worker: str, backend: str) -> None:
+def save_heartbeat(db: Connection, worker: str, backend: str) -> None:
     db.execute(
         "INSERT INTO heartbeats (worker, backend, time) VALUES (%s, %s, now()) "
         "ON CONFLICT (worker) DO UPDATE SET time = now()",
@@ -31,7 +31,7 @@ def last_heartbeat(db: Connection) -> datetime | None:
     return time
 
 
-def sign_off(db: Connection, worker: str) -> None:
+def delete_heartbeat(db: Connection, worker: str) -> None:
     db.execute("DELETE FROM heartbeats WHERE worker = %s", [worker])
 
 

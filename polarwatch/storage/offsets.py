@@ -70,7 +70,7 @@ class Partition:
 
 
 @dataclass(frozen=True, order=True)
-class Stretch:
+class OffsetRange:
     """The offsets from `first` up to but not including `end`."""
 
     topic: str
@@ -81,7 +81,7 @@ class Stretch:
     last_sent: datetime | None
 
 
-def note_read(db: Connection, stretches: Sequence[Stretch], *, skip: bool = False) -> bool:
+def record_read(db: Connection, stretches: Sequence[OffsetRange], *, skip: bool = False) -> bool:
     """Record these offsets as stored, and return whether all continue from the last position.
 
     A range that does not is ignored, unless `skip` says that the offsets before it may be skipped.
@@ -91,7 +91,7 @@ def note_read(db: Connection, stretches: Sequence[Stretch], *, skip: bool = Fals
     return cursor.rowcount == len(stretches)
 
 
-def note_gaps(db: Connection, lanes: Mapping[str, Sequence[Partition]]) -> None:
+def record_missed(db: Connection, lanes: Mapping[str, Sequence[Partition]]) -> None:
     """Record as missed the offsets that this database lacks and Kafka will not deliver."""
     for lane, partitions in lanes.items():
         rows = [(one.topic, one.number, one.topic_id, one.next) for one in partitions]

@@ -12,7 +12,7 @@ from polarwatch.records import InputError
 from polarwatch.storage import database
 from polarwatch.storage.database import Connection, Session, try_session_lock
 from polarwatch.storage.lag import save_sample
-from polarwatch.storage.offsets import missed_by_lane, note_gaps
+from polarwatch.storage.offsets import missed_by_lane, record_missed
 from polarwatch.storage.settings import ENCODER, setting
 from polarwatch.storage.studies import provenance, stored_study
 from polarwatch.streams.kafka.topics import Broker
@@ -58,8 +58,8 @@ class HealthCheck:
             check_operations(db, self._due_since, origin)
 
     def _sample(self, db: Connection, now: datetime) -> None:
-        lanes = self._broker.survey(KAFKA_TIMEOUT_S)
-        note_gaps(db, lanes)
+        lanes = self._broker.partitions_by_lane(KAFKA_TIMEOUT_S)
+        record_missed(db, lanes)
         missed, sample = missed_by_lane(db), {}
         for lane, partitions in lanes.items():
             waiting = sum(one.waiting for one in partitions)

@@ -12,7 +12,7 @@ from http.server import ThreadingHTTPServer
 from prometheus_client import Counter, Gauge, Histogram, MetricsHandler
 
 from polarwatch.records import InputError
-from polarwatch.services.loopback import LOOPBACK, refused_as_foreign
+from polarwatch.services.loopback import LOOPBACK, reject_foreign_host
 
 PORTS_TRIED = 32  # upward from the one asked for, so that workers can share a machine
 HEARTBEAT_TIMEOUT_S = 15  # as in the view polarwatch.workers
@@ -33,7 +33,7 @@ class _Handler(MetricsHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        if self.server.server_address[0] == LOOPBACK and refused_as_foreign(self):
+        if self.server.server_address[0] == LOOPBACK and reject_foreign_host(self):
             return
         match self.path.partition("?")[0]:
             case "/metrics":

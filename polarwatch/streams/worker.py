@@ -20,8 +20,8 @@ from polarwatch.jobs.runner import JOBS
 from polarwatch.records import InputError
 from polarwatch.services.process import Child
 from polarwatch.storage.database import Session, connect, migrate
-from polarwatch.storage.health import beat, sign_off
-from polarwatch.storage.offsets import note_gaps
+from polarwatch.storage.health import delete_heartbeat, save_heartbeat
+from polarwatch.storage.offsets import record_missed
 from polarwatch.storage.rejects import TooManyRejects
 from polarwatch.storage.studies import adopt_study, stored_study
 from polarwatch.streams.agents.app import Handler, lane_app
@@ -57,7 +57,7 @@ def run_worker(
         scorer = adopt_scorer(db, backend) if regard else None
         adopt_study(db, study)
         rewind_if_restored(db, broker)
-        note_gaps(db, broker.survey())
+        record_missed(db, broker.partitions_by_lane())
     matcher, scheduler = Matcher(study), CpuScheduler()
     handlers: dict[Lane, Handler] = {}
     for lane, next_lane in (Lane.LIVE, Lane.REGARD), (Lane.BACKFILL, Lane.REGARD_BACKFILL):
@@ -164,7 +164,7 @@ class _Housekeeping:
             log.exception("Could not look for jobs that are due")
 
     def _run_once(self) -> None:
-        self._database.run(beat, self._name, self._backend)
+        self._database.run(save_heartbeat, self._name, self._backend)
         HEARTBEAT.set_to_current_time()
         for name, process in self._processes.items():
             if not process.running and self._database.run(JOBS[name].is_due):
@@ -174,4 +174,4 @@ class _Housekeeping:
     def close(self) -> None:
         self._closed = True
         with suppress(InputError, psycopg.OperationalError), closing(connect(self._url)) as db:
-            sign_off(db, self._name)
+            delete_heartbeat(db, self._name)

@@ -11,7 +11,7 @@ from polarwatch.analysis.spikes import (
     DIVERGENCE,
     REGARD,
     Estimate,
-    Talk,
+    UnitSums,
     both_sides_active,
     who_moved,
     window_tests,
@@ -44,7 +44,7 @@ def moved(mentions, shift, *, sides=(True,), ages=range(7)):
 
 def by_window(mentions, measure=DIVERGENCE):
     def sums_on(day):
-        return Talk.of(sorted(mentions.get((TODAY - day).days, []), key=lambda m: m[2]))
+        return UnitSums.of(sorted(mentions.get((TODAY - day).days, []), key=lambda m: m[2]))
 
     return {test.window_days: test for test in window_tests(measure, TODAY, sums_on, {})}
 
@@ -93,7 +93,9 @@ def test_loud_accounts_in_the_window_or_the_baseline_do_not_hide_a_spike(ages, r
 @pytest.mark.parametrize(("count", "weight"), [(40, 40), (41, 2)])
 def test_a_unit_keeps_its_weight_up_to_twenty_times_that_of_an_ordinary_one(count, weight):
     counts = [1, 1, 1, 2, 2, 2, 2, count]
-    talk = Talk.of((True, str(unit), 0, EAST) for unit, n in enumerate(counts) for _ in range(n))
+    talk = UnitSums.of(
+        (True, str(unit), 0, EAST) for unit, n in enumerate(counts) for _ in range(n)
+    )
     side, _ = talk.sides()
     assert side.counts == pytest.approx([*counts[:-1], weight])
     assert side.sums[:, 0] == pytest.approx(side.counts)
@@ -112,20 +114,21 @@ def test_a_trifle_is_not_strong_however_sure():
 def test_the_side_that_was_shifted_is_the_one_that_moved(by_a, by_b, expected):
     mentions = moved(moved(mentions_of(0), 0.3 * by_a * EAST), 0.3 * by_b * EAST, sides=(False,))
     window, baseline = (
-        Talk.join(Talk.of(mentions[age]) for age in ages) for ages in (range(7), range(7, 97))
+        UnitSums.join(UnitSums.of(mentions[age]) for age in ages)
+        for ages in (range(7), range(7, 97))
     )
     assert who_moved(DIVERGENCE, window, baseline) == expected
 
 
 def test_regard_gap_counts_units_and_not_mentions():
     a, b = np.random.default_rng(0).normal(size=(2, 10, 1))
-    talk = Talk.of(
+    talk = UnitSums.of(
         (on_a, str(unit), 0, value)
         for on_a, side in ((True, a), (False, b))
         for unit, value in enumerate(side)
         for _ in range(5)
     )
-    estimate = REGARD.estimate(Talk.join([talk, talk]))
+    estimate = REGARD.estimate(UnitSums.join([talk, talk]))
     assert estimate.value == pytest.approx(a.mean() - b.mean())
     assert estimate.variance == pytest.approx((a.var(ddof=1) + b.var(ddof=1)) / 10)
     assert (estimate.units_a, estimate.units_b) == (10, 10)

@@ -21,8 +21,8 @@ from polarwatch.jobs.scores import SCORES
 from polarwatch.records import InputError
 from polarwatch.storage.backup import MANIFEST, read_backup, write_backup
 from polarwatch.storage.database import connect, known_migrations, migrate, scalar
-from polarwatch.storage.health import beat, sign_off
-from polarwatch.storage.offsets import missed_by_lane, note_gaps
+from polarwatch.storage.health import delete_heartbeat, save_heartbeat
+from polarwatch.storage.offsets import missed_by_lane, record_missed
 from polarwatch.storage.stale import Input, mark_changed
 from polarwatch.storage.studies import adopt_study
 from polarwatch.streams.kafka.producer import Producer
@@ -235,9 +235,9 @@ def test_damaged_or_newer_backup_is_refused_and_leaves_nothing(one_database_url,
 
 
 def test_database_in_use_is_not_restored_into(db, database_url):
-    beat(db, "elsewhere", "torch")
+    save_heartbeat(db, "elsewhere", "torch")
     assert "A worker is using" in refusal("restore", DEMO, database_url)
-    sign_off(db, "elsewhere")
+    delete_heartbeat(db, "elsewhere")
     adopt_study(db, study := load_study())
     store_records(db, study, [record()])
     before = contents(db)
@@ -296,7 +296,7 @@ def test_records_stored_after_the_backup_come_back_from_kafka(
 def test_what_kafka_has_deleted_since_the_backup_shows_as_missed(broker, postgresql, new):
     (_, lost), (_, found) = new(postgresql), new(postgresql)
     migrate(lost)
-    note_gaps(lost, broker.survey())
+    record_missed(lost, broker.partitions_by_lane())
     write_backup(lost, file := io.BytesIO())
     with Producer(broker, Lane.LIVE) as producer:
         for _ in range(5):
@@ -309,7 +309,7 @@ def test_what_kafka_has_deleted_since_the_backup_shows_as_missed(broker, postgre
 
         read_backup(found, file)
         rewind_if_restored(found, broker)
-        note_gaps(found, broker.survey())
+        record_missed(found, broker.partitions_by_lane())
         assert missed_by_lane(found) == {"live": 2}
         assert broker.lag(admin, Lane.LIVE) == 3
 
@@ -317,7 +317,7 @@ def test_what_kafka_has_deleted_since_the_backup_shows_as_missed(broker, postgre
 def test_segments_joined_since_the_backup_are_not_missed(broker, postgresql, new):
     (_, lost), (_, found) = new(postgresql), new(postgresql)
     migrate(lost)
-    note_gaps(lost, broker.survey())
+    record_missed(lost, broker.partitions_by_lane())
     write_backup(lost, file := io.BytesIO())
     with Producer(broker, Lane.SEGMENTS) as producer:
         producer.send_bytes(broker.topics(Lane.SEGMENTS)[0], "cnn", b"{}")
@@ -328,5 +328,5 @@ def test_segments_joined_since_the_backup_are_not_missed(broker, postgresql, new
 
     read_backup(found, file)
     rewind_if_restored(found, broker)
-    note_gaps(found, broker.survey())
+    record_missed(found, broker.partitions_by_lane())
     assert missed_by_lane(found) == {}

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from harness import POLARWATCH, polarwatch, record, wait_for, write_records
 
-from polarwatch.services.running import announced
+from polarwatch.services.running import running_addresses
 
 pytestmark = pytest.mark.slow
 
@@ -117,7 +117,7 @@ def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_
 
     up, _ = start("up", "--no-regard", "--keyword", "taxes", "--sides", "a,b")
     ingest("taxes rose", "a")
-    address = announced()["broker"]
+    address = running_addresses()["broker"]
     password_file = tmp_path / "my dätä/services/kafka.password"
     password, status = password_file.read_text(), polarwatch("status").stdout
     assert address in status
@@ -143,7 +143,7 @@ def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_
     children = family(up)
     up.kill()
     up.wait()
-    assert announced() == {}
+    assert running_addresses() == {}
     up, _ = start("up", "--no-regard")  # at once, while the old servers are still stopping
     wait_for(lambda: all_gone(children))
     ingest("taxes fell", "b")

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 
 from polarwatch.analysis.granger import lead_lag
 from polarwatch.analysis.polarization import Units, divergence
-from polarwatch.analysis.spikes import DIVERGENCE, Talk, window_tests
+from polarwatch.analysis.spikes import DIVERGENCE, UnitSums, window_tests
 from polarwatch.ingest import synthetic
 from polarwatch.periods import Grain, Period
 
@@ -51,5 +51,5 @@ def test_police_is_found_to_spike(demo, medium):
         if "police" in one.text and one.medium == medium:
             on_a = one.source == synthetic.SIDES[0]
             days[one.time.date()].append((on_a, one.unit, one.time.timestamp(), vector))
-    tests = window_tests(DIVERGENCE, today, lambda day: Talk.of(days[day]), {})
+    tests = window_tests(DIVERGENCE, today, lambda day: UnitSums.of(days[day]), {})
     assert next(test.strength for test in tests if test.window_days == 7) > 1

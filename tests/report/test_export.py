@@ -15,7 +15,7 @@ from polarwatch.periods import Grain, Period, utc_today
 from polarwatch.records import InputError
 from polarwatch.storage.alerts import announce, sync_open_alerts
 from polarwatch.storage.database import connect, migrate
-from polarwatch.storage.health import beat
+from polarwatch.storage.health import save_heartbeat
 from polarwatch.storage.lag import save_sample
 from polarwatch.storage.studies import adopt_study
 from polarwatch.streams.kafka.producer import Producer
@@ -62,7 +62,7 @@ def test_an_old_or_missing_lag_sample_never_passes_for_an_empty_kafka(
 ):
     keeper.put([record()])
     if has_worker:
-        beat(keeper.db, "a worker", "torch")
+        save_heartbeat(keeper.db, "a worker", "torch")
     if age_s:
         save_sample(keeper.db, datetime.now(UTC) - timedelta(seconds=age_s), {"backfill": (9, 0)})
     for text in outputs(keeper, caplog, tmp_path):
@@ -72,7 +72,7 @@ def test_an_old_or_missing_lag_sample_never_passes_for_an_empty_kafka(
 
 def test_without_a_broker_export_waits_for_the_workers_next_sample(keeper, caplog):
     keeper.put([record()])
-    beat(keeper.db, "a worker", "torch")
+    save_heartbeat(keeper.db, "a worker", "torch")
     save_sample(keeper.db, datetime.now(UTC), {"backfill": (0, 0)})
     with ThreadPoolExecutor() as pool:
         export = pool.submit(keeper.export)

@@ -12,9 +12,9 @@ from polarwatch.jobs.retention import MONTHS
 from polarwatch.jobs.runner import RETENTION
 from polarwatch.report.page import render_page, render_report
 from polarwatch.report.server import serve_page
-from polarwatch.storage.health import beat
+from polarwatch.storage.health import save_heartbeat
 from polarwatch.storage.leads import replace_comparisons
-from polarwatch.storage.offsets import Partition, note_gaps
+from polarwatch.storage.offsets import Partition, record_missed
 from polarwatch.storage.settings import save_setting
 from polarwatch.storage.words import save_classifier
 
@@ -42,7 +42,7 @@ def traces(soup, chart):
 def test_first_minute_says_what_is_missing_in_every_section(studio):
     assert "No worker is running" in texts(page(studio), "#answer")[0]
     studio.watch(synthetic=True)
-    beat(studio.db, "worker", "torch")
+    save_heartbeat(studio.db, "worker", "torch")
     soup = page(studio)
     assert texts(soup, "#answer") == ["No alert is open."]
     assert "unknown" in soup.find(id="answer")["class"]  # nothing was tested, so no all-clear
@@ -59,7 +59,7 @@ def test_first_minute_says_what_is_missing_in_every_section(studio):
 
 
 def test_messages_that_kafka_dropped_are_told_of(studio):
-    note_gaps(studio.db, {"live": [Partition("posts", 0, "id", next=1200, end=1300)]})
+    record_missed(studio.db, {"live": [Partition("posts", 0, "id", next=1200, end=1300)]})
     check_operations(studio.db, {}, {"software": "test"})
     soup = page(studio)
     assert texts(soup, "#open-alerts b") == ["Missed messages"]

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from polarwatch.storage.offsets import Partition, Stretch, note_gaps, note_read
+from polarwatch.storage.offsets import OffsetRange, Partition, record_missed, record_read
 
 pytestmark = pytest.mark.slow
 
@@ -12,11 +12,13 @@ def at(minute):
 
 
 def read(db, first, end, **options):
-    return note_read(db, [Stretch("a.posts", 0, first, end, at(first), at(end - 1))], **options)
+    return record_read(
+        db, [OffsetRange("a.posts", 0, first, end, at(first), at(end - 1))], **options
+    )
 
 
 def resume_at(db, offset, topic_id="first"):
-    note_gaps(db, {"live": [Partition("a.posts", 0, topic_id, offset, 99)]})
+    record_missed(db, {"live": [Partition("a.posts", 0, topic_id, offset, 99)]})
 
 
 def gaps(db):

@@ -16,7 +16,7 @@ from kafka.admin import ConfigResource
 from polarwatch.services.process import Child
 from polarwatch.storage.database import is_set_up, migrate
 from polarwatch.storage.ingest_losses import begin_delivery, losses
-from polarwatch.storage.offsets import Partition, Stretch, note_gaps, note_read
+from polarwatch.storage.offsets import OffsetRange, Partition, record_missed, record_read
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Broker, Lane
 
@@ -132,8 +132,8 @@ def test_waiting_ingest_fails_for_its_own_records_that_are_not_stored(one_monito
 def test_missed_messages_are_a_loss_and_another_language_is_none(db):
     delivery = begin_delivery(db)
     delivery.add(record())
-    note_gaps(db, {"backfill": [Partition("posts", 0, "id", next=10, end=20)]})
-    note_read(db, [Stretch("posts", 0, 10, 20, None, None)])
+    record_missed(db, {"backfill": [Partition("posts", 0, "id", next=10, end=20)]})
+    record_read(db, [OffsetRange("posts", 0, 10, 20, None, None)])
     db.execute("INSERT INTO seals VALUES ('2020-01-01', '2020-01-01', '{}')")
     db.execute("INSERT INTO refusals VALUES ('broadcast', 'cnn', 'it is not in English', 5)")
     assert losses(db, delivery, {("posts", 0): [range(10, 20)]}) == []

@@ -17,7 +17,7 @@ import mode
 
 from polarwatch.records import BadRecord, Rejected
 from polarwatch.storage.database import Session
-from polarwatch.storage.offsets import Stretch, note_gaps, note_read
+from polarwatch.storage.offsets import OffsetRange, record_missed, record_read
 from polarwatch.storage.rejects import count_rejects, insert_rejects
 from polarwatch.streams.agents.scheduler import BatchSizer
 from polarwatch.streams.kafka.consumer import RUNS_PER_BATCH, batches, use_batches
@@ -89,10 +89,10 @@ def lane_app(
         sizer.learn(len(messages), took_s - (database.spent_s - waited_s))
         database.run(count_rejects, lane, len(messages), sum(one.is_rejected for one in messages))
         stretches = _stretches(runs)
-        if not database.run(note_read, stretches):
+        if not database.run(record_read, stretches):
             # Offsets were skipped: Kafka dropped them, or they held only transaction markers.
-            database.run(note_gaps, broker.survey())
-            database.run(lambda db: note_read(db, stretches, skip=True))
+            database.run(record_missed, broker.partitions_by_lane())
+            database.run(lambda db: record_read(db, stretches, skip=True))
         MESSAGES.labels(lane).inc(len(messages))
 
     async def agent(stream: Any) -> None:
@@ -121,13 +121,13 @@ def _message(fetched: Any) -> Message:
     return Message(origin, fetched.value or b"")
 
 
-def _stretches(runs: list[list[Any]]) -> list[Stretch]:
+def _stretches(runs: list[list[Any]]) -> list[OffsetRange]:
     """Merge the runs of messages into ranges of consecutive offsets."""
-    by_end: dict[tuple[str, int, int], Stretch] = {}
+    by_end: dict[tuple[str, int, int], OffsetRange] = {}
     for first, last in ((run[0], run[-1]) for run in runs):
         place = first.topic, first.partition
         stretch = by_end.pop((*place, first.offset), None)
-        stretch = stretch or Stretch(*place, first.offset, 0, _sent(first), None)
+        stretch = stretch or OffsetRange(*place, first.offset, 0, _sent(first), None)
         by_end[*place, last.offset + 1] = replace(
             stretch, end=last.offset + 1, last_sent=_sent(last)
         )

@@ -40,7 +40,7 @@ class KeywordHandler:
     lane: Lane
     matcher: Matcher
     encoder: Encoder
-    turns: CpuScheduler
+    scheduler: CpuScheduler
     to_regard: Producer
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
@@ -73,7 +73,9 @@ class KeywordHandler:
     def _embed(self, mentions: list[Mention]) -> list[tuple[Mention, NDArray[np.float32]]]:
         # So that each turn has texts of like length, which share a batch in the encoder.
         mentions.sort(key=lambda mention: len(mention.passage.text))
-        vectors = self.turns.map(self.lane, self.encoder.embed, [m.model_input for m in mentions])
+        vectors = self.scheduler.map(
+            self.lane, self.encoder.embed, [m.model_input for m in mentions]
+        )
         MENTIONS.labels(self.lane).inc(len(mentions))
         return list(zip(mentions, vectors, strict=True))
 

@@ -36,14 +36,14 @@ def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
 class RegardHandler:
     lane: Lane
     scorer: Scorer
-    turns: CpuScheduler
+    scheduler: CpuScheduler
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
         """Return once the batch is committed. What is already scored never reaches the model."""
         records, rejects = decode(messages)
         if mentions := database.run(unscored, [record for _, record in records]):
             mentions.sort(key=lambda mention: len(mention.record.text))  # to share batches
-            scored = self.turns.map(self.lane, partial(score, self.scorer), mentions)
+            scored = self.scheduler.map(self.lane, partial(score, self.scorer), mentions)
             database.run(store_regard, self.scorer.identity, scored)
         store_rejects(database, rejects)
 

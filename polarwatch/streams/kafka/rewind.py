@@ -10,7 +10,7 @@ from polarwatch.records import InputError
 from polarwatch.storage.backup import RESTORED
 from polarwatch.storage.database import Connection
 from polarwatch.storage.jobs import job_lock
-from polarwatch.storage.offsets import Stretch, note_read
+from polarwatch.storage.offsets import OffsetRange, record_read
 from polarwatch.storage.settings import delete_setting, setting
 from polarwatch.streams.kafka.topics import Broker, Lane
 
@@ -43,10 +43,10 @@ def _skip_joined_segments(db: Connection, broker: Broker) -> None:
     with broker.admin() as admin:
         read = admin.list_group_offsets(group)[group]
     places = [
-        Stretch(at.topic, at.partition, answer.offset, answer.offset, None, None)
+        OffsetRange(at.topic, at.partition, answer.offset, answer.offset, None, None)
         for at, answer in read.items()
     ]
-    note_read(db, places, skip=True)
+    record_read(db, places, skip=True)
 
 
 @tenacity.retry(

@@ -126,7 +126,7 @@ class Broker:
             for one in self.partitions(admin, lane)
         )
 
-    def survey(self, timeout_s: float = 30) -> dict[str, list[Partition]]:
+    def partitions_by_lane(self, timeout_s: float = 30) -> dict[str, list[Partition]]:
         """The partitions of every lane, with their offsets."""
         with self.admin(timeout_s) as admin:
             return {lane.value: self.partitions(admin, lane) for lane in Lane}

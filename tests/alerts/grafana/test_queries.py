@@ -19,10 +19,10 @@ from polarwatch.jobs.scores import refresh_scores
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Rejected
 from polarwatch.storage.database import connect
-from polarwatch.storage.health import beat
+from polarwatch.storage.health import save_heartbeat
 from polarwatch.storage.jobs import recorded_run
 from polarwatch.storage.leads import significant_leads
-from polarwatch.storage.offsets import Partition, note_gaps
+from polarwatch.storage.offsets import Partition, record_missed
 from polarwatch.storage.rejects import insert_rejects
 from polarwatch.storage.roles import ensure_reader_role
 from polarwatch.storage.scores import replace_scores
@@ -83,12 +83,12 @@ def plant_faults(db):
         "INSERT INTO feed_states (feed, medium, patience, longest_quiet, last_contact) "
         "VALUES ('x', 'social', '1 minute', '1 minute', now() - interval '1 hour')"
     )
-    note_gaps(db, {"live": [Partition("posts", 0, "id", next=40, end=50)]})
+    record_missed(db, {"live": [Partition("posts", 0, "id", next=40, end=50)]})
     insert_rejects(db, [Rejected(f"line {n}", "not JSON: x") for n in range(60)])
     for _ in range(3):
         with pytest.raises(ValueError, match="secret"), recorded_run(db, "scores"):
             raise ValueError("a secret")
-    beat(db, "a worker", "torch")
+    save_heartbeat(db, "a worker", "torch")
     check_operations(db, {}, {"software": "test"})
 
 
