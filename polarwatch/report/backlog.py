@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from polarwatch.storage.database import Connection
-from polarwatch.storage.lag import FRESH, REGARD_LANES
+from polarwatch.storage.lag import MAX_SAMPLE_AGE, REGARD_LANES
 from polarwatch.storage.views import select
 from polarwatch.wording import count
 
@@ -34,7 +34,7 @@ def sampled_backlog(db: Connection) -> Backlog:
     """From the last lag sample, which is current only while it is fresh and a worker runs."""
     [pulse] = select(db, "pulse")
     lanes = select(db, "consumer_lag", time=pulse.last_seen)
-    is_fresh = pulse.silence_s <= FRESH.total_seconds()
+    is_fresh = pulse.silence_s <= MAX_SAMPLE_AGE.total_seconds()
     return Backlog(
         sum(row.waiting for row in lanes if row.lane not in REGARD_LANES),
         is_current=is_fresh and bool(select(db, "workers", alive=True)),

@@ -10,11 +10,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 import psycopg
 
-from polarwatch.folders import home_folder, write_private
+from polarwatch.folders import write_private
 from polarwatch.records import InputError
 from polarwatch.report.assets import content_security_policy, plotly_js
 from polarwatch.report.page import REFRESH_S, render_page
 from polarwatch.services.loopback import LOOPBACK, reject_foreign_host
+from polarwatch.settings import read_settings
 from polarwatch.storage.database import open_database
 
 
@@ -84,6 +85,6 @@ def serve_page(database_url: str, port: int) -> Iterator[str]:
 
 def _token() -> str:
     """It is kept in the data folder, so that a bookmark with a fixed port outlasts a restart."""
-    if not (file := home_folder() / "page.token").exists():
+    if not (file := read_settings().home / "page.token").exists():
         write_private(file, secrets.token_urlsafe(24))
     return file.read_text().strip()

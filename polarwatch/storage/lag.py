@@ -11,9 +11,8 @@ REGARD_LANES = ("regard", "regard-backfill")
 SAMPLE_LIFETIME = timedelta(days=7)
 BACKFILL_PAUSE = timedelta(seconds=15)  # longer than the pause between two files, or two `ingest`s
 BETWEEN_FILES = timedelta(minutes=10)  # the same, for work that is too costly to do twice
-MAX_SAMPLE_AGE = timedelta(
-    minutes=1
-)  # an older sample says nothing about a backfill that began since
+# An older sample says nothing about a backfill that began since.
+MAX_SAMPLE_AGE = timedelta(minutes=1)
 CATCH_UP_TIME = timedelta(hours=1)  # for the jobs to catch up after a backfill has ended
 
 # The last sample in which the lanes were empty, and nothing had been sent to them for a while.
