@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import pytest
 from harness import record
+from keeper import deleted
 
 from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Mention, Passage
@@ -55,7 +56,7 @@ class Newsroom:
         self.db.execute("UPDATE mentions SET backfilled = NULL WHERE backfilled > %s", before)
 
     def delete(self, records):
-        store(self.db, STUDY, "made-up", [], records)
+        store(self.db, STUDY, "made-up", [], list(map(deleted, records)))
 
     def sample(self, seconds_ago=0, **lanes):
         """Store a lag sample. Lanes that are not given as (sent, waiting) are empty."""

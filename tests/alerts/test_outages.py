@@ -3,9 +3,10 @@
 from datetime import UTC, datetime, time, timedelta
 from itertools import product
 
+import first_release
 import numpy as np
 import pytest
-from harness import record
+from harness import new_database, record
 
 from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Mention, Passage
@@ -32,6 +33,7 @@ def db(one_database_url):
 
 
 def talk(db, ages, sources=LEANINGS, fox_shift=0):
+    """Returns what it stored."""
     embedded = []
     for age, hour, source in product(ages, (3, 9, 15, 21), sources):
         vector = np.random.default_rng([age, hour, len(source)]).normal(0, 0.03, 8)
@@ -41,6 +43,7 @@ def talk(db, ages, sources=LEANINGS, fox_shift=0):
         series = STUDY.series("police", "broadcast", *STUDY.sides_of(one))
         embedded.append((Mention(one, series, 0, Passage("police", 0, 6), hash(one.key)), vector))
     store(db, STUDY, "made-up", embedded)
+    return embedded
 
 
 def outage(db, ages):
@@ -90,17 +93,21 @@ def test_real_spike_is_found_during_an_outage(db):
     assert alert.summary.endswith("mostly right that moved. Left out for an outage: msnbc.")
 
 
-def test_upgrade_makes_stored_tests_again_and_announces_no_old_alert(db):
-    talk(db, range(7, 40)), talk(db, range(7), ["cnn", "foxnews"], fox_shift=0.5)
+def test_upgrade_makes_stored_tests_again_and_announces_no_old_alert(db, postgresql):
+    embedded = talk(db, range(7, 40)) + talk(db, range(7), ["cnn", "foxnews"], fox_shift=0.5)
     alerts(db)
     right = stored_tests(db)
-    db.execute(
-        "UPDATE window_tests SET baseline = 9, strength = 0; DELETE FROM stale_work; "
-        "ALTER TABLE mentions DROP backfilled; ALTER TABLE window_tests DROP left_out; "
-        "DROP TABLE tested_outages; DROP INDEX ledger_medium_time_idx; "
-        "DELETE FROM migrations WHERE name = '012_live_alerts.sql'"
-    )
-    migrate(db)
-    refresh_spikes(db)
-    assert stored_tests(db)[: len(right)] == right
-    assert db.execute("SELECT announced FROM polarwatch.alerts").fetchall() == [(None,)]
+    with new_database(postgresql) as url, connect(url) as old:
+        first_release.set_up(old, STUDY, "made-up")
+        for table in ("series", "window_tests", "raised_alerts"):
+            for row in db.execute(f"TABLE {table}"):
+                first_release.insert(old, table, **row._asdict())
+        for one, vector in embedded:
+            first_release.insert_mention(
+                old, one.record, one.series, one.passage, vector, one.fingerprint
+            )
+        old.execute("UPDATE window_tests SET baseline = 9, strength = 0; TRUNCATE untested_days")
+        migrate(old)
+        refresh_spikes(old)
+        assert stored_tests(old)[: len(right)] == right
+        assert old.execute("SELECT announced FROM polarwatch.alerts").fetchall() == [(None,)]

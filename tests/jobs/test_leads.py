@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 from harness import record
+from keeper import deleted
 from statsmodels.tsa.stattools import grangercausalitytests
 from two_sides import (
     leader_and_follower,
@@ -206,6 +207,6 @@ def test_the_job_waits_for_two_media_and_for_a_backfill_to_end_and_be_scored(one
     SCORES.run(one_db, on_demand=True)
     assert not LEADS.is_due(one_db)
     let_history_settle(one_db)
-    store(one_db, STUDY, "made-up", [], late)
+    store(one_db, STUDY, "made-up", [], list(map(deleted, late)))
     store_talk(one_db, STUDY, "social", [datetime.now(UTC).date() - timedelta(1)], SOURCES)
     assert LEADS.is_due(one_db)  # neither deletions nor live records hold it up

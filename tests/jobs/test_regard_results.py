@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from statistics import fmean
 from zlib import crc32
@@ -24,7 +25,7 @@ from polarwatch.records import InputError, Span
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import Regard, store_regard, unscored
-from polarwatch.storage.studies import adopt_study
+from polarwatch.storage.studies import adopt_study, require_study
 from polarwatch.study import load_study
 
 pytestmark = pytest.mark.slow
@@ -113,7 +114,8 @@ def deliveries(draw):
 @given(steps=deliveries())
 def test_results_match_a_recount_whatever_the_order_of_copies_and_deletions(db, steps):
     tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'polarwatch_store'"
-    for (table,) in db.execute(f"{tables} AND tablename NOT IN ('migrations', 'settings')"):
+    kept = "'migrations', 'settings', 'job_inputs'"
+    for (table,) in db.execute(f"{tables} AND tablename NOT IN ({kept})"):
         db.execute(f"DELETE FROM {table}")
     waiting = []
     for one, regard_catches_up, job_runs in steps:
@@ -226,12 +228,16 @@ def test_rolling_window_moves_on_without_new_records(db):
 
 
 def test_copy_with_other_words_or_another_time_is_not_scored_beside_the_first(db):
-    first = record("they called the police")
-    copies = [record("police hurt us"), record(first.text, time=first.time + timedelta(1))]
+    first = record("they called the police", id="an id too long for two records to share")
+    copies = [
+        record("police hurt us", id=first.id),
+        record(first.text, id=first.id, time=first.time + timedelta(1)),
+    ]
     embed(db, [first, *copies])
-    assert unscored(db, STUDY, mentions_in([*copies, first, first])) == mentions_in([first])
+    [waiting], [mention] = unscored(db, [*copies, first, first]), mentions_in([first])
+    assert replace(waiting, fingerprint=mention.fingerprint) == mention
     regard(db, [*copies, first])
-    assert unscored(db, STUDY, mentions_in([first])) == []
+    assert unscored(db, [first]) == []
     ((passage, spans),) = rows(db, "passage, spans", "quotes")
     assert [passage[span["start"] : span["end"]] for span in spans] == ["they", "police"]
 
@@ -243,7 +249,7 @@ def test_another_model_is_refused_and_another_study_sets_results_aside(db):
         regard(db, [record("police ran", id="2")], model="another")
     adopt_study(db, load_study(keywords=["taxes"]))
     with pytest.raises(InputError, match="changed the study"):
-        unscored(db, STUDY, [])
+        require_study(db, STUDY)
     refresh_regard(db)
     assert rows(db, "keyword", "gaps") == rows(db, "keyword", "rates") == []
     adopt_study(db, STUDY)

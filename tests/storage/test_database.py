@@ -17,7 +17,7 @@ from polarwatch.storage.database import (
     timescale_version,
 )
 from polarwatch.storage.health import read_health
-from polarwatch.storage.lag import BACKFILL, save_sample
+from polarwatch.storage.lag import BACKFILL, BACKFILL_PAUSE, save_sample
 
 pytestmark = pytest.mark.slow
 
@@ -124,12 +124,14 @@ def test_killed_job_is_soon_tried_again_even_in_a_backfill(db):
     ("interval_s", "ran_s", "rest_s"), [(10, 1, 30), (10, 8, 80), (10, 3600, 300), (0, 1, 3)]
 )
 def test_jobs_cool_down_longer_in_a_backfill_unless_they_are_urgent(db, interval_s, ran_s, rest_s):
-    job = Job("test", timedelta(seconds=interval_s), lambda _: True, lambda _: None)
+    interval = timedelta(seconds=interval_s)
+    job = Job("test", interval, lambda _: True, lambda _: None, is_urgent=not interval)
 
     def is_due(rested_s, waiting):
         with db.transaction(force_rollback=True):  # in which the clock stands still
             now = scalar(db, "SELECT now()")
-            save_sample(db, now, {BACKFILL: (100, waiting)})
+            for time in (now - BACKFILL_PAUSE, now):
+                save_sample(db, time, {BACKFILL: (100, waiting)})
             times = [now - timedelta(seconds=ago) for ago in (rested_s + ran_s, rested_s)]
             db.execute(
                 "INSERT INTO job_runs (job, started, finished) VALUES ('test', %s, %s)", times

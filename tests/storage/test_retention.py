@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import product
 
@@ -7,7 +8,10 @@ from harness import record
 from keeper import OLD_ENCODER, analyzed, deleted, use_new_models
 
 from polarwatch.jobs import retention
+from polarwatch.jobs.regard import REGARD
 from polarwatch.jobs.runner import RETENTION
+from polarwatch.jobs.scores import SCORES
+from polarwatch.jobs.spikes import SPIKES
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
 from polarwatch.storage.database import connect
@@ -171,14 +175,13 @@ def test_nothing_is_sealed_before_its_results_are_complete(keeper):
 
 
 def test_nothing_is_sealed_without_the_regard_of_a_record_that_comes_meanwhile(keeper, monkeypatch):
-    refresh_scores = retention.refresh_scores
-
     def after_a_late_record(db):
         keeper.put([said(-9, show=1)], regard=False)
-        refresh_scores(db)
+        SCORES.work(db)
 
     keeper.put([said(-9)])
-    monkeypatch.setattr(retention, "refresh_scores", after_a_late_record)
+    analyses = [replace(SCORES, work=after_a_late_record), REGARD, SPIKES]
+    monkeypatch.setattr("polarwatch.jobs.runner.RETENTION", retention.retention_job(analyses))
     with pytest.raises(InputError, match="1 old mentions have no regard yet"):
         retain(keeper)
     assert not keeper.export("--table", "seals")

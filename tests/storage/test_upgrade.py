@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import first_release
 import numpy as np
 import pytest
 from harness import record
@@ -12,7 +13,6 @@ from polarwatch.ingest.files import ReadOptions, read_files
 from polarwatch.records import Passage
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.regard import store_regard, unscored
-from polarwatch.storage.sums import add_to_sums
 from polarwatch.study import load_study
 
 pytestmark = pytest.mark.slow
@@ -24,9 +24,7 @@ CASES = Path(__file__).parents[1] / "cases"
 @pytest.fixture
 def released(one_database_url):
     with connect(one_database_url) as db:
-        migrate(db, through="007_sealing.sql")
-        settings = {"study": load_study().model_dump_json(), "encoder": f"{OLD_ENCODER} cleaner-2"}
-        db.cursor().executemany("INSERT INTO settings VALUES (%s, %s)", settings.items())
+        first_release.set_up(db, load_study(), OLD_ENCODER)
         yield Keeper(db, one_database_url)
 
 
@@ -35,26 +33,10 @@ def store_as_released(db, name, text, marked, time=START, repeat=False, fingerpr
     start, end = marked.index("["), marked.index("]") - 1
     passage = Passage(marked.replace("[", "").replace("]", ""), start, end)
     series = load_study().series(passage.text[start:end], "broadcast", "cnn")
-    [(series_id,)] = db.execute(
-        "INSERT INTO series (keyword, medium, side, version) VALUES (%s, 'broadcast', 'cnn', %s) "
-        "ON CONFLICT (keyword, medium, side, version) DO UPDATE SET current = true RETURNING id",
-        [series.keyword, series.version],
+    one, vector = record(text, id=name, time=time), embed([passage])[0]
+    first_release.insert_mention(
+        db, one, series, passage, vector, fingerprint or hash(name), repeat
     )
-    db.execute(
-        "INSERT INTO ledger VALUES ('broadcast', 'cnn', %s, %s, %s)", [name, series_id, time]
-    )
-    db.execute("INSERT INTO texts VALUES ('broadcast', 'cnn', %s, %s, %s)", [name, time, text])
-    vector = embed([passage])[0].tobytes()
-    db.execute(
-        "INSERT INTO mentions VALUES (%s, %s, 'cnn', %s, 0, %s, %s, %s, NULL, NULL, NULL, "
-        "%s, %s, %s, %s, %s)",
-        [
-            *(series_id, time, name, name, fingerprint or hash(name), repeat),
-            *(passage.text, start, end, vector, name),
-        ],
-    )
-    if not repeat:
-        add_to_sums(db, [(series_id, time, vector, 1)])
 
 
 def test_stored_quotes_get_their_authors_words_back_and_keep_their_vectors(released):

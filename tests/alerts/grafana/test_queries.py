@@ -64,7 +64,7 @@ def plant_words(db):
     lead = next(lead for lead in significant_leads(db) if lead.grain == "month")
     ends = [
         {"keyword": lead.keyword, "grain": "month", "lag": lead.lag, "leads": own == lead.cause}
-        | {"medium": own.medium, "other_medium": other.medium, "other_sides": other.sides}
+        | {"medium": own.medium, "other_medium": other.medium, "other_sides": list(other.sides)}
         for own, other in ((lead.cause, lead.effect), (lead.effect, lead.cause))
     ]
     for subject in [{"medium": "broadcast"}, *ends]:
