@@ -1,4 +1,4 @@
-"""Input at and past each limit in docs/limits.md, under a cap on memory and processor time."""
+"""Input at and past each limit in docs/files.md, under a cap on memory and processor time."""
 
 import gzip
 import json
