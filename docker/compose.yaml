@@ -1,4 +1,4 @@
-# `make docker-up` writes the secrets to docker/.env, and starts this. See docs/docker.md.
+# `make docker-up` writes the secrets to docker/.env, and starts this. See docs/running.md.
 name: polarwatch
 
 x-service: &service
