@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.options import DatabaseOption, find_database
+from polarwatch.cli.options import DatabaseOption, open_monitor
 from polarwatch.cli.output import Format, FormatOption, print_rows
 from polarwatch.records import InputError
 
@@ -26,9 +26,8 @@ def backtest(
 
     from polarwatch.alerts.backtest import COLUMNS, replay
     from polarwatch.jobs.spikes import SPIKES
-    from polarwatch.storage.database import open_database
 
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         SPIKES.run(db, on_demand=True)
         rows, tested_days = replay(db, sensitivity, keyword or [])
     print_rows(COLUMNS, rows, form)

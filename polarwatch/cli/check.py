@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.options import DatabaseOption, find_database
+from polarwatch.cli.options import DatabaseOption, open_monitor
 from polarwatch.cli.output import Format, FormatOption, print_rows
 
 
@@ -16,9 +16,8 @@ def check(
 ) -> None:
     """Check the sums, repeat flags and ledger against the stored mentions."""
     from polarwatch.storage import audit
-    from polarwatch.storage.database import open_database
 
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         findings = list(audit.audit(db))
         names = [field.name for field in fields(audit.Finding)]
         print_rows(names[1:], (astuple(finding)[1:] for finding in findings), form)

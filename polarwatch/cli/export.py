@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.options import BrokerOption, DatabaseOption, NamespaceOption, find_database
+from polarwatch.cli.options import BrokerOption, DatabaseOption, NamespaceOption, open_monitor
 from polarwatch.cli.output import Format, FormatOption, print_dataclasses, print_rows
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
@@ -46,14 +46,13 @@ def export(
     from polarwatch.report.files import PROVENANCE
     from polarwatch.report.provenance import read_provenance
     from polarwatch.report.sharing import is_shareable, unquoted_columns
-    from polarwatch.storage.database import open_database
     from polarwatch.storage.regard_results import count_unscored
     from polarwatch.storage.scores import read_scores
     from polarwatch.storage.views import find_view, read_view
 
     if provenance:
         PROVENANCE.check(provenance)
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         view = find_view(db, table)
         if period and "grain" not in view.columns:
             raise InputError(f"{view.name} is not kept by period. Leave out --period.")

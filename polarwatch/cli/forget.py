@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from polarwatch.cli.options import DatabaseOption, find_database
+from polarwatch.cli.options import DatabaseOption, open_monitor
 from polarwatch.records import InputError, Label, Name, explain, printable
 from polarwatch.study import SOCIAL
 
@@ -21,7 +21,6 @@ def forget(
 ) -> None:
     """Remove an account or a post permanently. A replay cannot bring it back."""
     from polarwatch.storage import forgetting
-    from polarwatch.storage.database import open_database
 
     if not (account or post):
         raise InputError("Say what to forget, with --account or --post.")
@@ -32,7 +31,7 @@ def forget(
         )
     except ValidationError as error:
         raise InputError(f"No record can have such a name: {explain(error)}") from None
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         gone = forgetting.forget(db, medium, source, accounts, posts)
         print(f"Records removed: {gone.records:,}. Rejected messages removed: {gone.rejects:,}.")
         if not gone.records:

@@ -15,7 +15,7 @@ from polarwatch.alerts.grafana.settings import (
     ContactType,
     DataSource,
 )
-from polarwatch.cli.options import DatabaseOption, find_database
+from polarwatch.cli.options import DatabaseOption, find_database, open_monitor
 from polarwatch.cli.output import Format, print_rows
 from polarwatch.records import InputError
 from polarwatch.settings import read_settings
@@ -122,9 +122,8 @@ def check(
 
 def _data_source(database: str | None, address: str | None, role: str, password: str) -> DataSource:
     """Grafana cannot try TLS and fall back, so it gets the mode that this connection uses."""
-    from polarwatch.storage.database import open_database
 
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         host = f"[{db.info.host}]" if ":" in db.info.host else db.info.host
         sslmode = db.info.get_parameters().get("sslmode", "")
         if not sslmode.startswith("verify"):

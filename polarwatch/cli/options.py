@@ -12,6 +12,7 @@ from polarwatch.services.running import running_addresses
 from polarwatch.study import Study, load_study
 
 if TYPE_CHECKING:
+    from polarwatch.storage.database import Connection
     from polarwatch.streams.kafka.topics import Broker
 
 DEFAULT_NAMESPACE = "polarwatch"
@@ -74,6 +75,12 @@ def find_broker(servers: str | None, namespace: str | None) -> "Broker":
 
 def find_database(url: str | None) -> str:
     return url or _of_running_monitor("database")
+
+
+def open_monitor(url: str | None) -> "Connection":
+    from polarwatch.storage.database import open_database
+
+    return open_database(find_database(url))
 
 
 def _of_running_monitor(name: str) -> str:

@@ -1,5 +1,5 @@
 from polarwatch.cli.model_change import SetAsideOption, outcome, refuse_if_sealed
-from polarwatch.cli.options import BackendOption, DatabaseOption, find_database
+from polarwatch.cli.options import BackendOption, DatabaseOption, open_monitor
 from polarwatch.cli.output import progress_bar
 from polarwatch.inference.backends import Backend
 
@@ -12,10 +12,9 @@ def reembed(
     """Embed all mentions with this machine's encoder. Workers keep running. Rerun to resume."""
     from polarwatch.inference.encoder import encoder_identity, load_encoder
     from polarwatch.jobs import model_change as switching
-    from polarwatch.storage.database import open_database
     from polarwatch.storage.settings import ENCODER, setting
 
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         old, encoder = setting(db, ENCODER), load_encoder(backend)
         new = encoder_identity(encoder.backend)
         if old != new and not set_aside_sealed:

@@ -7,7 +7,7 @@ from polarwatch.cli.options import (
     DatabaseOption,
     NamespaceOption,
     find_broker,
-    find_database,
+    open_monitor,
 )
 from polarwatch.cli.output import Format, FormatOption, print_rows
 from polarwatch.records import printable
@@ -26,11 +26,10 @@ def list_(
     ids: Ids = None, form: FormatOption = Format.TABLE, database: DatabaseOption = None
 ) -> None:
     """Print rejects and their reasons, oldest first. CSV and JSON hold each message in full."""
-    from polarwatch.storage.database import open_database
     from polarwatch.storage.rejects import rejects_in_order
 
     shown = SHOWN_CHARACTERS if form is Format.TABLE else None
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         rows = (
             (*fields, content.decode(errors="backslashreplace")[:shown])
             for *fields, content in rejects_in_order(db, ids or ())
@@ -46,10 +45,9 @@ def replay(
     database: DatabaseOption = None,
 ) -> None:
     """Resend the rejects that would now be accepted, and remove them from the list."""
-    from polarwatch.storage.database import open_database
     from polarwatch.streams.replay import replay_rejects
 
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         sent, staying = replay_rejects(db, find_broker(broker, namespace), ids or ())
     print(f"{sent:,} sent again, {staying.total():,} still rejected")
     for reason, count in staying.most_common():
@@ -61,12 +59,11 @@ def allow(
     broker: BrokerOption = None, namespace: NamespaceOption = None, database: DatabaseOption = None
 ) -> None:
     """Resume after too many rejects: lift the limit for the messages that are waiting now."""
-    from polarwatch.storage.database import open_database
     from polarwatch.storage.rejects import allow_rejects, stopped_lanes
     from polarwatch.streams.kafka.topics import Lane
 
     kafka = find_broker(broker, namespace)
-    with open_database(find_database(database)) as db, kafka.admin() as admin:
+    with open_monitor(database) as db, kafka.admin() as admin:
         if not (lanes := stopped_lanes(db)):
             print("No lane has stopped for too many rejects.")
         for lane in lanes:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from polarwatch.cli.export import NoQuotesOption
-from polarwatch.cli.options import BrokerOption, DatabaseOption, NamespaceOption, find_database
+from polarwatch.cli.options import BrokerOption, DatabaseOption, NamespaceOption, open_monitor
 from polarwatch.records import InputError, printable
 
 
@@ -44,7 +44,6 @@ def report(
     from polarwatch.report.files import PAGE
     from polarwatch.report.findings import findings
     from polarwatch.report.page import render_report
-    from polarwatch.storage.database import open_database
     from polarwatch.storage.studies import stored_study
 
     effort = chosen_effort(minutes=minutes, epochs=epochs, sample=sample, layers=layers)
@@ -61,7 +60,7 @@ def report(
         raise InputError(f"There is no job {min(unknown)!r}. Choose from {', '.join(known)}.")
     if html:
         PAGE.check(html)  # before the jobs' long wait
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         if (study := stored_study(db)) and study.synthetic:
             print("The data are synthetic.")
         backlog = measure_backlog(db, database, broker, namespace)

@@ -3,7 +3,7 @@ from functools import partial
 import typer
 
 from polarwatch.cli.model_change import SetAsideOption, outcome, refuse_if_sealed
-from polarwatch.cli.options import BackendOption, DatabaseOption, find_database
+from polarwatch.cli.options import BackendOption, DatabaseOption, open_monitor
 from polarwatch.cli.output import progress_bar
 from polarwatch.inference.backends import RECIPES, Backend
 from polarwatch.inference.backends.network import BackendUnfit
@@ -24,14 +24,13 @@ def rescore(
     """Score mentions that have no regard yet. Pass --backend to switch to another model."""
     from polarwatch.inference.regard.scorer import load_scorer
     from polarwatch.jobs import model_change as switching
-    from polarwatch.storage.database import open_database
     from polarwatch.storage.settings import REGARD_MODEL, setting
     from polarwatch.streams.agents import regard
 
     # POLARWATCH_BACKEND is set for a whole machine, so it must not switch a database's model.
     source = context.get_parameter_source("backend")
     may_switch = backend is not Backend.AUTO and source and source.name == "COMMANDLINE"
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         old = setting(db, REGARD_MODEL)
         if may_switch or not old:
             scorer = load_scorer(backend)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.options import DatabaseOption, find_database
+from polarwatch.cli.options import DatabaseOption, open_monitor
 from polarwatch.records import InputError
 
 MAX_MONTHS = 1200
@@ -26,7 +26,6 @@ def retain(
     """Show or set for how long text and vectors are kept. Older periods keep their scores."""
     from polarwatch.jobs.retention import LEAST_MONTHS, MONTHS, first_day_kept
     from polarwatch.jobs.runner import RETENTION
-    from polarwatch.storage.database import open_database
     from polarwatch.storage.sealing import sealed_before
     from polarwatch.storage.settings import save_setting, setting
 
@@ -36,7 +35,7 @@ def retain(
         raise InputError(
             f"--months must be {LEAST_MONTHS} or more: a year is scored from its text."
         )
-    with open_database(find_database(database)) as db:
+    with open_monitor(database) as db:
         if months and not yes:
             typer.confirm(
                 f"Drop all text and vectors from before {first_day_kept(months)} permanently, "

@@ -28,8 +28,7 @@ def train(
         int | None, typer.Option(help="Train for this many batches instead.", min=1)
     ] = None,
     int8: Annotated[
-        bool,
-        typer.Option("--int8", help="Faster on a CPU with VNNI. Needs a C++ compiler."),
+        bool, typer.Option("--int8", help="Faster on a CPU with VNNI. Needs a C++ compiler.")
     ] = False,
     seed: int = 0,
 ) -> None:

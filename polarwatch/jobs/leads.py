@@ -12,12 +12,7 @@ from polarwatch.jobs.job import Job
 from polarwatch.periods import Grain, Period, utc_today
 from polarwatch.storage.alerts import MAX_ALERT_AGE, announce, open_alerts, sync_open_alerts
 from polarwatch.storage.database import Connection, now, snapshot
-from polarwatch.storage.lag import (
-    BACKFILL,
-    alert_reference_day,
-    backfill_began,
-    backfill_is_over,
-)
+from polarwatch.storage.lag import BACKFILL, alert_reference_day, backfill_began, backfill_is_over
 from polarwatch.storage.leads import (
     Lead,
     compared_inputs,

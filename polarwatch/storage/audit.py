@@ -11,10 +11,7 @@ from polarwatch.storage.database import Connection, snapshot, writing
 from polarwatch.storage.regard import mark_regard_stale
 from polarwatch.storage.repeats import reflag
 from polarwatch.storage.sealing import sealed_before
-from polarwatch.storage.stale import (
-    Input,
-    mark_series_changed,
-)
+from polarwatch.storage.stale import Input, mark_series_changed
 from polarwatch.storage.sums import counted_changes, rebuild_sums, totals
 
 TOLERANCE = 1e-6  # far over what rounding leaves in a float64 sum, and far under one vector

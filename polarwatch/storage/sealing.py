@@ -11,9 +11,7 @@ from polarwatch.periods import Period
 from polarwatch.records import REPEAT_WINDOW
 from polarwatch.storage.database import Connection, scalar, writing
 from polarwatch.storage.settings import ENCODER, REGARD_MODEL
-from polarwatch.storage.stale import (
-    has_stale_work,
-)
+from polarwatch.storage.stale import has_stale_work
 
 # The tables of results by period, each with the columns that name the sides of a row `r`.
 PERIOD_TABLES = {
