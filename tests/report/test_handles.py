@@ -79,7 +79,7 @@ def fill_as_released(db, keywords=("police",)):
 
 
 def store_results_as_released(db, keyword, side_a, side_b):
-    pair = {"relation": "harms", "actor": "police", "records": 20, "units": 20}
+    pair = {"relation": "harm", "actor": "police", "records": 20, "units": 20}
     pair |= {"actor_regard": -0.8, "recipient_regard": 0.5}
     target = {"spans_a": 20, "spans_b": 20, "median_a": 0.5, "median_b": 0.5}
     for grain, side in product((Grain.DAY, Grain.MONTH, Grain.YEAR), (side_a, side_b)):
