@@ -42,7 +42,7 @@ def assert_sums_are_of(records, monitor):
     mentions = counted_mentions((one, matcher.mentions(one)) for one in records)
     expected = {}
     for mention, vector in zip(
-        mentions, load_encoder().embed([m.passage for m in mentions]), strict=True
+        mentions, load_encoder().embed([m.model_input for m in mentions]), strict=True
     ):
         day = mention.record.time.date()
         for period in ("day", day), ("month", day.replace(day=1)):
