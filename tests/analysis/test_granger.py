@@ -80,6 +80,7 @@ def test_feedback_is_a_lead_in_both_directions():
     assert leads == {"broadcast": 1, "social": 2}
 
 
+@pytest.mark.slow
 def test_independent_series_get_no_verdict_and_at_least_the_bonferroni_factor():
     result = result_of(*noise())
     assert result.verdict == "no lead found in either direction"
@@ -87,6 +88,7 @@ def test_independent_series_get_no_verdict_and_at_least_the_bonferroni_factor():
         assert min(1, 24 * test.p_value) <= test.p_adjusted <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("grain", "shared"),
     [
@@ -181,6 +183,7 @@ def test_the_stated_number_of_periods_is_enough():
     assert len(result_of(*noise(21), max_lag=3).tests) == 6
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(*[st.sampled_from([0.0, 1.0]) | st.floats()] * 2), min_size=18))
 @pytest.mark.filterwarnings("error")
 def test_any_values_give_either_a_reason_or_valid_p_values(pairs):

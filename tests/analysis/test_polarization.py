@@ -53,6 +53,7 @@ def test_closed_forms_equal_brute_force_over_all_pairs(seed, sizes_a, sizes_b):
     assert polarization.variance(summed(a), summed(b)) == pytest.approx(jackknife)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dims", [4, 40])
 def test_p_value_is_near_that_of_trying_every_deal(dims):
     random = np.random.default_rng(1)
@@ -114,6 +115,7 @@ def test_three_sides_are_compared_in_pairs():
     assert pairs == ["ab", "ac", "bc"]
 
 
+@pytest.mark.slow
 def test_one_side_split_at_random_is_seldom_called_polarized():
     random = np.random.default_rng(5)
     halves = [[summed(side(random, random.integers(1, 9, 12))) for _ in "ab"] for _ in range(500)]

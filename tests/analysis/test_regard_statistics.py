@@ -153,6 +153,7 @@ def test_too_little_data_gives_nothing_rather_than_zero():
     assert difference(alone([0.1] * 3), alone([0.1] * 3)) == Difference(0)
 
 
+@pytest.mark.slow
 def test_clustered_null_data_rarely_gives_a_finding():
     random, trials = np.random.default_rng(0), 600
 

@@ -68,6 +68,7 @@ def test_a_few_days_of_history_are_no_baseline():
     assert not by_window({age: day for age, day in mentions_of(0, a_day=20).items() if age < 6})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_harmless_changes_are_not_strong(seed):
     usual, week = mentions_of(seed), range(7)

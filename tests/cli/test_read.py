@@ -39,6 +39,7 @@ def posts(tmp_path):
     return path
 
 
+@pytest.mark.slow
 def test_read_prints_cleaned_records_then_a_summary(posts):
     result = run(posts)
     texts = [json.loads(line)["text"] for line in result.stdout.splitlines()]
@@ -99,6 +100,7 @@ def test_progress_goes_to_a_terminal_and_records_to_the_pipe(posts):
 MATCHER = Matcher(load_study())
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(*(st.integers(1, top) for top in (5, 9, 2)))))
 def test_summary_counts_the_repeats_that_the_rule_drops(rows):
     tally, read_, distinct = Tally(), 0, set()

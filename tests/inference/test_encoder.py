@@ -32,6 +32,7 @@ def test_fp32_vectors_are_those_of_plain_transformers():
         np.testing.assert_allclose(vector, mean / np.linalg.norm(mean), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after", "position"), [(0, 300, 1), (300, 300, 64), (300, 0, 126)]
 )
@@ -41,6 +42,7 @@ def test_long_text_is_windowed_around_the_mention(before, after, position):
     assert pieces == [pytest.approx(position, abs=1)]
 
 
+@pytest.mark.slow
 def test_special_token_typed_in_a_post_is_only_text():
     tokens, _ = window(passage("[SEP] [CLS] police", "police"))
     assert (tokens.count(101), tokens.count(102)) == (1, 1)

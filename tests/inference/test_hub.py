@@ -19,6 +19,7 @@ def talk(tmp_path):
     return write_records(tmp_path / "talk.jsonl", records)
 
 
+@pytest.mark.slow
 def test_failed_download_says_what_to_do(offline, talk, tmp_path):
     first_start = offline | {"HF_HUB_CACHE": str(tmp_path / "empty")}
     message = polarwatch("analyze", talk, environment=first_start, status=1).stderr
@@ -27,6 +28,7 @@ def test_failed_download_says_what_to_do(offline, talk, tmp_path):
     assert "Traceback" not in message
 
 
+@pytest.mark.slow
 def test_second_start_asks_the_hub_nothing(offline, talk):
     first, second = (
         polarwatch("analyze", talk, "--format", "json", environment=environment)

@@ -20,6 +20,7 @@ def test_only_the_words_are_left(medium, text, expected):
     assert clean(record(text, medium=medium)).text == expected
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.one_of(st.text(), st.sampled_from([r"\u0000", r"\ud83d", "&#0;", "&#xd800;"]))),
     st.sampled_from(["broadcast", "social", "chyron"]),

@@ -239,6 +239,7 @@ def disguised_keywords(draw):
     return "".join(letters)
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(disguised_keywords(), st.sampled_from(["broadcast", "chyron", "social"]))
 def test_glance_at_a_text_never_misses_what_cleaning_would_bring_out(text, medium):

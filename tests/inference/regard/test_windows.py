@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,6 +18,7 @@ def test_kept_parts_of_windows_join_up_to_the_whole_text(length):
         assert window.ids[-2] >= min(kept[-1] + MARGIN, ids[-1])
 
 
+@pytest.mark.slow
 @given(st.text(st.characters(), max_size=40))
 def test_offsets_of_any_text_are_in_order_and_inside_it(text):
     pieces = split(text)
@@ -30,6 +32,7 @@ def test_offsets_of_any_text_are_in_order_and_inside_it(text):
         )
 
 
+@pytest.mark.slow
 def test_a_piece_after_emoji_accents_and_a_link_is_where_python_finds_it():
     text = "İİ 👩‍👩‍👧 cafe\u0301 ﬁ \ud83d https://t.co/x POLICE"
     pieces = split(text)
@@ -37,5 +40,6 @@ def test_a_piece_after_emoji_accents_and_a_link_is_where_python_finds_it():
     assert pieces.ids[-1:] == split("police").ids
 
 
+@pytest.mark.slow
 def test_text_cannot_smuggle_in_a_special_piece():
     assert not {0, CLS, SEP} & set(split("[CLS] a [SEP] b [PAD]").ids)
