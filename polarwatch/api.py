@@ -17,15 +17,16 @@ from polarwatch.inference.regard.scorer import Scorer, load_scorer
 from polarwatch.ingest.files import ReadOptions, find_files, read_files
 from polarwatch.ingest.files.objects import records_in
 from polarwatch.ingest.matching import Matcher
+from polarwatch.ingest.repeats import without_repeats
 from polarwatch.ingest.tally import Tally, say
-from polarwatch.offline import counted_mentions, score_mentions
+from polarwatch.offline import read_corpus, score_corpus
 from polarwatch.periods import Grain
-from polarwatch.records import InputError, Mention, Passage, Record, Rejected, Span
+from polarwatch.records import InputError, Match, Passage, Record, Rejected, Span
 from polarwatch.results import Score
 from polarwatch.study import Study, load_study
 
 Input: TypeAlias = Record | Mapping[Any, Any] | str | PathLike[str]
-Matched: TypeAlias = Iterable[tuple[Record, Sequence[Mention]]]
+Matched: TypeAlias = Iterable[tuple[Record, Match | None]]
 
 # A notebook calls again and again, and a model takes seconds to load.
 _encoder = lru_cache(1)(load_encoder)
@@ -94,15 +95,16 @@ def score_matched(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[Score]:
     """What the command and the function share. `on_progress` is told of mentions embedded."""
-    mentions, done = counted_mentions(matched, keep_repeats=raw), 0
+    corpus, done = read_corpus(matched), 0
+    total = sum(1 for _ in (corpus.mentions if raw else without_repeats(corpus.mentions)))
 
     def embed(passages: Sequence[Passage]) -> NDArray[np.float32]:
         nonlocal done
-        on_progress(done, len(mentions))
+        on_progress(done, total)
         done += len(passages)
         return _encoder(backend).embed(passages)
 
-    return list(score_mentions(mentions, study, grain, embed))
+    return list(score_corpus(corpus, study, grain, embed, keep_repeats=raw))
 
 
 def _read(given: Any, options: ReadOptions) -> Iterator[tuple[str, Iterable[Record | Rejected]]]:

@@ -1,14 +1,17 @@
 """Scoring records with no broker and no database, by the same rules as the stream."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from functools import lru_cache
+from sys import intern
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from polarwatch.analysis.attention import attention_by_period
 from polarwatch.analysis.series import Vectors, periods_touching, score_periods
 from polarwatch.ids import (
     is_copy,
@@ -21,55 +24,111 @@ from polarwatch.ids import (
 from polarwatch.inference.encoder import Embed
 from polarwatch.ingest.repeats import without_repeats
 from polarwatch.periods import Grain
-from polarwatch.records import Mention, Record, RecordKey
-from polarwatch.results import Score
+from polarwatch.records import Match, Mention, Record, RecordKey
+from polarwatch.results import Attention, Score, Speech
 from polarwatch.study import Study
+from polarwatch.subjects import Subject
 
 _ALWAYS = datetime.max.replace(tzinfo=UTC)
 
 
-def counted_mentions(
-    matched: Iterable[tuple[Record, Sequence[Mention]]], *, keep_repeats: bool = False
-) -> list[Mention]:
-    """What would reach the sums: each record once, and no removed record or repeat."""
+class _Seen(NamedTuple):
+    """As little of a record as decides whether it counts, and for what."""
+
+    id: str
+    time: datetime
+    medium: str
+    source: str
+    account: str | None
+    text: str  # empty unless the id may be shared
+    side: str | None
+    unit: int
+    words: int
+    filtered: bool
+    mentions: Sequence[Mention]
+
+
+@dataclass
+class Corpus:
+    """What would be in the archive: each record once, and no removed record."""
+
+    mentions: list[Mention] = field(default_factory=list)  # with the repeats
+    speech: dict[str, dict[date, dict[str, Speech]]] = field(default_factory=dict)  # by medium
+
+    def add(self, seen: _Seen) -> None:
+        self.mentions += seen.mentions
+        if not (seen.side and seen.words):
+            return
+        days = self.speech.setdefault(seen.medium, defaultdict(lambda: defaultdict(Speech)))
+        speech = days[seen.time.date()][seen.side]
+        speech.records += 1
+        speech.matched += bool(seen.mentions)
+        speech.filtered += seen.filtered
+        speech.words.append((seen.unit, seen.words))
+        for mention in seen.mentions:
+            speech.mentions.setdefault(mention.series.keyword, []).append((seen.unit, 1))
+
+
+def read_corpus(matched: Iterable[tuple[Record, Match | None]]) -> Corpus:
     removed_before: dict[RecordKey, datetime] = {}
-    found = []
-    for record, mentions in matched:
+    found: deque[_Seen] = deque()
+    for record, match in matched:
         if record.deleted or record.is_edit:
             key, before = removal_key(record), removes_before(record) or _ALWAYS
             removed_before[key] = max(before, removed_before.get(key, before))
-        if mentions:
-            found.append(mentions)
+        if match:
+            found.append(_seen(match))
 
-    first: dict[RecordKey, Record] = {}
-    ledger: set[object] = set()
-    kept = []
-    for mentions in found:
-        record = mentions[0].record
-        if any(
-            record.time < removed_before.get(key, record.time) for key in removal_keys_of(record)
-        ):
+    corpus, counted = Corpus(), set[RecordKey]()
+    first: dict[RecordKey, _Seen] = {}
+    while found:
+        seen = found.popleft()
+        record = Record.model_construct(**seen._asdict() | {"mentions": ()})
+        if any(seen.time < removed_before.get(key, seen.time) for key in removal_keys_of(record)):
             continue
-        holder = first.setdefault(record.key, record)
-        if may_be_shared(record.id) and not is_copy(record, holder.time, holder.text):
-            mentions = [replace(one, record=with_extended_id(record)) for one in mentions]
-        new = [mention for mention in mentions if mention.key not in ledger]
-        ledger.update(mention.key for mention in new)
-        kept += new
-    return kept if keep_repeats else list(without_repeats(kept))
+        if may_be_shared(seen.id):
+            holder = first.setdefault(record.key, seen)
+            if not is_copy(record, holder.time, holder.text):
+                record = with_extended_id(record)
+                seen = seen._replace(mentions=[one.with_id(record.id) for one in seen.mentions])
+        if record.key not in counted:
+            counted.add(record.key)
+            corpus.add(seen)
+    return corpus
 
 
-def score_mentions(
-    mentions: Iterable[Mention], study: Study, grain: Grain, embed: Embed
+def attention_in(corpus: Corpus, study: Study, grain: Grain) -> list[Attention]:
+    rows = []
+    for medium, speech in corpus.speech.items():
+        sides, periods = list(study.sides_in(medium)), periods_touching(speech, [grain])
+        days = defaultdict(dict, speech)
+        found = attention_by_period(medium, sides, study.watched, periods, days.__getitem__)
+        rows += [row for _, row in found]
+    return sorted(rows, key=lambda row: (row.keyword, row.medium))
+
+
+def score_corpus(
+    corpus: Corpus, study: Study, grain: Grain, embed: Embed, *, keep_repeats: bool = False
 ) -> Iterator[Score]:
     groups = defaultdict(list)
-    for mention in mentions:
+    for mention in corpus.mentions if keep_repeats else without_repeats(corpus.mentions):
         groups[mention.series.keyword, mention.series.medium].append(mention)
+    rates = {(Subject.of(row), row.period): row for row in attention_in(corpus, study, grain)}
     for (keyword, medium), group in sorted(groups.items()):
         days = {mention.record.time.date() for mention in group}
         sides, periods = list(study.sides_in(medium)), periods_touching(days, [grain])
-        scored = score_periods(keyword, medium, sides, periods, days, _by_day(group, embed))
-        yield from (score for _, score in scored)
+        for _, score in score_periods(keyword, medium, sides, periods, days, _by_day(group, embed)):
+            row = rates.get((Subject.of(score), score.period))
+            yield replace(score, rate_a=row.rate_a, rate_b=row.rate_b) if row else score
+
+
+def _seen(match: Match) -> _Seen:
+    one = match.record
+    return _Seen(
+        *(one.id, one.time, intern(one.medium), intern(one.source)),
+        *(one.account and intern(one.account), one.text if may_be_shared(one.id) else ""),
+        *(match.side, hash(one.unit), match.words, one.filtered, match.mentions or ()),
+    )
 
 
 def _by_day(mentions: Iterable[Mention], embed: Embed) -> Callable[[date], Vectors]:

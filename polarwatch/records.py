@@ -3,7 +3,8 @@
 import json
 import re
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -29,6 +30,7 @@ READING_VERSION = 3
 
 ALL_POSTS = "*"  # as the id of a deletion, it means every post of the deletion's account
 ENGLISH = "en"
+SET_ASIDE = "set aside"  # as a series' version, for mentions that a changed study no longer counts
 
 RecordKey = tuple[str, str, str]  # medium, source and id
 
@@ -127,6 +129,8 @@ class Record(Wire):
     lang: Annotated[str | None, BeforeValidator(_language)] = None
     deleted: bool = False
     is_edit: bool = False  # it replaces the earlier versions of its post
+    filtered: bool = False  # it was chosen for its words, so it says nothing about rates
+    import_id: Name | None = None  # the run of `ingest` that sent it
 
     @model_validator(mode="before")
     @classmethod
@@ -231,16 +235,31 @@ class Mention:
     passage: Passage  # in the author's words
     fingerprint: int  # of the words around the keyword; equal in repeats
     respelled: Passage | None = None  # with the keyword's own spelling, where the passage differs
+    reading_version: int = READING_VERSION
 
     @property
     def model_input(self) -> Passage:
         """What the models read, so that a side's habit of spelling cannot pass for meaning."""
         return self.respelled or self.passage
 
+    def with_id(self, record_id: str) -> Self:
+        return replace(self, record=self.record.model_copy(update={"id": record_id}))
+
     @property
     def key(self) -> tuple[RecordKey, Series]:
         """What the ledger holds: a record counts toward a series once, with all its mentions."""
         return self.record.key, self.series
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A record that fits a side, and what a study finds in it."""
+
+    record: Record  # with its text as the archive keeps it
+    side: str | None  # None if it fits several
+    words: int  # 0 if it is not in English
+    mentions: Sequence[Mention]
+    not_english: int = 0  # the mentions that were left out for the record's language
 
 
 @dataclass(frozen=True, slots=True)

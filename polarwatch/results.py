@@ -1,6 +1,8 @@
-"""The rows that `analyze` gives and the monitor stores."""
+"""The rows that `analyze` gives and the monitor stores, and the counts behind the rates."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -19,3 +21,39 @@ class Score:
     low: float | None = None  # three units a side
     high: float | None = None
     p_value: float | None = None  # two units a side
+    rate_a: float | None = None  # as in `Attention`
+    rate_b: float | None = None
+
+
+@dataclass(frozen=True)
+class Attention:
+    """How much each side used one keyword in one period. Repeats count, as mentions and words."""
+
+    keyword: str
+    medium: str
+    period: str
+    side_a: str
+    side_b: str
+    mentions_a: int
+    mentions_b: int
+    words_a: int  # all that the side said
+    words_b: int
+    rate_a: float | None  # mentions per 10,000 words
+    rate_b: float | None
+    ratio: float | None  # of rate_a to rate_b
+    low: float | None  # its 95% interval
+    high: float | None
+    no_rate: str | None  # why a side has no rate
+
+
+@dataclass
+class Speech:
+    """All that one side said on one day. Counts are (unit, count) pairs, with a hash as unit."""
+
+    records: int = 0
+    matched: int = 0  # the records that have a mention
+    filtered: int = 0  # the records that were chosen for their words
+    uncounted: int = 0  # the records that were stored without a word count
+    incomplete: Container[str] = ()  # the keywords that dropped posts may have held
+    words: Any = field(default_factory=list)
+    mentions: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # by keyword

@@ -137,6 +137,10 @@ class Study(_Section):
         """The sides that a record fits. It is on a side only if it fits exactly one."""
         return [name for name, side in self.sides_in(record.medium).items() if side.fits(record)]
 
+    def audiences(self, medium: str) -> frozenset[str]:
+        """The accounts whose audiences are sides."""
+        return frozenset().union(*(side.audience_of for side in self.sides_in(medium).values()))
+
     def is_private(self, record: Record) -> bool:
         if not is_personal(record) or record.source in self.public.sources:
             return False
@@ -151,9 +155,17 @@ class Study(_Section):
         digest = hashlib.sha256(json.dumps(definition, default=sorted, sort_keys=True).encode())
         return Series(keyword, medium, side, digest.hexdigest()[:12])
 
-    def defines(self, series: Series) -> bool:
-        known = series.keyword in self.watched and series.side in self.sides_in(series.medium)
-        return known and series == self.series(series.keyword, series.medium, series.side)
+    def watching(self, keyword: str) -> "Study":
+        """With one more keyword, as typed, in a topic of its name. Raises InputError."""
+        fields, [name] = self.to_dict(), load_study(keywords=keyword).watched
+        if name not in self.watched:
+            fields["topics"].setdefault(name, []).append(name)
+            fields.setdefault("keywords", {})[name] = {"as_typed": True}
+        return Study.model_validate(fields)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As a study file would have it."""
+        return dict(json.loads(json.dumps(self.model_dump(exclude_defaults=True), default=sorted)))
 
 
 def _with_case(name: str, keyword: Any) -> Any:
@@ -169,9 +181,11 @@ def load_study(
     *,
     keywords: str | Sequence[str] = (),
     sides: str | Sequence[str] = (),
+    default: Study | None = None,
 ) -> Study:
-    """Read a study file, or the built-in study. `keywords` and `sides` replace their parts.
+    """Read a study file, or else take `default` or the built-in study.
 
+    `keywords` and `sides` replace their parts of it.
     As on the command line, one string is one keyword, or the sides with commas between.
     """
     file = Path(path) if path else files("polarwatch") / "study.toml"
@@ -186,6 +200,8 @@ def load_study(
         fields = tomllib.loads(content.decode("utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read the study {file}: {error}") from None
+    if default and not path:
+        fields = default.to_dict()
     if keywords:
         fields["topics"] = {keyword: [keyword] for keyword in keywords}
         fields["keywords"] = {keyword: {"as_typed": True} for keyword in keywords}

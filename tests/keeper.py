@@ -14,15 +14,17 @@ from typer.testing import CliRunner
 from polarwatch.cli import app
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs.attention import refresh_attention
+from polarwatch.jobs.fill import Filler
 from polarwatch.jobs.regard import refresh_regard
 from polarwatch.jobs.scores import refresh_scores
 from polarwatch.jobs.spikes import refresh_spikes
-from polarwatch.offline import counted_mentions, score_mentions
+from polarwatch.offline import read_corpus, score_corpus
 from polarwatch.periods import Grain
 from polarwatch.records import Span
+from polarwatch.storage.batches import store_mentions, store_records
 from polarwatch.storage.database import Connection
-from polarwatch.storage.mentions import store
-from polarwatch.storage.regard import Regard, store_regard
+from polarwatch.storage.regard import Regard, store_regard, unscored
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study, load_study
 
@@ -95,8 +97,8 @@ def deleted(one):
 def analyzed(records, study, grain=Grain.MONTH, model="old"):
     """The rows of `analyze`, which knows no database."""
     matcher = Matcher(study)
-    mentions = counted_mentions((one, matcher.mentions(one)) for one in records)
-    scores = score_mentions(mentions, study, grain, lambda passages: embed(passages, model))
+    corpus = read_corpus((one, matcher.match(one)) for one in records)
+    scores = score_corpus(corpus, study, grain, lambda passages: embed(passages, model))
     return list(map(asdict, scores))
 
 
@@ -109,19 +111,28 @@ class Keeper:
     def put(self, records, *, regard=True):
         """Do as a worker with the old models does."""
         adopt_study(self.db, self.study)
-        matcher = Matcher(self.study)
-        mentions = [mention for one in records for mention in matcher.mentions(one)]
-        store(
-            *(self.db, self.study, OLD_ENCODER),
-            list(zip(mentions, embed([one.model_input for one in mentions]), strict=True)),
-            [one for one in records if one.deleted or one.is_edit],
-            [one for one in records if len(self.study.sides_of(one)) > 1],
-        )
+        self.fill(regard=regard)
+        matches = list(filter(None, map(Matcher(self.study).match, records)))
+        removals = [one for one in records if one.deleted or one.is_edit]
+        if new := store_records(self.db, self.study, matches, removals):
+            embedded = list(zip(new, embed([one.model_input for one in new]), strict=True))
+            store_mentions(self.db, self.study, OLD_ENCODER, embedded)
         if regard:
-            store_regard(self.db, OLD_SCORER, score(OLD_SCORER, mentions))
+            self.score_regard([match.record for match in matches if match.mentions])
+
+    def fill(self, embed=embed, *, regard=True):
+        asked = []
+        Filler(OLD_ENCODER, embed, asked.extend).fill(self.db)
+        if regard and asked:
+            self.score_regard(asked)
+
+    def score_regard(self, records):
+        mentions = Matcher(self.study).with_clean_records(unscored(self.db, records))
+        store_regard(self.db, OLD_SCORER, score(OLD_SCORER, mentions))
 
     def run_jobs(self):
         refresh_scores(self.db)
+        refresh_attention(self.db)
         refresh_regard(self.db)
         refresh_spikes(self.db)
 

@@ -5,11 +5,11 @@ from random import Random
 
 import numpy as np
 from harness import record
+from storing import store
 
 from polarwatch.ingest.matching import Matcher
 from polarwatch.storage.database import now, scalar
 from polarwatch.storage.lag import save_sample
-from polarwatch.storage.mentions import store
 
 COMMON = (
     "mayor river school budget winter market bridge doctor garden letter "

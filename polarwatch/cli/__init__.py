@@ -10,7 +10,8 @@ from polarwatch.records import InputError
 
 COMMANDS = {  # by their heading in --help
     "Run the monitor": ["demo", "up", "worker", "status"],
-    "Add data": ["ingest", "follow"],
+    "Add data": ["ingest", "imports", "follow"],
+    "Change the study": ["watch", "study"],
     "Get results": ["export", "report", "backtest", "grafana"],
     "Analyze files without a monitor": ["analyze", "read", "granger"],
     "Use the regard model": ["regard", "train", "evaluate"],

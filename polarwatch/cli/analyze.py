@@ -1,3 +1,4 @@
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -18,6 +19,11 @@ from polarwatch.periods import Grain
 from polarwatch.study import load_study
 
 
+class Table(StrEnum):
+    SCORES = "scores"
+    ATTENTION = "attention"
+
+
 @reads_files
 def analyze(
     reading: Reading,
@@ -25,16 +31,21 @@ def analyze(
     keyword: KeywordOption = None,
     sides: SidesOption = None,
     period: PeriodOption = Grain.MONTH,
+    table: Annotated[Table, typer.Option(help="Attention needs no model.")] = Table.SCORES,
     form: FormatOption = Format.TABLE,
     backend: BackendOption = Backend.AUTO,
     raw: Annotated[bool, typer.Option("--raw", help="Clean nothing, and keep repeats.")] = False,
 ) -> None:
     """Score how differently two sides use each keyword in files."""
     from polarwatch.api import score_matched
-    from polarwatch.results import Score
+    from polarwatch.offline import attention_in, read_corpus
+    from polarwatch.results import Attention, Score
 
     study = chosen_study(study_file, keyword, sides) or load_study()
     matched = reading.records(Matcher(study, raw=raw))
+    if table is Table.ATTENTION:
+        print_dataclasses(Attention, attention_in(read_corpus(matched), study, period), form)
+        return
     with progress_bar("Embedding") as show:
         scores = score_matched(matched, study, period, backend, raw=raw, on_progress=show)
     print_dataclasses(Score, scores, form)

@@ -1,5 +1,6 @@
 import sys
 
+from polarwatch.cli.changing import StudyOptions
 from polarwatch.cli.options import DEFAULT_NAMESPACE, BackendOption, PortOption, RegardOption
 from polarwatch.inference.backends import Backend
 
@@ -15,7 +16,7 @@ def demo(
         servers=None,
         namespace=DEFAULT_NAMESPACE,
         database_url=None,
-        study=STUDY,
+        study=StudyOptions(yes=True, default=STUDY),
         backend=backend,
         regard=regard,
         port=port,

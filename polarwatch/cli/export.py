@@ -48,6 +48,7 @@ def export(
     from polarwatch.report.sharing import is_shareable, unquoted_columns
     from polarwatch.storage.regard_results import count_unscored
     from polarwatch.storage.scores import read_scores
+    from polarwatch.storage.stale import being_filled
     from polarwatch.storage.views import find_view, read_view
 
     if provenance:
@@ -67,6 +68,10 @@ def export(
             run_now(db, job)
         if backlog.warning:
             log.warning("%s", backlog.warning)
+        if filling := sorted({one.medium for one in being_filled(db)}):
+            log.warning(
+                "The study has changed, and %s is still being filled in", ", ".join(filling)
+            )
         row_grain = grain if view.is_series else period
         if provenance:
             asked = {"table": view.name, "period": row_grain, "quotes": not no_quotes}

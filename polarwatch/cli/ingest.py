@@ -1,4 +1,6 @@
+import secrets
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,6 +10,7 @@ from polarwatch.cli.output import progress_bar
 from polarwatch.cli.reading import Reading, reads_files
 from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.tally import say
+from polarwatch.records import printable
 from polarwatch.services.running import addresses_for_broker
 from polarwatch.study import Study, load_study
 from polarwatch.wording import count
@@ -35,14 +38,15 @@ def ingest(
 
     kafka = find_broker(broker, namespace)
     url = database or _monitors_database(kafka)
-    matcher = Matcher(_monitors_study(url))  # every record is sent, and workers match it again
+    import_id = secrets.token_hex(4)
+    matcher = Matcher(_begin_import(url, import_id, reading.files))  # only for the summary
     with ExitStack() as stack:
         session = stack.enter_context(closing(Session(url))) if url and wait else None
         delivery = session.run(begin_delivery) if session else None
         producer = stack.enter_context(Producer(kafka, Lane.BACKFILL, keeps_offsets=wait))
-        for record, mentions in reading.records(matcher):
-            producer.send(record)
-            if delivery and mentions:
+        for record, match in reading.records(matcher):
+            producer.send(record.model_copy(update={"import_id": import_id}))
+            if delivery and match and match.mentions:
                 delivery.add(record)
         if not wait:
             return
@@ -76,11 +80,17 @@ def _monitors_database(kafka: "Broker") -> str | None:
     return monitor["database"] if monitor.get("namespace") == kafka.namespace else None
 
 
-def _monitors_study(database_url: str | None) -> Study:
+def _begin_import(database_url: str | None, import_id: str, files: list[Path]) -> Study:
+    """Note the import's files, if the database is at hand. Returns the monitor's study."""
     from polarwatch.storage.database import connect, is_set_up
+    from polarwatch.storage.imports import name_import
     from polarwatch.storage.studies import stored_study
 
     if not database_url:
         return load_study()
     with connect(database_url) as db:
-        return (is_set_up(db) and stored_study(db)) or load_study()
+        if not is_set_up(db):
+            return load_study()
+        more = f" and {count(len(files) - 1, 'other file')}" if files[1:] else ""
+        name_import(db, import_id, printable("".join(file.name for file in files[:1])) + more)
+        return stored_study(db) or load_study()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psycopg
 
+from polarwatch.cli.changing import StudyOptions
 from polarwatch.inference.backends import Backend
 from polarwatch.report.server import serve_page
 from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
@@ -18,9 +19,7 @@ from polarwatch.services.supervisor import Supervisor
 from polarwatch.storage.database import Connection, DatabaseUnreachable, connect, migrate
 from polarwatch.storage.health import last_heartbeat
 from polarwatch.storage.rejects import TooManyRejects, stopped_lanes
-from polarwatch.storage.studies import adopt_study, stored_study
 from polarwatch.streams.kafka.topics import Broker
-from polarwatch.study import Study, load_study
 
 
 def run_monitor(
@@ -28,7 +27,7 @@ def run_monitor(
     servers: str | None,
     namespace: str,
     database_url: str | None,
-    study: Study | None,
+    study: StudyOptions,
     backend: Backend,
     regard: bool,
     port: int,
@@ -53,7 +52,7 @@ def run_monitor(
         supervisor.wait_until_ready()
         with connect(database_url) as db:
             migrate(db)
-            adopt_study(db, study or stored_study(db) or load_study())
+            study.apply(db, "up")
             earlier_beat = last_heartbeat(db)
         page = supervisor.enter_context(serve_page(database_url, port))
         publish_addresses(

@@ -2,7 +2,7 @@
 
 @reads_files
 def analyze(reading: Reading, ...) -> None:
-    for record, mentions in reading.records(matcher):
+    for record, match in reading.records(matcher):
         ...
 """
 
@@ -21,7 +21,7 @@ from polarwatch.cli.output import progress_bar
 from polarwatch.ingest.files import FileFormat, ReadOptions, find_files, read_files
 from polarwatch.ingest.matching import Matcher
 from polarwatch.ingest.tally import Tally, say
-from polarwatch.records import InputError, Mention, Record
+from polarwatch.records import InputError, Match, Record
 
 
 @dataclass
@@ -34,8 +34,8 @@ class Reading:
     tally: Tally = field(default_factory=Tally)
     failed: int = 0  # files
 
-    def records(self, matcher: Matcher) -> Iterator[tuple[Record, list[Mention]]]:
-        """Yield each record, not yet cleaned, with its mentions.
+    def records(self, matcher: Matcher) -> Iterator[tuple[Record, Match | None]]:
+        """Yield each record, not yet cleaned, with its match.
 
         Bad rows and files are reported and skipped.
         """

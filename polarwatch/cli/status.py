@@ -23,6 +23,7 @@ def status(
     from polarwatch.storage.health import count_set_aside, read_health, read_refusals
     from polarwatch.storage.rejects import TooManyRejects, stopped_lanes
     from polarwatch.storage.settings import ENCODER, setting
+    from polarwatch.storage.stale import ALL_KEYWORDS, being_filled
     from polarwatch.storage.studies import stored_study
     from polarwatch.streams.kafka.topics import Lane
 
@@ -45,6 +46,9 @@ def status(
                 _show(
                     "refused", f"{late.mentions:,} in {late.medium}, {late.source}: {late.reason}"
                 )
+            for left in being_filled(db):
+                what = "the sides" if left.keyword == ALL_KEYWORDS else f'"{left.keyword}"'
+                _show("filling in", f"{what} in {left.medium}: {left.days:,} more days of history")
             if older := count_set_aside(db):
                 _show("set aside", f"{older:,} mentions under earlier definitions")
         synthetic = " (synthetic)" if study and study.synthetic else ""

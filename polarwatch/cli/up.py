@@ -1,3 +1,4 @@
+from polarwatch.cli.changing import StudyOptions, YesOption
 from polarwatch.cli.options import (
     DEFAULT_NAMESPACE,
     BackendOption,
@@ -9,7 +10,6 @@ from polarwatch.cli.options import (
     RegardOption,
     SidesOption,
     StudyOption,
-    chosen_study,
 )
 from polarwatch.inference.backends import Backend
 
@@ -21,6 +21,7 @@ def up(
     study_file: StudyOption = None,
     keyword: KeywordOption = None,
     sides: SidesOption = None,
+    yes: YesOption = False,
     backend: BackendOption = Backend.AUTO,
     regard: RegardOption = True,
     port: PortOption = 0,
@@ -32,7 +33,7 @@ def up(
         servers=broker,
         namespace=namespace or DEFAULT_NAMESPACE,
         database_url=database,
-        study=chosen_study(study_file, keyword, sides),
+        study=StudyOptions(study_file, keyword, sides, yes),
         backend=backend,
         regard=regard,
         port=port,

@@ -1,5 +1,6 @@
 import os
 
+from polarwatch.cli.changing import StudyOptions, YesOption
 from polarwatch.cli.options import (
     DEFAULT_METRICS,
     BackendOption,
@@ -11,7 +12,6 @@ from polarwatch.cli.options import (
     RegardOption,
     SidesOption,
     StudyOption,
-    chosen_study,
     find_broker,
     find_database,
 )
@@ -25,17 +25,22 @@ def worker(
     study_file: StudyOption = None,
     keyword: KeywordOption = None,
     sides: SidesOption = None,
+    yes: YesOption = False,
     backend: BackendOption = Backend.AUTO,
     regard: RegardOption = True,
     metrics: MetricsOption = DEFAULT_METRICS,
 ) -> None:
     """Run the agents and jobs on a broker and a database. Run as many as you like."""
-    study = chosen_study(study_file, keyword, sides)
+    study = StudyOptions(study_file, keyword, sides, yes)
     kafka, database_url = find_broker(broker, namespace), find_database(database)
 
+    from polarwatch.storage.database import connect, migrate
     from polarwatch.streams.metrics import serve_metrics
     from polarwatch.streams.worker import run_worker
 
+    with connect(database_url) as db:
+        migrate(db)
+        study.apply(db, "worker")
     with serve_metrics(metrics):
         # Leave at once: after a failure, Faust's threads could keep the process alive for ever.
-        os._exit(run_worker(kafka, database_url, study, backend, regard=regard))
+        os._exit(run_worker(kafka, database_url, backend, regard=regard))

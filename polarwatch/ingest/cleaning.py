@@ -24,8 +24,6 @@ _RETWEET = re.compile(r"^(?:RT @\w+: ?)+")
 _INVISIBLES = "\u00ad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff"
 _JOINERS = "\u200c\u200d"
 _INVISIBLE = re.compile(f"[{_INVISIBLES}]|(?<![^\x00-\u024f])[{_JOINERS}]+")
-# How everything starts that is replaced by anything but a space.
-_JOINING = re.compile(rf"[\\&<{{{_INVISIBLES}{_JOINERS}]")
 _PILED_MARKS = re.compile(r"([^\w\x00-\x7f]{100})")  # NFC takes time in the square of a pile
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -39,23 +37,28 @@ def clean(record: Record, spare: Container[str] = ()) -> Record:
     A lower-case word in `spare` is not taken for a speaker label unless ">>" precedes it, so that
     a keyword stays in "Immigration: What Next".
     """
+    text = spoken_words(plain_text(record), record.medium, spare)
+    return record.model_copy(update={"text": text})
+
+
+def plain_text(record: Record) -> str:
+    """The first half of `clean`, which no study changes: no markup, links or control characters."""
     text = record.text
     if record.medium == ON_SCREEN_MEDIUM:
         text = _ESCAPE.sub(_unescape, text)
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     text = _CONTROL.sub(" ", _INVISIBLE.sub("", text))
     text = "".join(unicodedata.normalize("NFC", piece) for piece in _PILED_MARKS.split(text))
-    text = _LINK.sub(" ", _MARKUP.sub(_drop_markup, _RETWEET.sub("", text)))
-    if record.medium == CAPTIONED_MEDIUM:  # in a post or a headline, "Police: …" is content
-        if ":" in text:
-            text = without_labels(" ".join(text.split()), spare)
-        text = _SPEAKER_MARK.sub(" ", _SOUND_CUE.sub(" ", text))
-    return record.model_copy(update={"text": " ".join(text.split())})
+    return " ".join(_LINK.sub(" ", _MARKUP.sub(_drop_markup, _RETWEET.sub("", text))).split())
 
 
-def may_join(text: str) -> bool:
-    """Whether cleaning could make a run of letters that the text lacks, as from "pol&#105;ce"."""
-    return bool(_JOINING.search(text)) or not unicodedata.is_normalized("NFC", text)
+def spoken_words(text: str, medium: str, spare: Container[str] = ()) -> str:
+    """The second half of `clean`: captions lose their speaker labels and sound cues."""
+    if medium != CAPTIONED_MEDIUM:  # in a post or a headline, "Police: …" is content
+        return text
+    if ":" in text:
+        text = without_labels(text, spare)
+    return " ".join(_SPEAKER_MARK.sub(" ", _SOUND_CUE.sub(" ", text)).split())
 
 
 def _unescape(escape: re.Match[str]) -> str:

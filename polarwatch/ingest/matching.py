@@ -3,13 +3,14 @@
 import hashlib
 import re
 from bisect import bisect_right
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator, Set
+from dataclasses import replace
 from functools import lru_cache
 
-from polarwatch.ingest.cleaning import clean, may_join
+from polarwatch.ingest.cleaning import plain_text, spoken_words
 from polarwatch.ingest.forms import fold, near_pattern, phrase_pattern
 from polarwatch.ingest.language import is_english
-from polarwatch.records import BadRecord, Mention, Passage, Record
+from polarwatch.records import BadRecord, Match, Mention, Passage, Record
 from polarwatch.study import Keyword, Study, handle
 
 PASSAGE_REACH = 600  # characters kept on each side of a mention; more than the encoder reads
@@ -36,48 +37,55 @@ class Matcher:
         self._raw = raw
         self._series = lru_cache(maxsize=4096)(study.series)
         self._finders = [_Finder(name, keyword, raw) for name, keyword in study.watched.items()]
-        self._stems = {stem for finder in self._finders for stem in finder.stems}
-        self._last_words = {
-            spelling.split()[-1] for finder in self._finders for spelling in finder.spellings
-        }
+        self._last_words = {word for finder in self._finders for word in finder.last_words}
+        self._audiences = lru_cache(maxsize=64)(study.audiences)
+
+    def match(self, record: Record) -> Match | None:
+        """None if the record is deleted or on no side. Raises BadRecord for too many mentions."""
+        if record.deleted or not (sides := self.study.sides_of(record)):
+            return None
+        side, text, in_english = sides[0] if len(sides) == 1 else None, record.text, True
+        if not self._raw:
+            plain = plain_text(record)
+            text, record = spoken_words(plain, record.medium), self._archived(record, plain)
+            in_english = is_english(record.lang, text)
+        mentions = self.find(record, side) if side else []
+        if not in_english:
+            return Match(record, side, 0, [], not_english=len(mentions))
+        return Match(record, side, len(text.split()), mentions)
 
     def mentions(self, record: Record) -> list[Mention]:
-        """The mentions that count: none if the record is deleted, on no side, on several, or in
-        another language than English. Raises BadRecord if there are too many.
-        """
-        return self.match(record)[0]
+        """The mentions that count: none unless the record is in English, and on just one side."""
+        return list(match.mentions) if (match := self.match(record)) else []
 
-    def match(self, record: Record) -> tuple[list[Mention], int]:
-        """The record's `mentions`, and how many were left out for its language."""
-        if record.deleted or not self.may_match(record.text):
-            return [], 0
-        if len(sides := self.study.sides_of(record)) != 1:
-            return [], 0
-        text, handles = record.text, set[str]()
-        if not self._raw:
-            record, text, handles = self._clean(record)
-        folded = fold(text)
-        mentions = [
+    def find(
+        self, archived: Record, side: str, keywords: Container[str] | None = None
+    ) -> list[Mention]:
+        """The mentions, of these keywords or of all, in a record as the archive keeps it."""
+        folded = fold(archived.text)
+        finders = [
+            finder
+            for finder in self._finders
+            if (keywords is None or finder.name in keywords)
+            and any(stem in folded for stem in finder.stems)
+        ]
+        if not finders:
+            return []
+        record = archived if self._raw else self._finish_cleaning(archived)
+        handles = self._side_handles(archived)
+        return [
             Mention(
                 record,
-                self._series(finder.name, record.medium, sides[0]),
+                self._series(finder.name, record.medium, side),
                 ordinal,
                 passage,
                 _fingerprint(respelled),
                 None if respelled == passage else respelled,
             )
-            for finder in self._finders
-            if any(stem in folded for stem in finder.stems)
+            for finder in finders
+            for text in [archived.text if self._raw else self._quoted(archived, finder.last_words)]
             for ordinal, (passage, respelled) in enumerate(finder.passages(text, handles))
         ]
-        if self._raw or not mentions or is_english(record.lang, mentions[0].passage.text):
-            return mentions, 0
-        return [], len(mentions)
-
-    def may_match(self, text: str) -> bool:
-        """A quick test that spares most text its cleaning. It is true of all that would match."""
-        folded = fold(text)
-        return any(stem in folded for stem in self._stems) or may_join(text)
 
     def missed_forms(self, text: str) -> Iterator[tuple[str, str]]:
         """Each keyword with a near form in the text, such as a plural, that the study lacks."""
@@ -90,35 +98,44 @@ class Matcher:
 
     def clean(self, record: Record) -> Record:
         """Clean the text, and drop the handles that would by themselves tell the sides apart."""
-        return self._clean(record)[0]
+        return self._finish_cleaning(self._archived(record, plain_text(record)))
 
-    def _clean(self, record: Record) -> tuple[Record, str, set[str]]:
-        """The cleaned record, its text for quoting, and the handles that only that text keeps.
+    def with_clean_records(self, stored: Iterable[Mention]) -> list[Mention]:
+        """Stored mentions come with the archive's text, but the regard model reads it cleaned."""
+        return [replace(one, record=self._finish_cleaning(one.record)) for one in stored]
 
-        A quote keeps a side's handle where it is a word of the sentence. The account replied to
-        may be private, and is stored nowhere, so the quote only shows where it stood.
-        """
-        record = clean(record, spare=self._last_words)
-        if "@" not in (text := record.text):
-            return record, text, set()
-        sides = self.study.sides_in(record.medium).values()
-        public = {account for side in sides for account in side.audience_of}
-        public |= {handle(name) for name, number in record.account_numbers if number in public}
-        handles = public | {handle(record.reply_to or "")}
-        start = _LEADING_HANDLES.match(text).end()  # type: ignore[union-attr]
-        sentence = _without_handles(text[start:], handles - public, "@…")
-        quoted = (_without_handles(text[:start], handles) + sentence).strip()
-        cleaned = record.model_copy(update={"text": _without_handles(text, handles).strip()})
-        return cleaned, quoted, public
+    def _finish_cleaning(self, archived: Record) -> Record:
+        text = _for_models(self._quoted(archived, self._last_words), self._side_handles(archived))
+        return archived.model_copy(update={"text": text.strip()})
+
+    def _archived(self, record: Record, plain: str) -> Record:
+        """The account replied to may be private, so the text only shows where its name stood."""
+        if record.reply_to and "@" in plain:
+            plain = _masked(plain, {handle(record.reply_to)} - self._side_handles(record))
+        return record.model_copy(update={"text": plain})
+
+    def _quoted(self, archived: Record, spare: Container[str]) -> str:
+        """The text for quoting, which keeps a side's handle where it is a word of the sentence."""
+        text = spoken_words(archived.text, archived.medium, spare)
+        if "@" not in text:
+            return text
+        public = self._side_handles(archived)
+        return _masked(text, {handle(archived.reply_to or "")} - public, leading=public)
+
+    def _side_handles(self, record: Record) -> frozenset[str]:
+        listed = self._audiences(record.medium)
+        usernames = {handle(name) for name, number in record.account_numbers if number in listed}
+        return listed | usernames if usernames - listed else listed
 
 
 class _Finder:
     """Finds one keyword. Other keywords never change its passages, so a study can grow."""
 
     def __init__(self, name: str, keyword: Keyword, raw: bool) -> None:
-        self.spellings = spellings = {name, *keyword.spellings}
+        spellings = {name, *keyword.spellings}
         self.name = name
         self.stems = {_STEM.findall(fold(spelling))[0] for spelling in spellings}
+        self.last_words = {spelling.split()[-1] for spelling in spellings}
         self.pattern = phrase_pattern(spellings, as_typed=keyword.as_typed)
         self.near = near_pattern(spellings)
         self._raw = raw
@@ -167,6 +184,18 @@ class _Finder:
             moved.append((len(respelled), len(respelled) + len(word)))
             respelled, copied = respelled + word, end
         return (respelled + _for_models(text[copied:], handles)).rstrip(), moved
+
+
+def handles_in(text: str) -> list[str]:
+    return [handle(name) for name in _HANDLE.findall(text)]
+
+
+def _masked(text: str, private: Set[str], leading: Set[str] = frozenset()) -> str:
+    """Put "@…" for `private` handles. Among those that open the text, drop them and `leading`."""
+    start = _LEADING_HANDLES.match(text).end()  # type: ignore[union-attr]
+    dropped = {name for name in handles_in(text[:start]) if name in private or name in leading}
+    opening = _without_handles(text[:start], dropped)
+    return (opening + _without_handles(text[start:], private, "@…")).strip()
 
 
 def _without_handles(text: str, handles: Container[str], stand_in: str = "") -> str:

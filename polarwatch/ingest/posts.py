@@ -57,10 +57,13 @@ def twitter_records(message: object, origin: str) -> list[Record | Rejected]:
         tweets = [message]
     users = _included(message, "users")
     originals = _included(message, "tweets") | _included(message, "posts")
+    is_filtered = not message.keys().isdisjoint({"matching_rules", "search_metadata"})
     return [
         item
         for tweet in (tweets if isinstance(tweets, list) else [tweets])
-        for item in _record_or_reject(origin, "twitter", _tweet, tweet, users, originals)
+        for item in _record_or_reject(
+            origin, "twitter", _tweet, tweet, users, originals, is_filtered
+        )
     ]
 
 
@@ -91,7 +94,9 @@ def _included(page: Json, kind: str) -> dict[str, Json]:
         return {}
 
 
-def _tweet(tweet: Json, users: dict[str, Json], originals: dict[str, Json]) -> Json:
+def _tweet(
+    tweet: Json, users: dict[str, Json], originals: dict[str, Json], is_filtered: bool
+) -> Json:
     if deletion := tweet.get("delete"):
         deleted = deletion.get("status") or deletion["tweet"]
         return {"id": _first_id(deleted), "deleted": True}
@@ -101,6 +106,7 @@ def _tweet(tweet: Json, users: dict[str, Json], originals: dict[str, Json]) -> J
         "id": first_id,
         "time": _tweet_time(tweet),
         "lang": tweet.get("lang"),
+        "filtered": is_filtered,
         "is_edit": str(first_id) != str(own_id),
     }
 

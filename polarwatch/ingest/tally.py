@@ -3,15 +3,16 @@
 import sys
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from polarwatch.ingest.filtering import mark_filtered
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import (
     REPEAT_WINDOW,
     BadRecord,
     InputError,
-    Mention,
+    Match,
     Record,
     Rejected,
     printable,
@@ -34,6 +35,7 @@ class Tally:
     on_no_side: int = 0
     on_both_sides: int = 0
     not_english: int = 0
+    filtered: int = 0
     keywords: Counter[str] = field(default_factory=Counter)
     missed_forms: Counter[tuple[str, str]] = field(default_factory=Counter)  # by keyword and form
     rejected: Counter[str] = field(default_factory=Counter)
@@ -41,22 +43,21 @@ class Tally:
 
     def match(
         self, origin: str, items: Iterable[Record | Rejected], matcher: Matcher
-    ) -> Iterator[tuple[Record, list[Mention]]]:
-        """Yield each record of one file, not yet cleaned, with its mentions.
+    ) -> Iterator[tuple[Record, Match | None]]:
+        """Yield each record of one file, not yet cleaned, with its match.
 
         Bad rows are reported and passed over. Raises InputError if there are no others.
         """
         read, rejected = self.read, 0
-        for item in items:
+        for item in mark_filtered(items):
             if isinstance(item, Record):
                 try:
-                    mentions, foreign = matcher.match(item)
+                    match = matcher.match(item)
                 except BadRecord as fault:
                     item = Rejected(f"{origin}, record {item.id}", str(fault))
                 else:
-                    self.not_english += bool(foreign)
-                    self._count(item, matcher, mentions)
-                    yield item, mentions
+                    self._count(item, matcher, match)
+                    yield item, match
                     continue
             self.rejected[_kind(item.reason)] += 1
             if (rejected := rejected + 1) <= SHOWN_PER_FILE:
@@ -99,6 +100,8 @@ class Tally:
             lines.append(f"  {self.without_text:,} had no text.")
         if self.not_english:
             lines.append(f"  {self.not_english:,} had a keyword but were left out as not English.")
+        if self.filtered:
+            lines.append(f"  {self.filtered:,} look chosen by keyword, so they give no rates.")
         lines += [
             f'  "{form}" ({n:,}) does not count as "{keyword}". To count it, add it to the '
             "keyword's spellings in a study."
@@ -108,8 +111,10 @@ class Tally:
         lines += [f"  {n:,} rejected: {why}" for why, n in self.rejected.most_common(SHOWN_REASONS)]
         return lines
 
-    def _count(self, record: Record, matcher: Matcher, mentions: Sequence[Mention]) -> None:
-        sides = matcher.study.sides_of(record)
+    def _count(self, record: Record, matcher: Matcher, match: Match | None) -> None:
+        sides, mentions = matcher.study.sides_of(record), match.mentions if match else ()
+        self.not_english += bool(match and match.not_english)
+        self.filtered += record.filtered
         self.read += 1
         self.without_text += not (record.text or record.deleted)
         source = f"{record.source} ({record.medium})"

@@ -8,12 +8,16 @@ from functools import partial
 from typing import Any
 
 from polarwatch.inference.encoder import Embed
+from polarwatch.ingest.matching import Matcher
 from polarwatch.records import InputError, Mention, Passage
 from polarwatch.storage import model_change as switching
 from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.jobs import job_lock, jobs_paused
 from polarwatch.storage.regard import NEXT, Regard, stored_mention, without_regard
+from polarwatch.storage.rows import batches
 from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
+from polarwatch.storage.studies import stored_study
+from polarwatch.study import load_study
 
 BATCH = 256  # mentions: seconds of work, which is all that an interruption loses
 
@@ -33,7 +37,7 @@ class _Backlog:
     def clear(self) -> int:
         """Process the mentions that are pending now, and return their number."""
         done, total = 0, switching.count(self.db, self.query)
-        for rows in switching.batches(self.db, self.query, BATCH):
+        for rows in batches(self.db, self.query, BATCH):
             self.work(rows)
             self.show(done := done + len(rows), total)
         return done
@@ -70,7 +74,10 @@ def rescore(db: Connection, identity: str, score: Score, show: Progress) -> int:
     """Like `reembed`, for regard. With the current model, it scores only unscored mentions."""
 
     def work(rows: list[Any]) -> None:
-        switching.save_regard(db, stage, identity, rows, score(list(map(stored_mention, rows))))
+        mentions = matcher.with_clean_records(map(stored_mention, rows))
+        switching.save_regard(db, stage, identity, rows, score(mentions))
+
+    matcher = Matcher(stored_study(db) or load_study())
 
     with _exclusive_change(db, REGARD_MODEL, identity):
         stage = "" if setting(db, REGARD_MODEL) == identity else NEXT

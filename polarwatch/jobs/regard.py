@@ -12,11 +12,11 @@ from typing import Any, Self
 from polarwatch.jobs.job import Job
 from polarwatch.periods import Grain, Period, latest_day
 from polarwatch.storage.database import Connection, snapshot
-from polarwatch.storage.regard_results import ALL_KEYWORDS, counted_records, counted_regard
+from polarwatch.storage.regard_results import counted_records, counted_regard
 from polarwatch.storage.scores import replace_periods
 from polarwatch.storage.sealing import unsealed
 from polarwatch.storage.settings import REGARD_MODEL, setting
-from polarwatch.storage.stale import Input, mark_for, stale_work, take_days
+from polarwatch.storage.stale import ALL_KEYWORDS, Input, mark_for, stale_work, take_days
 from polarwatch.storage.studies import stored_study
 from polarwatch.storage.years import put_off_years, refreshing_year, stale_years
 from polarwatch.study import Study

@@ -1,31 +1,35 @@
-"""The job that seals old periods and drops their text and vectors, if it has been asked to."""
+"""The jobs that drop old text: of private people's posts, and of sealed periods if asked to."""
 
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import date, timedelta
-from functools import partial
 
 from polarwatch.jobs.job import Job
 from polarwatch.periods import utc_today
 from polarwatch.records import InputError
 from polarwatch.storage.database import Connection
+from polarwatch.storage.health import count_set_aside
 from polarwatch.storage.jobs import job_lock, jobs_paused
 from polarwatch.storage.lag import BETWEEN_FILES, backfill_is_over
 from polarwatch.storage.model_change import successor
+from polarwatch.storage.private_posts import drop_private_posts, has_posts_to_drop
 from polarwatch.storage.regard_results import count_unscored
 from polarwatch.storage.sealing import (
     drop_sealed,
-    has_mentions_before,
     has_text_to_drop,
+    has_unsealed_before,
     seal,
     sealed_before,
 )
 from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
+from polarwatch.storage.stale import being_filled
 
 MONTHS = "months retained"  # a setting; without it everything is kept
 LEAST_MONTHS = 12  # so that a year is over, and scored whole, before any day of it is dropped
 ATTEMPTS = 5  # each is spoiled only by a record or deletion for the very periods being sealed
+
+PRIVATE_DAYS, DEFAULT_PRIVATE_DAYS = "days private posts are retained", 90
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +41,19 @@ def first_day_kept(months: int) -> date:
     return date(year, month + 1, 1)
 
 
+def private_days(db: Connection) -> int:
+    """How long a private person's post is kept after it arrived, if it has no mention."""
+    return int(setting(db, PRIVATE_DAYS) or DEFAULT_PRIVATE_DAYS)
+
+
+PRIVATE_POSTS = Job(
+    "private posts",
+    timedelta(hours=1),
+    lambda db: has_posts_to_drop(db, timedelta(private_days(db))),
+    lambda db: drop_private_posts(db, timedelta(private_days(db))),
+)
+
+
 def retention_job(analyses: Sequence[Job]) -> Job:
     """The `analyses` are brought up to date before their results are made final."""
 
@@ -45,12 +62,17 @@ def retention_job(analyses: Sequence[Job]) -> Job:
 
     def work(db: Connection) -> None:
         if before := _due(db):
+            hidden = count_set_aside(db, before)
             _seal(db, before, analyses)
+            if hidden:
+                log.warning("Retention drops %d mentions that the study had set aside", hidden)
             log.info("Sealed the periods that begin before %s", before)
         if has_text_to_drop(db):
             drop_sealed(db)
 
-    may_start = partial(backfill_is_over, pause=BETWEEN_FILES)
+    def may_start(db: Connection) -> bool:
+        return backfill_is_over(db, BETWEEN_FILES) and not being_filled(db)
+
     return Job("retention", timedelta(hours=1), has_work, work, may_start=may_start)
 
 
@@ -58,7 +80,7 @@ def _due(db: Connection) -> date | None:
     if not (months := setting(db, MONTHS)):
         return None
     before = first_day_kept(int(months))
-    return before if before > sealed_before(db) and has_mentions_before(db, before) else None
+    return before if before > sealed_before(db) and has_unsealed_before(db, before) else None
 
 
 def _seal(db: Connection, before: date, analyses: Sequence[Job]) -> None:
@@ -71,6 +93,8 @@ def _seal(db: Connection, before: date, analyses: Sequence[Job]) -> None:
             if not locks.enter_context(job_lock(db, successor(role), wait=False)):
                 raise InputError(f"Nothing was sealed, as the {role} is being changed.")
         locks.enter_context(jobs_paused(db))
+        if being_filled(db):
+            raise InputError("Nothing was sealed, as a history is still being filled in.")
         for _ in range(ATTEMPTS):
             for job in analyses:
                 job.work(db)

@@ -4,21 +4,29 @@ import logging
 import sys
 from fnmatch import fnmatch
 
+from polarwatch.jobs.attention import ATTENTION
 from polarwatch.jobs.cleanup import REJECTS, TOMBSTONES
 from polarwatch.jobs.job import Job
 from polarwatch.jobs.leads import LEADS
 from polarwatch.jobs.notify import NOTIFY
 from polarwatch.jobs.regard import REGARD
-from polarwatch.jobs.retention import retention_job
+from polarwatch.jobs.retention import PRIVATE_POSTS, retention_job
 from polarwatch.jobs.scores import SCORES
 from polarwatch.jobs.spikes import SPIKES
 from polarwatch.jobs.words import WORDS
 from polarwatch.settings import read_settings
 from polarwatch.storage.database import open_database
 
-ANALYSES = [SCORES, REGARD, SPIKES, LEADS, WORDS]  # those that a report may run, in this order
+ANALYSES = [
+    SCORES,
+    ATTENTION,
+    REGARD,
+    SPIKES,
+    LEADS,
+    WORDS,
+]  # those that a report may run, in this order
 RETENTION = retention_job([job for job in ANALYSES if job.reads])
-JOBS = {job.name: job for job in [*ANALYSES, NOTIFY, RETENTION, TOMBSTONES, REJECTS]}
+JOBS = {job.name: job for job in [*ANALYSES, NOTIFY, RETENTION, PRIVATE_POSTS, TOMBSTONES, REJECTS]}
 
 
 def jobs_behind(view: str) -> list[Job]:

@@ -8,7 +8,7 @@ from polarwatch.periods import Grain, Period
 from polarwatch.report.graph import Graph, lay_out
 from polarwatch.report.sharing import shown_rows
 from polarwatch.storage.database import Connection
-from polarwatch.storage.regard_results import ALL_KEYWORDS
+from polarwatch.storage.stale import ALL_KEYWORDS
 from polarwatch.storage.views import select
 from polarwatch.subjects import Subject
 

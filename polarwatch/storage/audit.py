@@ -1,4 +1,4 @@
-"""Checking the repeat flags, the accumulators and the ledger against the mentions."""
+"""Checking the repeat flags, the accumulators, the ledger and the archive against the mentions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,10 +29,22 @@ SELECT FROM (
 _OF_SERIES = "series_id = %(series)s AND time >= %(since)s"
 _ENTRY = "medium, source, record_id, series_id, time"
 _ENTERED = f"SELECT {_ENTRY} FROM ledger WHERE {_OF_SERIES}"
-_STORED = (
-    'SELECT DISTINCT medium, source, record_id COLLATE "default", series_id, time '
-    f"FROM mentions JOIN series ON id = series_id WHERE {_OF_SERIES}"
-)
+_STORED = f"SELECT DISTINCT {_ENTRY} FROM mentions JOIN series ON id = series_id WHERE {_OF_SERIES}"
+_UNARCHIVED = f"""
+FROM ledger l WHERE {_OF_SERIES} AND NOT EXISTS (
+    SELECT FROM archive a WHERE (a.medium, a.source, a.record_id, a.time)
+                              = (l.medium, l.source, l.record_id, l.time))
+"""
+# With what its mention has of it, as for a record from before the archive.
+_ARCHIVE_AGAIN = f"""
+INSERT INTO archive (time, arrived, screened_under, private, filtered, medium, source, record_id,
+                     side, unit, precedence, accounts, imports, show, account, url, text)
+SELECT time, NULL, 1, record_id LIKE 'anon-%%', false, medium, source, record_id,
+       CASE WHEN current THEN side END, unit, precedence, '{{}}', '{{""}}',
+       show, account, url, passage
+FROM mentions JOIN series ON id = series_id
+WHERE {_OF_SERIES} AND record_id IN (SELECT record_id {_UNARCHIVED}) ON CONFLICT DO NOTHING
+"""
 
 
 @dataclass(frozen=True)
@@ -48,10 +60,11 @@ class Finding:
     wrong_flags: int
     wrong_sums: int
     wrong_entries: int
+    unarchived: int  # records that have mentions but are missing from the archive
 
     @property
     def is_sound(self) -> bool:
-        return not (self.wrong_flags or self.wrong_sums or self.wrong_entries)
+        return not (self.wrong_flags or self.wrong_sums or self.wrong_entries or self.unarchived)
 
 
 def audit(db: Connection) -> Iterator[Finding]:
@@ -61,20 +74,21 @@ def audit(db: Connection) -> Iterator[Finding]:
     ).fetchall():
         with snapshot(db):
             given = _parameters(db, series.id)
-            mentions, flags, entries = (
+            mentions, flags, entries, unarchived = (
                 db.execute(f"SELECT count(*) FROM ({rows}) rows", given).fetchall()[0][0]
                 for rows in (
                     f"SELECT FROM mentions WHERE {_OF_SERIES}",
                     _WRONG_FLAGS,
                     f"({_ENTERED} EXCEPT {_STORED}) UNION ALL ({_STORED} EXCEPT {_ENTERED})",
+                    f"SELECT {_UNARCHIVED}",
                 )
             )
             sums = _wrong_sums(db, series.id)
-        yield Finding(*series, mentions, flags, sums, entries)  # type: ignore[call-arg]
+        yield Finding(*series, mentions, flags, sums, entries, unarchived)  # type: ignore[call-arg]
 
 
 def rebuild(db: Connection, series_id: int) -> None:
-    """Make all three anew from the series' mentions, and have its results computed again."""
+    """Make all four anew from the series' mentions, and have its results computed again."""
     with writing(db):
         given = _parameters(db, series_id)
         places = db.execute(
@@ -86,6 +100,7 @@ def rebuild(db: Connection, series_id: int) -> None:
         mark_regard_stale(db, [(place.series_id, place.time) for place in places])
         db.execute(f"DELETE FROM ledger WHERE ({_ENTRY}) IN ({_ENTERED} EXCEPT {_STORED})", given)
         db.execute(f"INSERT INTO ledger ({_ENTRY}) {_STORED} ON CONFLICT DO NOTHING", given)
+        db.execute(_ARCHIVE_AGAIN, given)
         mark_series_changed(db, Input.MENTIONS, [series_id])  # also days that will lose their sums
         rebuild_sums(db, series_id)
 

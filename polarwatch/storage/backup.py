@@ -28,7 +28,7 @@ RESTORED = "restored"  # the setting that asks the next worker to read Kafka aga
 # What a monitor writes before it has been given any record.
 _BOOKKEEPING = {
     *("migrations", "settings", "heartbeats", "job_runs", "job_inputs"),
-    *("lag_samples", "read_positions"),
+    *("lag_samples", "read_positions", "study_versions"),
 }
 _BUFFER_BYTES = 2**18
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from polarwatch.records import Rejected
+from polarwatch.storage.archive import key_of
 from polarwatch.storage.database import Connection, writing
-from polarwatch.storage.mentions import delete_records, records_by
 from polarwatch.storage.pseudonyms import pseudonyms
 from polarwatch.storage.rejects import erase_rejects
+from polarwatch.storage.removals import delete_records, records_by
 from polarwatch.storage.tombstones import add_tombstones, without_forgotten
 from polarwatch.study import handle
-from polarwatch.wording import PSEUDONYM_PREFIX
 
 _REJECTS_AT_ONCE = 500
 
@@ -37,7 +37,7 @@ def forget(
         add_tombstones(
             db, medium, source, [*hidden, *map(names.post, records), *map(names.trace, traces)]
         )
-    records |= records_by(db, source, _spellings(db, source, handles))
+    records.update(map(key_of, records_by(db, source, handles)))
     with writing(db):
         removed, rejects = delete_records(db, records), _forgotten_rejects(db)
     erase_rejects(db, rejects)
@@ -46,18 +46,7 @@ def forget(
 
 def stored_sources(db: Connection) -> list[tuple[str, str]]:
     """Each (medium, source) that has a record."""
-    return db.execute("SELECT DISTINCT medium, source FROM ledger ORDER BY 1, 2").fetchall()
-
-
-def _spellings(db: Connection, source: str, handles: set[str]) -> set[str]:
-    """A public account is stored as its records spelt it."""
-    if not handles:
-        return set()
-    public = db.execute(
-        "SELECT DISTINCT account FROM mentions WHERE source = %s AND NOT starts_with(account, %s)",
-        [source, PSEUDONYM_PREFIX],
-    )
-    return handles | {row.account for row in public if handle(row.account) in handles}
+    return db.execute("SELECT DISTINCT medium, source FROM archive ORDER BY 1, 2").fetchall()
 
 
 def _forgotten_rejects(db: Connection) -> list[int]:

@@ -1,7 +1,7 @@
 """How the monitor itself is doing: rejects, heartbeats and counts."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from polarwatch.storage.database import Connection, scalar
@@ -59,5 +59,10 @@ def read_refusals(db: Connection) -> list[Any]:
     return db.execute("SELECT * FROM polarwatch.refused ORDER BY 1, 2, 3").fetchall()
 
 
-def count_set_aside(db: Connection) -> int:
-    return int(scalar(db, "SELECT sum(mentions) FROM polarwatch.set_aside") or 0)
+def count_set_aside(db: Connection, before: date = date.max) -> int:
+    """The mentions from before that day which the study no longer counts."""
+    query = (
+        "SELECT sum(n) FROM sums JOIN series ON id = series_id "
+        "WHERE NOT current AND grain = 'day' AND first_day < %s"
+    )
+    return int(scalar(db, query, before) or 0)

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from polarwatch.records import Record
 from polarwatch.storage.database import Connection, now, scalar
-from polarwatch.storage.ledger import NOT_ENGLISH
+from polarwatch.storage.refusals import NOT_ENGLISH
 from polarwatch.storage.rows import columns
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.tombstones import pruned_before

@@ -1,6 +1,6 @@
 """A change of model: new output is staged beside the old, then swapped in atomically."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,14 +30,6 @@ def successor(role: str) -> str:
 
 def count(db: Connection, query: str) -> int:
     return int(scalar(db, f"SELECT count(*) FROM ({query}) rows"))
-
-
-def batches(db: Connection, query: str, size: int) -> Iterator[list[Any]]:
-    """Read from a cursor outside any transaction, so that a long run does not block vacuum."""
-    with db.cursor("waiting", withhold=True) as cursor:
-        cursor.execute(query)
-        while rows := cursor.fetchmany(size):
-            yield rows
 
 
 def begin_change(db: Connection, role: str, identity: str) -> None:

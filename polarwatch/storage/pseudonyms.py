@@ -29,6 +29,11 @@ class Pseudonyms:
         name = handle(account)
         return name if _PSEUDONYM.fullmatch(name) else self._of("account", source, name)
 
+    def code(self, source: str, account: str | None) -> int:
+        """The start of the account's pseudonym as a number, which is small to store. 0 for none."""
+        digits = account and self.account(source, account).removeprefix(PSEUDONYM_PREFIX)
+        return int.from_bytes(bytes.fromhex(digits[:16]), signed=True) if digits else 0
+
     def unit(self, record: Record) -> str:
         """Public people's are hashed too, so that listing an account does not split its unit."""
         return self._of("unit", record.unit) if is_personal(record) else record.unit

@@ -34,8 +34,9 @@ def without_regard(stage: str = "", among: str = "true") -> str:
     """A query for `stored_mention`. Its order keeps a record's mentions together."""
     return (
         "SELECT series_id, time, source, record_id, ordinal, passage, keyword_start, keyword_end, "
-        "respelled, respelled_start, respelled_end, keyword, medium, side, version, coalesce(("
-        "  SELECT text FROM texts t "
+        "respelled, respelled_start, respelled_end, fingerprint, reading_version, "
+        "keyword, medium, side, version, coalesce(("
+        "  SELECT text FROM archive t "
         "  WHERE (t.medium, t.source, t.record_id) = (s.medium, m.source, m.record_id)"
         "), passage) AS text FROM mentions m JOIN series s ON id = series_id "
         f"LEFT JOIN {stage}mention_regard USING (series_id, time, source, record_id, ordinal) "
@@ -53,8 +54,9 @@ def stored_mention(row: Any) -> Mention:
         Series(row.keyword, row.medium, row.side, row.version),
         row.ordinal,
         Passage(row.passage, row.keyword_start, row.keyword_end),
-        fingerprint=0,
+        row.fingerprint,
         respelled=row.respelled and Passage(row.respelled, row.respelled_start, row.respelled_end),
+        reading_version=row.reading_version,
     )
 
 
@@ -63,7 +65,7 @@ def unscored(db: Connection, records: Iterable[Record]) -> list[Mention]:
     names, found = pseudonyms(db), {}
     query = without_regard(
         among="(time, source) = (%(time)s, %(source)s) AND (series_id, record_id) IN ("
-        "  SELECT series_id, record_id FROM ledger "
+        "  SELECT series_id, record_id FROM archive NATURAL JOIN ledger "
         "  WHERE (medium, source, time) = (%(medium)s, %(source)s, %(time)s) "
         "    AND (record_id = ANY (%(ids)s) OR given_id = ANY (%(ids)s)))"
     )

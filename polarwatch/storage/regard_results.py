@@ -12,9 +12,6 @@ from polarwatch.periods import Period
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.sealing import sealed_before
 
-ALL_KEYWORDS = "*"  # no keyword can be this, as each has a letter or a digit
-
-
 _MENTION = np.dtype([("day", "i4"), ("side", "i4"), ("unit", "i8"), ("regard", "f4")])
 _ROWS_AT_ONCE = 5_000
 

@@ -120,6 +120,8 @@ def fingerprints(db: Connection, mentions: Sequence[tuple[int, Mention]]) -> lis
         earlier[row[:3]].append((_context(passage), row.fingerprint))
 
     def fingerprint(series_id: int, mention: Mention) -> int:
+        if mention.reading_version < READING_VERSION:
+            return mention.fingerprint
         words = _context(mention.passage)
         shared, found = max(
             (

@@ -1,6 +1,6 @@
-"""Writing rows by column name."""
+"""Writing rows by column name, and reading them in batches."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -37,3 +37,11 @@ def columns(rows: Iterable[Sequence[Any]], width: int) -> list[list[Any]]:
 
 def _names(row: Row) -> sql.Composable:
     return sql.SQL(", ").join(map(sql.Identifier, row))
+
+
+def batches(db: Connection, query: str, size: int, parameters: Any = None) -> Iterator[list[Any]]:
+    """The rows wait on the server, outside any transaction, so a long run does not block vacuum."""
+    with db.cursor("waiting", withhold=True) as cursor:
+        cursor.execute(query, parameters)
+        while rows := cursor.fetchmany(size):
+            yield rows

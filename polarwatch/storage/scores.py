@@ -39,7 +39,11 @@ def replace_scores(
     periods: Sequence[Period],
     scores: Iterable[tuple[Period, Score]],
 ) -> None:
-    rows = ((period, asdict(score)) for period, score in scores)
+    """The view adds the rates, which the attention job keeps."""
+    rows = (
+        (period, {name: x for name, x in asdict(score).items() if name not in ("rate_a", "rate_b")})
+        for period, score in scores
+    )
     replace_periods(db, "period_scores", medium, [(keyword, period) for period in periods], rows)
 
 

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from polarwatch.periods import Period
-from polarwatch.records import REPEAT_WINDOW
+from polarwatch.records import REPEAT_WINDOW, Series
 from polarwatch.storage.database import Connection, scalar, writing
+from polarwatch.storage.rows import columns
 from polarwatch.storage.settings import ENCODER, REGARD_MODEL
 from polarwatch.storage.stale import has_stale_work
 
 # The tables of results by period, each with the columns that name the sides of a row `r`.
 PERIOD_TABLES = {
     "period_scores": "side_a, side_b",
+    "period_attention": "side_a, side_b",
     "period_regard_gaps": "side_a, side_b",
     "period_regard_patterns": "side_a, side_b",
     "period_regard_targets": "side_a, side_b",
@@ -51,6 +53,23 @@ _RESULTS = [
     _Results("window_tests", REGARD_MODEL, _BY_ID, "measure = 'regard'", "day", "tests_before"),
 ]
 
+# A record that had mentions keeps its id, so that it does not count again under another time.
+_DROP_RECORDS = """
+WITH old AS (
+    SELECT medium, source, record_id, EXISTS (
+        SELECT FROM ledger l
+        WHERE (l.medium, l.source, l.record_id) = (a.medium, a.source, a.record_id)
+    ) AS had_mentions
+    FROM archive a WHERE medium = ANY (%(media)s) AND time >= %(since)s AND time < %(until)s
+), emptied AS (
+    UPDATE archive SET (text, unit, precedence, show, account, url, accounts)
+                     = (NULL, NULL, NULL, NULL, NULL, NULL, '{}')
+    WHERE (medium, source, record_id, true) IN (TABLE old)
+), regard AS (DELETE FROM record_regard WHERE (medium, source, record_id, true) IN (TABLE old)
+), next AS (DELETE FROM next_record_regard WHERE (medium, source, record_id, true) IN (TABLE old))
+DELETE FROM archive WHERE (medium, source, record_id, false) IN (TABLE old)
+"""
+
 
 def sealed_before(db: Connection) -> date:
     return scalar(db, "SELECT max(before) FROM seals") or date.min
@@ -66,10 +85,12 @@ def unsealed(db: Connection, periods: Iterable[Period]) -> list[Period]:
     return [period for period in periods if period.first >= before]
 
 
-def has_mentions_before(db: Connection, day: date) -> bool:
-    """That are not sealed."""
-    query = "SELECT 1 FROM sums WHERE grain = 'month' AND first_day < %s LIMIT 1"
-    return bool(scalar(db, query, day))
+def has_unsealed_before(db: Connection, day: date) -> bool:
+    query = (
+        "SELECT FROM sums WHERE grain = 'month' AND first_day < %s UNION ALL "
+        "SELECT FROM day_counts WHERE day < %s AND unit_words IS NOT NULL LIMIT 1"
+    )
+    return bool(db.execute(query, [day, day]).rowcount)
 
 
 def seal(db: Connection, before: date, tests_before: date, reach: date) -> bool:
@@ -84,7 +105,8 @@ def seal(db: Connection, before: date, tests_before: date, reach: date) -> bool:
         for results in _RESULTS:
             db.execute(
                 "INSERT INTO final_results SELECT %s, %s, name, settings.value, "
-                f"ARRAY(SELECT id FROM series s WHERE {results.series}), to_jsonb(r) "
+                f"ARRAY(SELECT id FROM series s WHERE {results.series}), to_jsonb(r), "
+                f"ARRAY(SELECT id || ' ' || version FROM series s WHERE {results.series}) "
                 f"FROM {results.table} r, settings WHERE name = %s AND {results.rows} "
                 f"AND {results.day} < %s AND NOT {results.sealed}",
                 [before, results.table, results.role, bounds[results.bound]],
@@ -95,6 +117,7 @@ def seal(db: Connection, before: date, tests_before: date, reach: date) -> bool:
             [before, tests_before],
         )
         db.execute("DELETE FROM sums WHERE first_day < %s", [before])
+        db.execute("UPDATE day_counts SET unit_words = NULL WHERE day < %s", [before])
         return True
 
 
@@ -106,9 +129,11 @@ def drop_sealed(db: Connection) -> None:
     """A week at a time, so that workers go on. The last two days stay, for the repeat rule."""
     before = sealed_before(db)
     end = before - REPEAT_WINDOW
-    day = scalar(db, "SELECT min(time)::date FROM mentions") or end
+    oldest = "SELECT medium, min(time)::date FROM archive WHERE unit IS NOT NULL GROUP BY medium"
+    media, firsts = columns(db.execute(oldest), 2)
+    day = min(firsts, default=end)
     while day < end:
-        day = min(day + timedelta(weeks=1), end)
+        week, day = day, min(day + timedelta(weeks=1), end)
         with writing(db):
             for table in ("mention_regard", "next_mention_regard", "evidence_quotes", "mentions"):
                 db.execute(
@@ -116,14 +141,7 @@ def drop_sealed(db: Connection) -> None:
                     "AND series_id = ANY (ARRAY(SELECT id FROM series))",  # so as to use the key
                     [day],
                 )
-            db.execute(
-                "WITH dropped AS (DELETE FROM texts WHERE time < %s RETURNING *), "
-                "next AS (DELETE FROM next_record_regard WHERE (medium, source, record_id) IN "
-                "         (SELECT medium, source, record_id FROM dropped)) "
-                "DELETE FROM record_regard WHERE (medium, source, record_id) IN "
-                "(SELECT medium, source, record_id FROM dropped)",
-                [day],
-            )
+            db.execute(_DROP_RECORDS, {"media": media, "since": week, "until": day})
     db.execute("DELETE FROM rejected_messages WHERE time < %s", [before])
     db.execute("UPDATE seals SET dropped = true WHERE before <= %s", [before])
 
@@ -131,6 +149,15 @@ def drop_sealed(db: Connection) -> None:
 def count_sealed(db: Connection, role: str) -> int:
     """How many sealed results a change of this model would set aside."""
     return int(scalar(db, "SELECT count(*) FROM judged_results WHERE stands AND role = %s", role))
+
+
+def sealed_series(db: Connection) -> list[Series]:
+    """Those that have sealed results which are shown."""
+    rows = db.execute(
+        "SELECT keyword, medium, side, version FROM series "
+        "WHERE id IN (SELECT unnest(series_ids) FROM judged_results WHERE stands)"
+    )
+    return [Series(*row) for row in rows]
 
 
 def discard_results(db: Connection, role: str) -> None:

@@ -4,15 +4,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.rows import columns
+
+ALL_KEYWORDS = "*"  # no keyword can be this, as each has a letter or a digit
+FILL = "fill"  # the job that derives mentions from the archive after a change of study
 
 
 class Input(StrEnum):
     MENTIONS = "mentions"
     REGARD = "regard"
+    WORDS = "words"  # the archive's records, or their mentions with the repeats
+    STUDY = "study"  # what the archive's records are to be searched for
     YEAR = "year"  # a whole year that a job has put off, marked on its first day
 
 
@@ -24,6 +29,11 @@ class Stale(NamedTuple):
 
 
 _DAYS_WITH_MENTIONS = "sums JOIN series ON id = series_id WHERE grain = 'day'"
+# A history that is half filled in could pass for a spike, so other jobs wait for the whole of it.
+NOT_BEING_FILLED = f"""NOT EXISTS (
+    SELECT FROM (SELECT DISTINCT keyword, medium FROM stale_work WHERE job = '{FILL}') fill
+    WHERE fill.medium = stale_work.medium AND fill.keyword IN (stale_work.keyword, '{ALL_KEYWORDS}')
+)"""
 
 
 def subscribe(db: Connection, job: str, inputs: Collection[Input]) -> None:
@@ -49,6 +59,33 @@ def mark_changed(db: Connection, changed: Input, days: Iterable[tuple[int, date]
     )
 
 
+def mark_days(db: Connection, changed: Input, days: Collection[tuple[str, str, date]]) -> None:
+    """Mark each (keyword, medium, day) for every job that reads the input."""
+    db.execute(
+        "INSERT INTO stale_work SELECT job, input, days.* "
+        "FROM unnest(%s::text[], %s::text[], %s::date[]) AS days, job_inputs WHERE input = %s",
+        [*columns(days, 3), changed],
+    )
+
+
+def request_fill(db: Connection, medium: str, keywords: Iterable[str], days: list[date]) -> None:
+    """Have these days searched for the keywords. `ALL_KEYWORDS` has every side decided again."""
+    db.execute(
+        "INSERT INTO stale_work SELECT %s, %s, keyword, %s, day "
+        "FROM unnest(%s::text[]) AS keyword, unnest(%s::date[]) AS day",
+        [FILL, Input.STUDY, medium, list(keywords), days],
+    )
+
+
+def being_filled(db: Connection) -> list[Any]:
+    """Each `medium` and `keyword` that the fill job has yet to finish, with its `days` left."""
+    return db.execute(
+        "SELECT medium, keyword, count(DISTINCT day) AS days FROM stale_work WHERE job = %s "
+        "GROUP BY 1, 2 ORDER BY 1, 2",
+        [FILL],
+    ).fetchall()
+
+
 def mark_series_changed(db: Connection, changed: Input, series_ids: Collection[int]) -> None:
     """Mark every day on which these series have mentions."""
     query = f"SELECT id, first_day FROM {_DAYS_WITH_MENTIONS} AND id = ANY (%s)"
@@ -72,7 +109,7 @@ def stale_work(
     rows = db.execute(
         "SELECT DISTINCT input, keyword, medium, extract(year FROM day)::int AS year "
         "FROM stale_work WHERE job = %s AND input = ANY (%s) AND day BETWEEN %s AND %s "
-        "ORDER BY year DESC, medium, keyword, input",
+        f"AND {NOT_BEING_FILLED} ORDER BY year DESC, medium, keyword, input",
         [job, list(inputs), first, last],
     )
     return [Stale(Input(row.input), row.keyword, row.medium, row.year) for row in rows]
@@ -95,7 +132,8 @@ def take_days(
     days = defaultdict(set)
     for row in db.execute(
         "DELETE FROM stale_work WHERE (job, input, medium) = (%s, %s, %s) "
-        "AND keyword = coalesce(%s, keyword) AND day BETWEEN %s AND %s RETURNING keyword, day",
+        "AND keyword = coalesce(%s, keyword) AND day BETWEEN %s AND %s "
+        f"AND {NOT_BEING_FILLED} RETURNING keyword, day",
         [job, changed, medium, keyword, first, last],
     ):
         days[row.keyword].add(row.day)

@@ -1,25 +1,70 @@
-"""The study that a database fixes for all its workers, and what a change of it sets aside."""
+"""The database's study, its versions, and what a change of it requires."""
 
 import hashlib
 import json
-import logging
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
 from importlib.metadata import version
+from itertools import groupby
+from typing import Any
 
-from polarwatch.records import InputError, Series
+from polarwatch.records import InputError
 from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.jobs import jobs_paused
-from polarwatch.storage.sealing import PERIOD_TABLES, review_sealed
+from polarwatch.storage.rows import insert
+from polarwatch.storage.sealing import PERIOD_TABLES, review_sealed, sealed_before
 from polarwatch.storage.settings import REGARD_MODEL, save_setting, setting
-from polarwatch.storage.stale import Input, mark_series_changed
+from polarwatch.storage.stale import (
+    ALL_KEYWORDS,
+    Input,
+    mark_days,
+    mark_series_changed,
+    request_fill,
+)
 from polarwatch.storage.years import end_rests
 from polarwatch.study import Study
 
-log = logging.getLogger(__name__)
+# Every day that has records, found by stepping through the index.
+_ARCHIVED_DAYS = """
+WITH RECURSIVE days AS (
+    (SELECT medium, time::date AS day FROM archive ORDER BY medium, time LIMIT 1)
+    UNION ALL SELECT next.* FROM days, LATERAL (
+        SELECT medium, time::date FROM archive
+        WHERE (medium, time) >= (days.medium, (day + 1)::timestamptz) ORDER BY medium, time LIMIT 1
+    ) next
+)
+SELECT medium, array_agg(day) AS days FROM days WHERE day >= %s GROUP BY medium
+"""
+
+_parsed = lru_cache(maxsize=8)(Study.model_validate_json)
+
+
+@dataclass(frozen=True)
+class StudyVersion:
+    time: datetime
+    origin: str
+    text: str
+    previous: int | None  # the version that `study undo` goes back to
+
+    @property
+    def study(self) -> Study:
+        return _parsed(self.text)
+
+
+class StudyChanged(Exception):
+    """The work was done under a study that is no longer the database's. Do it again."""
 
 
 def stored_study(db: Connection) -> Study | None:
     text = setting(db, "study")
-    return Study.model_validate_json(text) if text else None
+    return _parsed(text) if text else None
+
+
+def study_versions(db: Connection) -> dict[int, StudyVersion]:
+    """Oldest first. The last is the stored study."""
+    rows = db.execute("SELECT * FROM study_versions ORDER BY id")
+    return {row.id: StudyVersion(row.time, row.origin, row.study, row.previous) for row in rows}
 
 
 def provenance(study: Study) -> dict[str, str]:
@@ -29,54 +74,86 @@ def provenance(study: Study) -> dict[str, str]:
     return {"study": digest, "software": version("polarwatch")}
 
 
-def require_study(db: Connection, study: Study) -> None:
+def require_study(db: Connection, study: Study | None) -> None:
     if stored_study(db) != study:
-        raise InputError(
-            "Another worker has changed the study. Start this one again with the new study, "
-            "or with none, to adopt it."
-        )
+        raise StudyChanged
 
 
-def adopt_study(db: Connection, study: Study) -> None:
-    """Make this the database's study. Series that it defines otherwise are kept, but set aside."""
+def adopt_study(
+    db: Connection,
+    study: Study,
+    origin: str = "start",
+    *,
+    replaces: Study | None = None,
+    undoes: StudyVersion | None = None,
+) -> None:
+    """Make this the database's study, and leave to the fill job what it changes in the archive.
+
+    `undoes` is the version that it goes back to, if any. Raises StudyChanged if `replaces` is
+    given, and is no longer the stored study.
+    """
     if stored_study(db) == study:
         return
     with jobs_paused(db), writing(db):
-        stored = stored_study(db) or study
-        if stored.synthetic != study.synthetic:
-            raise InputError("Synthetic and real records cannot share a database.")
-        rows, changed = db.execute("SELECT * FROM series").fetchall(), set()
-        for medium in {row.medium for row in rows}:
-            _require_order(medium, list(stored.sides_in(medium)), list(study.sides_in(medium)))
-        save_setting(db, "study", study.model_dump_json())
-        for row in rows:
-            current = study.defines(Series(row.keyword, row.medium, row.side, row.version))
-            sides, before = study.sides_in(row.medium), stored.sides_in(row.medium)
-            if current != row.current:
-                db.execute("UPDATE series SET current = %s WHERE id = %s", [current, row.id])
-                _withdraw_results(db, row.keyword, row.medium, row.side)
-            if current != row.current or list(sides) != list(before):
-                changed.add((row.keyword, row.medium))
-            if row.current and not current:
-                log.warning(
-                    "The study no longer defines '%s' for %s in %s as it did. Its history is kept "
-                    "but not shown; ingest it again to score it under the new study.",
-                    *(row.keyword, row.side, row.medium),
-                )
-        for medium in sorted({row.medium for row in rows}):
-            sides, before = study.sides_in(medium), stored.sides_in(medium)
-            if sides != before and any(x.audience_of for x in (*sides.values(), *before.values())):
-                log.warning(
-                    "The sides in %s have changed, and a post counts only if it fits just one. "
-                    "Those already stored stay as they were until you ingest them again.",
-                    medium,
-                )
-        stale = [row.id for row in rows if (row.keyword, row.medium) in changed]
+        if (stored := stored_study(db)) == study:
+            return
+        require_study(db, replaces or stored)
+        check_change(db, stored := stored or study, study)
+        save_setting(db, "study", text := study.model_dump_json())
+        previous = undoes.previous if undoes else max(study_versions(db), default=None)
+        insert(db, "study_versions", {"origin": origin, "study": text, "previous": previous})
+        rows = db.execute("SELECT * FROM series ORDER BY keyword, medium, side").fetchall()
+        revived = {
+            (keyword, medium)
+            for (keyword, medium, _), its in groupby(rows, lambda x: (x.keyword, x.medium, x.side))
+            if _redefine(db, study, list(its))
+        }
+        reworded = {name for name, its in study.watched.items() if stored.watched.get(name) != its}
+        for medium, days in db.execute(_ARCHIVED_DAYS, [sealed_before(db)]).fetchall():
+            keywords = reworded | {keyword for keyword, its in revived if its == medium}
+            if study.sides_in(medium) != stored.sides_in(medium):
+                keywords.add(ALL_KEYWORDS)
+            request_fill(db, medium, keywords, days)
+            mark_days(db, Input.WORDS, [(ALL_KEYWORDS, medium, day) for day in days])
+        stale = [
+            row.id
+            for row in rows
+            if (row.keyword in study.watched) != (row.keyword in stored.watched)
+            or (row.keyword, row.medium) in revived
+            or list(study.sides_in(row.medium)) != list(stored.sides_in(row.medium))
+        ]
         mark_series_changed(db, Input.MENTIONS, stale)
         if setting(db, REGARD_MODEL):  # its tests are adjusted for the number of keywords
             mark_series_changed(db, Input.REGARD, [row.id for row in rows])
         end_rests(db)
         review_sealed(db)
+
+
+def check_change(db: Connection, stored: Study, study: Study) -> None:
+    """Raises InputError if the database cannot go from one study to the other."""
+    if stored.synthetic != study.synthetic:
+        raise InputError("Synthetic and real records cannot share a database.")
+    for (medium,) in db.execute("SELECT DISTINCT medium FROM series ORDER BY 1").fetchall():
+        _require_order(medium, list(stored.sides_in(medium)), list(study.sides_in(medium)))
+
+
+def _redefine(db: Connection, study: Study, rows: list[Any]) -> bool:
+    """Choose the current one of a keyword's series on one side. True if it had been set aside.
+
+    A series whose definition changes keeps its id, and so its mentions, results and alerts.
+    """
+    keyword, medium, side = rows[0].keyword, rows[0].medium, rows[0].side
+    chosen = None
+    if keyword in study.watched and side in study.sides_in(medium):
+        version = study.series(keyword, medium, side).version
+        fitting = [row for row in rows if row.version == version]
+        if chosen := next(iter(fitting or [row for row in rows if row.current]), None):
+            db.execute("UPDATE series SET version = %s WHERE id = %s", [version, chosen.id])
+    for row in rows:
+        if row.current != (row is chosen):
+            db.execute("UPDATE series SET current = NOT current WHERE id = %s", [row.id])
+            _withdraw_results(db, keyword, medium, side)
+    return bool(chosen and not chosen.current)
 
 
 def _require_order(medium: str, before: list[str], sides: list[str]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.periods import Grain, Period
+from polarwatch.records import Series
 from polarwatch.storage.database import Connection
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.stale import Input, mark_changed
@@ -92,3 +93,12 @@ def counted_vectors(
         binary=True,
     )
     return ((row.side, row.unit, np.frombuffer(row.vector, VECTOR_TYPE)) for row in rows)
+
+
+def counted_by_series(db: Connection) -> dict[Series, int]:
+    """How many unsealed mentions each current series has, without the repeats."""
+    rows = db.execute(
+        "SELECT keyword, medium, side, version, sum(n)::bigint AS mentions "
+        "FROM sums JOIN series ON id = series_id WHERE current AND grain = 'month' GROUP BY id"
+    )
+    return {Series(*row[:4]): row.mentions for row in rows}

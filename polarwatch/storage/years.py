@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection, snapshot
-from polarwatch.storage.stale import Input, mark_for, take_days
+from polarwatch.storage.stale import NOT_BEING_FILLED, Input, mark_for, take_days
 
 REST = 20  # times as long as it took, so a year has a twentieth of its job's time at most
 LONGEST_REST = timedelta(hours=1)
@@ -24,10 +24,11 @@ def put_off_years(
 def stale_years(db: Connection, job: str, *, rested: bool) -> list[tuple[str, date]]:
     """The medium and first day of each, or of just those that have rested, the latest first."""
     return db.execute(
-        "SELECT DISTINCT medium, day FROM stale_work s WHERE (job, input) = (%s, %s) "
+        "SELECT DISTINCT medium, day FROM stale_work WHERE (job, input) = (%s, %s) "
         "AND NOT EXISTS (SELECT FROM year_rests r WHERE %s AND rests_until > now() "
-        "                AND (r.job, r.medium, first_day) = (s.job, s.medium, day)) "
-        "ORDER BY day DESC, medium",
+        "                AND (r.job, r.medium) = (stale_work.job, stale_work.medium) "
+        "                AND first_day = day) "
+        f"AND {NOT_BEING_FILLED} ORDER BY day DESC, medium",
         [job, Input.YEAR, rested],
     ).fetchall()
 

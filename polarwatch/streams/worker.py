@@ -14,27 +14,27 @@ import faust
 import psycopg
 
 from polarwatch.inference.backends import Backend
-from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs.notify import NOTIFY
 from polarwatch.jobs.runner import JOBS
 from polarwatch.records import InputError
 from polarwatch.services.process import Child
-from polarwatch.storage.database import Session, connect, migrate
+from polarwatch.storage.database import Session, connect
 from polarwatch.storage.health import delete_heartbeat, save_heartbeat
 from polarwatch.storage.offsets import record_missed
 from polarwatch.storage.rejects import TooManyRejects
-from polarwatch.storage.studies import adopt_study, stored_study
+from polarwatch.storage.studies import stored_study
 from polarwatch.streams.agents.app import Handler, lane_app
-from polarwatch.streams.agents.keyword import KeywordHandler, adopt_encoder
+from polarwatch.streams.agents.keyword import CurrentMatcher, KeywordHandler, adopt_encoder
 from polarwatch.streams.agents.regard import RegardHandler, adopt_scorer
 from polarwatch.streams.agents.scheduler import CpuScheduler
 from polarwatch.streams.agents.segments import PauseTimer, SegmentHandler
+from polarwatch.streams.fill_thread import FillThread
 from polarwatch.streams.health_check import HEALTH_CHECK_S, HealthCheck
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.rewind import rewind_if_restored
 from polarwatch.streams.kafka.topics import Broker, Lane
 from polarwatch.streams.metrics import HEARTBEAT
-from polarwatch.study import Study, load_study
+from polarwatch.study import load_study
 
 TICK_S = 2
 STOP_TIMEOUT_S = 30
@@ -42,34 +42,28 @@ STOP_TIMEOUT_S = 30
 log = logging.getLogger(__name__)
 
 
-def run_worker(
-    broker: Broker, database_url: str, study: Study | None, backend: Backend, *, regard: bool
-) -> int:
-    """Work until SIGINT or SIGTERM, or until an agent fails. Returns the exit status.
-
-    Without a study it uses the stored one, or else the built-in one.
-    """
+def run_worker(broker: Broker, database_url: str, backend: Backend, *, regard: bool) -> int:
+    """Work until SIGINT or SIGTERM, or until an agent fails. Returns the exit status."""
     broker.create_topics()
     with connect(database_url) as db:
-        migrate(db)
-        study = study or stored_study(db) or load_study()
+        study = stored_study(db) or load_study()
         encoder = adopt_encoder(db, backend)  # before joining a group, as it can take a minute
         scorer = adopt_scorer(db, backend) if regard else None
-        adopt_study(db, study)
         rewind_if_restored(db, broker)
         record_missed(db, broker.partitions_by_lane())
-    matcher, scheduler = Matcher(study), CpuScheduler()
+    matcher, scheduler = CurrentMatcher(study), CpuScheduler()
     handlers: dict[Lane, Handler] = {}
     for lane, next_lane in (Lane.LIVE, Lane.REGARD), (Lane.BACKFILL, Lane.REGARD_BACKFILL):
         handlers[lane] = KeywordHandler(
             lane, matcher, encoder, scheduler, Producer(broker, next_lane)
         )
         if scorer:
-            handlers[next_lane] = RegardHandler(next_lane, scorer, scheduler)
+            handlers[next_lane] = RegardHandler(next_lane, matcher, scorer, scheduler)
     handlers[Lane.SEGMENTS] = SegmentHandler(broker)
+    fill = FillThread(broker, database_url, encoder, scheduler)
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
         serving = _serve(
-            broker, database_url, handlers, encoder.backend, PauseTimer(broker), scratch
+            broker, database_url, handlers, encoder.backend, PauseTimer(broker), fill, scratch
         )
         return _exit_status(serving)
 
@@ -94,6 +88,7 @@ async def _serve(
     handlers: dict[Lane, Handler],
     backend: str,
     pauses: PauseTimer,
+    fill: FillThread,
     scratch: str,
 ) -> int:
     stopping = asyncio.Event()
@@ -102,7 +97,7 @@ async def _serve(
     apps = [
         lane_app(broker, database_url, lane, handle, scratch) for lane, handle in handlers.items()
     ]
-    housekeeping = _Housekeeping(database_url, backend, apps, pauses)
+    housekeeping = _Housekeeping(database_url, backend, apps, pauses, fill)
     apps[0].timer(TICK_S)(housekeeping.tick)
     health = HealthCheck(broker, database_url, JOBS.values())
     apps[0].timer(HEALTH_CHECK_S)(health.tick)
@@ -139,9 +134,14 @@ class _Housekeeping:
     """Writes the heartbeat, starts jobs that are due, and detects pauses in captions."""
 
     def __init__(
-        self, database_url: str, backend: str, apps: Sequence[faust.App], pauses: PauseTimer
+        self,
+        database_url: str,
+        backend: str,
+        apps: Sequence[faust.App],
+        pauses: PauseTimer,
+        fill: FillThread,
     ) -> None:
-        self._pauses = pauses
+        self._pauses, self._fill = pauses, fill
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._url, self._backend, self._apps = database_url, backend, apps
         self._database = Session(database_url)
@@ -169,6 +169,7 @@ class _Housekeeping:
         for name, process in self._processes.items():
             if not process.running and self._database.run(JOBS[name].is_due):
                 process.start()
+        self._fill.start_if_due(self._database)
         self._pauses(self._database)
 
     def close(self) -> None:

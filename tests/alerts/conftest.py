@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from harness import record
 from keeper import deleted
+from storing import store
 
 from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Mention, Passage
 from polarwatch.storage.database import Connection, connect, migrate
 from polarwatch.storage.lag import save_sample
-from polarwatch.storage.mentions import store
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
 

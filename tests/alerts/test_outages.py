@@ -7,11 +7,11 @@ import first_release
 import numpy as np
 import pytest
 from harness import new_database, record
+from storing import store
 
 from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Mention, Passage
 from polarwatch.storage.database import connect, migrate
-from polarwatch.storage.mentions import store
 from polarwatch.storage.stale import Input, mark_changed
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study

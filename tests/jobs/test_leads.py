@@ -5,6 +5,7 @@ import pytest
 from harness import record
 from keeper import deleted
 from statsmodels.tsa.stattools import grangercausalitytests
+from storing import store
 from two_sides import (
     leader_and_follower,
     let_history_arrive,
@@ -20,7 +21,6 @@ from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import connect, migrate, scalar
 from polarwatch.storage.lag import save_sample
 from polarwatch.storage.leads import significant_leads
-from polarwatch.storage.mentions import store
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study, load_study
 

@@ -13,17 +13,16 @@ import pytest
 from harness import record
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from storing import counted_mentions, store
 from typer.testing import CliRunner
 
 from polarwatch.analysis.regard_spans import target_of
 from polarwatch.cli import app
 from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs.regard import has_stale_regard, refresh_regard
-from polarwatch.offline import counted_mentions
 from polarwatch.periods import latest_day
 from polarwatch.records import InputError, Span
 from polarwatch.storage.database import connect, migrate
-from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import Regard, store_regard, unscored
 from polarwatch.storage.studies import adopt_study, require_study
 from polarwatch.study import load_study
@@ -130,7 +129,7 @@ def test_results_match_a_recount_whatever_the_order_of_copies_and_deletions(db, 
     refresh_regard(db)
 
     sent = [one for one, *_ in steps]
-    counted = counted_mentions((one, mentions_in([one])) for one in sent)
+    counted = counted_mentions(sent, Matcher(STUDY))
     stances, records = defaultdict(list), defaultdict(set)
     for mention in counted:
         keyword, side, time = mention.series.keyword, mention.series.side, mention.record.time

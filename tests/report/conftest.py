@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import pytest
 from harness import record
+from storing import store
 
 from polarwatch.analysis.regard_spans import target_of
 from polarwatch.jobs.regard import refresh_regard
@@ -15,7 +16,6 @@ from polarwatch.jobs.scores import refresh_scores
 from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Mention, Passage, Span
 from polarwatch.storage.database import Connection, connect, migrate
-from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import Regard, store_regard
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study, load_study

@@ -7,14 +7,13 @@ import pytest
 from harness import record
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from storing import counted_mentions, store
 
 from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs.scores import has_stale_scores, refresh_scores
-from polarwatch.offline import counted_mentions
 from polarwatch.periods import Grain, latest_day
 from polarwatch.records import InputError
 from polarwatch.storage.audit import audit
-from polarwatch.storage.mentions import store
 from polarwatch.storage.scores import read_scores
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
@@ -79,7 +78,7 @@ def test_sums_follow_the_repeat_rule_whatever_the_delivery(db, batches):
             for other in counted
         ):
             counted.append(m)
-    assert set(counted_mentions((one, matcher.mentions(one)) for one in sent)) == set(counted)
+    assert set(counted_mentions(sent, matcher)) == set(counted)
     expected = {}
     for m in counted:
         day = m.record.time.date()

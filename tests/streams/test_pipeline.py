@@ -7,11 +7,11 @@ from random import Random
 import numpy as np
 import pytest
 from harness import polarwatch, record, wait_for, write_records
+from storing import counted_mentions
 
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import encoder_identity, load_encoder
 from polarwatch.ingest.matching import Matcher
-from polarwatch.offline import counted_mentions
 from polarwatch.records import MAX_RECORD_BYTES
 from polarwatch.storage.settings import save_setting
 from polarwatch.streams.kafka.producer import Producer
@@ -39,7 +39,7 @@ def talk(count):
 
 def assert_sums_are_of(records, monitor):
     matcher = Matcher(load_study())
-    mentions = counted_mentions((one, matcher.mentions(one)) for one in records)
+    mentions = counted_mentions(records, matcher)
     expected = {}
     for mention, vector in zip(
         mentions, load_encoder().embed([m.model_input for m in mentions]), strict=True

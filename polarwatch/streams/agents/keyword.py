@@ -1,31 +1,26 @@
-"""What the keyword agent does with a batch of messages: decode, match, embed, store, forward."""
+"""What the keyword agent does with a batch of messages: match, archive, embed, store, forward."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
 
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import Encoder, encoder_identity, load_encoder
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import BadRecord, Mention, Record, Rejected
+from polarwatch.storage.batches import store_mentions, store_records
 from polarwatch.storage.database import Connection, Session
-from polarwatch.storage.ledger import (
-    NOT_ENGLISH,
-    Refusals,
-    count_refusals,
-    unseen,
-    with_distinct_ids,
-)
-from polarwatch.storage.mentions import store
+from polarwatch.storage.mentions import Vector
 from polarwatch.storage.settings import ENCODER, require_identity, setting
-from polarwatch.storage.studies import require_study
+from polarwatch.storage.studies import StudyChanged, stored_study
 from polarwatch.streams.agents.app import Message, store_rejects
 from polarwatch.streams.agents.scheduler import CpuScheduler
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Lane
 from polarwatch.streams.metrics import MENTIONS
+from polarwatch.study import Study
+
+log = logging.getLogger(__name__)
 
 
 def adopt_encoder(db: Connection, backend: Backend) -> Encoder:
@@ -35,57 +30,65 @@ def adopt_encoder(db: Connection, backend: Backend) -> Encoder:
     return encoder
 
 
+class CurrentMatcher:
+    """A matcher for the database's study, which is made anew when that changes."""
+
+    def __init__(self, study: Study) -> None:
+        self.matcher = Matcher(study)
+
+    def refresh(self, db: Connection) -> Matcher:
+        if (study := stored_study(db)) and study != self.matcher.study:
+            log.info("The study has changed, and this worker has adopted it")
+            self.matcher = Matcher(study)
+        return self.matcher
+
+
 @dataclass(frozen=True)
 class KeywordHandler:
     lane: Lane
-    matcher: Matcher
+    current: CurrentMatcher
     encoder: Encoder
     scheduler: CpuScheduler
     to_regard: Producer
 
     def __call__(self, database: Session, messages: Sequence[Message]) -> None:
-        """Return once the batch is stored and forwarded. Text that matches nothing goes nowhere."""
-        matched, rejects = match(self.matcher, messages)
-        mentions = [mention for one in matched for mention in one.mentions]
-        study, encoder = self.matcher.study, encoder_identity(self.encoder.backend)
-        removals = [one.record for one in matched if one.record.deleted or one.record.is_edit]
-        others = [one.record for one in matched if not (one.mentions or one.record.deleted)]
-        contested = [record for record in others if len(study.sides_of(record)) > 1]
-        if removals or contested:  # first, so that an edit is not taken for a copy of its post
-            database.run(store, study, encoder, [], removals, contested)
-        if mentions and (embedded := self._embed(database.run(_new_mentions, mentions))):
-            database.run(store, study, encoder, embedded, (), (), self.lane is Lane.LIVE)
-        else:  # a newer study may find something in it, so an ack would lose that
-            database.run(require_study, study)
-        foreign = Refusals()
-        for one in matched:
-            foreign[one.record.medium, one.record.source, NOT_ENGLISH] += one.not_english
-        if foreign := +foreign:
-            database.run(count_refusals, foreign)
+        """Return once the batch is stored and forwarded. Text that is on no side goes nowhere."""
+        while True:
+            try:
+                return self._handle(database, self.current.matcher, messages)
+            except StudyChanged:
+                database.run(self.current.refresh)
+
+    def _handle(self, database: Session, matcher: Matcher, messages: Sequence[Message]) -> None:
+        (records, rejects), matched = decode(messages), []
+        for message, record in records:
+            try:
+                if match := matcher.match(record):
+                    matched.append((message, match))
+            except BadRecord as fault:
+                rejects.append(message.rejected(fault))
+        removals = [
+            x for message, x in records if x.deleted or (x.is_edit and not message.is_rejected)
+        ]
+        matches = [match for _, match in matched]
+        if new := database.run(store_records, matcher.study, matches, removals):
+            encoder, live = encoder_identity(self.encoder.backend), self.lane is Lane.LIVE
+            database.run(store_mentions, matcher.study, encoder, self._embed(new), live)
         store_rejects(database, rejects)
         # After the commit, as the regard agent looks for the stored mentions. And new or not, as
         # the last try may have died between the two.
-        for one in matched:
-            if one.mentions:
-                self.to_regard.send(one.record, one.message.content)
+        for message, match in matched:
+            if match.mentions:
+                self.to_regard.send(match.record, message.content)
         self.to_regard.confirm()
 
-    def _embed(self, mentions: list[Mention]) -> list[tuple[Mention, NDArray[np.float32]]]:
-        # So that each turn has texts of like length, which share a batch in the encoder.
+    def _embed(self, mentions: list[Mention]) -> list[tuple[Mention, Vector]]:
+        # So that each time slice has texts of like length, which share a batch in the encoder.
         mentions.sort(key=lambda mention: len(mention.passage.text))
-        vectors = self.scheduler.map(
-            self.lane, self.encoder.embed, [m.model_input for m in mentions]
-        )
+        passages = [mention.model_input for mention in mentions]
+        vectors = self.scheduler.map(self.lane, self.encoder.embed, passages)
         MENTIONS.labels(self.lane).inc(len(mentions))
         return list(zip(mentions, vectors, strict=True))
-
-
-@dataclass(frozen=True)
-class Matched:
-    message: Message
-    record: Record
-    mentions: list[Mention]
-    not_english: int  # mentions that were left out
 
 
 def decode(messages: Sequence[Message]) -> tuple[list[tuple[Message, Record]], list[Rejected]]:
@@ -96,19 +99,3 @@ def decode(messages: Sequence[Message]) -> tuple[list[tuple[Message, Record]], l
         except BadRecord as fault:
             rejects.append(message.rejected(fault))
     return records, rejects
-
-
-def match(matcher: Matcher, messages: Sequence[Message]) -> tuple[list[Matched], list[Rejected]]:
-    """The records that may hold a keyword or are deletions or edits, and the rejects."""
-    matched, (records, rejects) = [], decode(messages)
-    for message, record in records:
-        try:
-            if record.deleted or record.is_edit or matcher.may_match(record.text):
-                matched.append(Matched(message, record, *matcher.match(record)))
-        except BadRecord as fault:
-            rejects.append(message.rejected(fault))
-    return matched, rejects
-
-
-def _new_mentions(db: Connection, mentions: Sequence[Mention]) -> list[Mention]:
-    return unseen(db, with_distinct_ids(db, mentions))

@@ -13,7 +13,7 @@ from polarwatch.storage.database import Connection, Session
 from polarwatch.storage.regard import Regard, store_regard, unscored
 from polarwatch.storage.settings import REGARD_MODEL, setting
 from polarwatch.streams.agents.app import Message, store_rejects
-from polarwatch.streams.agents.keyword import decode
+from polarwatch.streams.agents.keyword import CurrentMatcher, decode
 from polarwatch.streams.agents.scheduler import CpuScheduler
 from polarwatch.streams.kafka.topics import Lane
 
@@ -35,6 +35,7 @@ def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
 @dataclass(frozen=True)
 class RegardHandler:
     lane: Lane
+    current: CurrentMatcher
     scorer: Scorer
     scheduler: CpuScheduler
 
@@ -42,6 +43,7 @@ class RegardHandler:
         """Return once the batch is committed. What is already scored never reaches the model."""
         records, rejects = decode(messages)
         if mentions := database.run(unscored, [record for _, record in records]):
+            mentions = database.run(self.current.refresh).with_clean_records(mentions)
             mentions.sort(key=lambda mention: len(mention.record.text))  # to share batches
             scored = self.scheduler.map(self.lane, partial(score, self.scorer), mentions)
             database.run(store_regard, self.scorer.identity, scored)

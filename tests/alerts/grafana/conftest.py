@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from jsonschema import Draft7Validator
 from psycopg.conninfo import make_conninfo
+from storing import store
 
 from polarwatch.alerts.grafana.check import Viewer
 from polarwatch.alerts.grafana.rules import rules
@@ -23,7 +24,6 @@ from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Span
 from polarwatch.storage.database import Connection, connect, migrate
 from polarwatch.storage.lag import save_sample
-from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import Regard, store_regard
 from polarwatch.storage.roles import ensure_reader_role
 from polarwatch.storage.studies import adopt_study

@@ -1,0 +1,187 @@
+"""The archive: every record that fits a side, once, with enough to find its side and mentions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any, TypeAlias
+
+from polarwatch.ids import given_id, is_copy, may_be_shared, with_extended_id
+from polarwatch.records import Match, Record, RecordKey
+from polarwatch.storage.database import Connection
+from polarwatch.storage.imports import NO_IMPORT, removed_imports
+from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
+from polarwatch.storage.refusals import SEALED, Refusals, count_refusals
+from polarwatch.storage.repeats import LONGEST_TURN
+from polarwatch.storage.rows import Row, columns, insert_many
+from polarwatch.storage.sealing import sealed_before
+from polarwatch.storage.stale import ALL_KEYWORDS, Input, mark_days, request_fill
+from polarwatch.storage.tombstones import pruned_before, under_tombstones
+from polarwatch.study import Study, aliases, handle, is_personal, precedence
+
+Archived: TypeAlias = Any  # a row of the archive
+
+AT_KEY = "(medium, source, record_id) = (%s, %s, %s)"
+AMONG_KEYS = (
+    "(medium, source, record_id) IN (SELECT * FROM unnest(%s::text[], %s::text[], %s::text[]))"
+)
+
+# Captions that are read again may be cut into other turns, with other ids.
+_SUPERSEDE = """
+UPDATE archive a SET words = 0
+FROM unnest(%s::text[], %s::text[], %s::timestamptz[], %s::interval[])
+     AS new (medium, source, time, reach)
+WHERE (a.medium, a.source) = (new.medium, new.source) AND words IS NULL
+  AND a.time BETWEEN new.time - reach AND new.time + reach
+RETURNING a.medium, a.time
+"""
+
+
+def key_of(row: Archived) -> RecordKey:
+    return row.medium, row.source, row.record_id
+
+
+def archived(
+    db: Connection, records: Iterable[RecordKey], column: str = "record_id"
+) -> dict[RecordKey, list[Archived]]:
+    """Each record's row, which may be under its pseudonym.
+
+    With the column `given_id`, the rows are those of all records whose ids extend its id.
+    """
+    names = pseudonyms(db)
+    asked = {(*key[:2], stored): key for key in records for stored in (key[2], names.post(key))}
+    found = defaultdict(list)
+    for row in db.execute(
+        f"SELECT archive.* FROM unnest(%s::text[], %s::text[], %s::text[]) "
+        f"AS asked (medium, source, {column}) NATURAL JOIN archive",
+        columns(asked, 3),
+    ):
+        found[asked[row.medium, row.source, getattr(row, column)]].append(row)
+    return found
+
+
+def add_to_archive(db: Connection, study: Study, matches: Sequence[Match]) -> list[Match]:
+    """Keep the new records, and return the matches whose mentions may be stored.
+
+    Those are of the new records and of exact copies. Of two copies that differ, the first stands.
+    Call it under the writing lock.
+    """
+    taken_back = removed_imports(db, {match.record.import_id for match in matches})
+    matches = _with_distinct_ids(db, [m for m in matches if m.record.import_id not in taken_back])
+    deleted = under_tombstones(db, [match.record for match in matches])
+    first: dict[RecordKey, Match] = {}
+    senders = defaultdict(set)
+    for match in matches:
+        if not (deleted and match.record in deleted):
+            new, old = match.record, first.setdefault(match.record.key, match).record
+            if (new.time, new.text) == (old.time, old.text):
+                senders[new.key].add(new.import_id or NO_IMPORT)
+
+    known, names = archived(db, first), pseudonyms(db)
+    sealed, pruned = sealed_before(db), pruned_before(db)
+    admitted, written, refused = [], [], Refusals()
+    for key, match in first.items():
+        record = match.record
+        if key not in known:
+            if reason := _too_late(record.time, sealed, pruned.get(key[:2])):
+                refused[record.medium, record.source, reason] += len(match.mentions)
+                continue
+            written.append((record, _row(names, study, match) | {"imports": list(senders[key])}))
+        else:
+            row = known[key][0]
+            if row.time != record.time or (row.arrived and row.text not in (None, record.text)):
+                continue
+            imports = list(senders[key].union(row.imports))
+            if row.screened_under and row.time.date() >= sealed:  # it becomes whole again
+                kept = {"record_id": row.record_id, "side": row.side, "imports": imports}
+                written.append((record, _rewritten(db, row, _row(names, study, match)) | kept))
+            elif len(imports) > len(row.imports):
+                update = f"UPDATE archive SET imports = %s WHERE {AT_KEY}"
+                db.execute(update, [imports, *key_of(row)])
+            if row.side != match.side:  # the fill job moves a record, with all its mentions
+                continue
+        admitted.append(match)
+    count_refusals(db, +refused)
+    if written:
+        insert_many(db, "archive", (row for _, row in written))
+        _count_again(db, [record for record, _ in written])
+    return admitted
+
+
+def mark_words_changed(db: Connection, records: Iterable[Any]) -> None:
+    """The `medium` and `time` of each say which day's words are to be counted again."""
+    mark_days(db, Input.WORDS, {(ALL_KEYWORDS, one.medium, one.time.date()) for one in records})
+
+
+def _count_again(db: Connection, records: list[Record]) -> None:
+    """New records take the place of those without word counts that are around the same time."""
+    superseded = []
+    if db.execute("SELECT FROM archive WHERE words IS NULL LIMIT 1").rowcount:
+        near = {(x.medium, x.source, x.time, LONGEST_TURN * (not is_personal(x))) for x in records}
+        superseded = db.execute(_SUPERSEDE, columns(near, 4)).fetchall()
+    mark_words_changed(db, [*records, *superseded])
+
+
+def _rewritten(db: Connection, old: Archived, new: Row) -> dict[str, object]:
+    db.execute(f"DELETE FROM archive WHERE {AT_KEY}", key_of(old))
+    if old.side != new["side"]:
+        request_fill(db, old.medium, [ALL_KEYWORDS], [old.time.date()])
+    return dict(new)
+
+
+def _row(names: Pseudonyms, study: Study, match: Match) -> dict[str, object]:
+    record, is_private = match.record, study.is_private(match.record)
+    own, given = record.id, given_id(record.id)
+    account, url = record.account, record.url
+    if is_private:
+        own = names.post(record.key)
+        given = own if given == record.id else names.post((record.medium, record.source, given))
+        account, url = account and names.account(record.source, account), None
+    return {
+        **{"medium": record.medium, "source": record.source, "time": record.time},
+        **{"record_id": own, "given_id": None if given == own else given},
+        **{"side": match.side, "words": match.words, "text": record.text},
+        **{"unit": names.unit(record), "precedence": precedence(record)},
+        **{"show": record.show, "account": account, "url": url},
+        **{"accounts": _account_codes(names, record)},
+        **{"private": is_private, "filtered": record.filtered},
+    }
+
+
+def _account_codes(names: Pseudonyms, record: Record) -> str:
+    """As an array in PostgreSQL's text form, which is quick to write."""
+    codes = []
+    for account in record.account, record.reply_to, *record.mentions:
+        others = aliases(record, account) - {handle(account)} if account else set()
+        codes += [names.code(record.source, one) for one in (account, min(others, default=None))]
+    while codes and not codes[-1] and not codes[-2]:
+        del codes[-2:]
+    return "{" + ",".join(map(str, codes)) + "}"
+
+
+def _with_distinct_ids(db: Connection, matches: list[Match]) -> list[Match]:
+    """The same matches, but a record's short id is extended if another record has it."""
+    records = [match.record for match in matches if may_be_shared(match.record.id)]
+    if not records:
+        return matches
+    extended = {record: with_extended_id(record) for record in records}
+    known = archived(db, {record.key for pair in extended.items() for record in pair})
+    first = {key: (rows[0].time, rows[0].text) for key, rows in known.items()}
+    renamed = {
+        record: other
+        for record, other in extended.items()
+        if other.key in known
+        or not is_copy(record, *first.setdefault(record.key, (record.time, record.text)))
+    }
+    return [
+        replace(match, record=new, mentions=[one.with_id(new.id) for one in match.mentions])
+        if (new := renamed.get(match.record))
+        else match
+        for match in matches
+    ]
+
+
+def _too_late(time: datetime, sealed: date, horizon: datetime | None) -> str | None:
+    if time.date() < sealed:
+        return SEALED
+    return "it may have been deleted" if horizon and time <= horizon else None
