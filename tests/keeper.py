@@ -108,10 +108,11 @@ class Keeper:
     url: str
     study: Study = field(default_factory=load_study)
 
-    def put(self, records, *, regard=True):
+    def put(self, records, *, regard=True, fill=True):
         """Do as a worker with the old models does."""
         adopt_study(self.db, self.study)
-        self.fill(regard=regard)
+        if fill:
+            self.fill(regard=regard)
         matches = list(filter(None, map(Matcher(self.study).match, records)))
         removals = [one for one in records if one.deleted or one.is_edit]
         if new := store_records(self.db, self.study, matches, removals):
@@ -136,12 +137,12 @@ class Keeper:
         refresh_regard(self.db)
         refresh_spikes(self.db)
 
-    def run(self, *arguments, status=0, answer=None):
+    def run(self, *arguments, status=0, answer=None, stream="stdout"):
         """Raises InputError where the real program would print it."""
         command = [*map(str, arguments), "--database", self.url]
         result = CliRunner().invoke(app, command, input=answer, catch_exceptions=False)
         assert result.exit_code == status, result.output
-        return result.stdout
+        return getattr(result, stream)
 
     def export(self, *arguments):
         return json.loads(self.run("export", "--format", "json", *arguments))

@@ -57,10 +57,18 @@ def attention_by_period(
             used = said[side_a].keywords | said[side_b].keywords
             for keyword in sorted(used.intersection(keywords)):
                 a, b = said[side_a].rate(keyword), said[side_b].rate(keyword)
+                ratio, low, high = _ratio(a, b)
                 row = Attention(
                     *(keyword, medium, period.label, side_a, side_b),
-                    *(a.mentions, b.mentions, a.words, b.words, a.value, b.value),
-                    *_ratio(a, b),
+                    mentions_a=a.mentions,
+                    mentions_b=b.mentions,
+                    words_a=a.words,
+                    words_b=b.words,
+                    rate_a=a.value,
+                    rate_b=b.value,
+                    ratio=ratio,
+                    low=low,
+                    high=high,
                     no_rate=a.no_rate or b.no_rate,
                 )
                 yield period, row

@@ -30,10 +30,15 @@ class ArchiveReader:
         ]
         pairs = zip(names[::2], names[1::2], strict=True)
         record = Record.model_construct(
-            **{"id": row.record_id, "time": row.time, "medium": row.medium, "source": row.source},
-            **{"text": text, "account": names[0], "reply_to": names[2]},
+            id=row.record_id,
+            time=row.time,
+            medium=row.medium,
+            source=row.source,
+            text=text,
+            account=names[0],
+            reply_to=names[2],
             mentions=tuple(filter(None, names[4::2])),
-            account_numbers=tuple(pair for pair in pairs if all(pair)),
+            account_numbers=tuple((name, number) for name, number in pairs if name and number),
         )
         sides = set(self._study.sides_of(record))
         if row.upgrade_side:

@@ -107,6 +107,7 @@ def test_summary_counts_the_repeats_that_the_rule_drops(rows):
     for id_, day, source in rows:
         fields = {"id": id_, "time": f"2020-03-0{day}", "text": "police " * (1 + day % 3 * 7)}
         record = Record(**fields, medium="broadcast", source=["cnn", "foxnews"][source - 1])
-        [(_, found)] = tally.match("", [record], MATCHER)
+        [(_, match)] = tally.match("", [record], MATCHER)
+        found = match.mentions
         read_, distinct = read_ + len(found), distinct | set(found)
     assert tally.repeats() == read_ - len(list(without_repeats(distinct)))

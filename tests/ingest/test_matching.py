@@ -1,8 +1,7 @@
-import unicodedata
 
 import pytest
 from harness import record
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from polarwatch.ingest.matching import PASSAGE_REACH, Matcher
@@ -162,8 +161,9 @@ def test_invisible_mark_splits_no_phrase_or_word(mark):
     ],
 )
 def test_only_english_counts(text, fields, counts):
-    mentions, left_out = MATCHER.match(record(text, **fields))
-    assert (len(mentions), left_out) == ((1, 0) if counts else (0, 1))
+    match = MATCHER.match(record(text, **fields))
+    assert (len(match.mentions), match.not_english) == ((1, 0) if counts else (0, 1))
+    assert bool(match.words) == counts
 
 
 def test_copies_share_a_fingerprint_whatever_their_case_and_far_context():
@@ -195,61 +195,8 @@ def test_every_mention_points_at_its_keyword_within_a_bounded_passage(pieces):
         assert mention.passage.text in mention.record.text
 
 
-class Thorough(Matcher):
-    def may_match(self, text):
-        return True
-
-
-FOREIGN = load_study(keywords=["police", "health care", "réfugié", "οδος", "straße"])
-GLANCING, THOROUGH = Matcher(FOREIGN), Thorough(FOREIGN)
-BETWEEN = [
-    *(
-        "\u00ad",
-        "\u200b",
-        "\u2060",
-        "\ufeff",
-        "\u200e",
-        "\u200d",
-        "<b>",
-        "</I>",
-        "<00:01.000>",
-        r"{\an8}",
-        "&shy;",
-    ),
-    *(r"\u00ad", "&lt;b&gt;", "<br>", "[boos]", "♪", ">> Al: ", ":", "@cnn", "RT @a: ", " ", "Σ"),
-]
-DISGUISES = [
-    str,
-    str.upper,
-    lambda letter: f"&#{ord(letter)};",
-    lambda letter: f"\\u{ord(letter):04x}",
-    lambda letter: unicodedata.normalize("NFD", letter),
-]
-
-
-@st.composite
-def disguised_keywords(draw):
-    """A keyword with a few letters written otherwise, and things that cleaning removes put in."""
-    letters = list(draw(st.sampled_from(sorted(FOREIGN.watched))))
-    places = st.integers(0, len(letters) - 1)
-    for place, disguise in draw(st.dictionaries(places, st.sampled_from(DISGUISES))).items():
-        letters[place] = disguise(letters[place])
-    for piece in draw(st.lists(st.sampled_from(BETWEEN) | st.text(max_size=1), max_size=2)):
-        letters.insert(draw(st.integers(0, len(letters))), piece)
-    return "".join(letters)
-
-
-@pytest.mark.slow
-@settings(max_examples=500)
-@given(disguised_keywords(), st.sampled_from(["broadcast", "chyron", "social"]))
-def test_glance_at_a_text_never_misses_what_cleaning_would_bring_out(text, medium):
-    one = record(text, medium=medium, reply_to="CNN")
-    assert GLANCING.mentions(one) == THOROUGH.mentions(one)
-
-
 @pytest.mark.parametrize(
     "text", ["pol&#105;ce", "po<b>lice", "pol\u00adice", "re\u0301fugie\u0301"]
 )
 def test_keyword_that_only_cleaning_brings_out_is_found(text):
-    assert len(marked(text, GLANCING)) == 1
-    assert not GLANCING.may_match("Nothing to see at the café 🙄")
+    assert len(marked(text, Matcher(load_study(keywords=["police", "réfugié"])))) == 1

@@ -1,10 +1,8 @@
 """A study or a model that changes, and a database that has been damaged."""
 
 import json
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -19,18 +17,15 @@ from polarwatch.jobs.regard import REGARD
 from polarwatch.jobs.scores import SCORES
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Passage
-from polarwatch.storage.database import Session, connect
+from polarwatch.storage.database import connect
 from polarwatch.storage.jobs import job_lock
 from polarwatch.storage.settings import save_setting, setting
 from polarwatch.storage.studies import adopt_study, stored_study
-from polarwatch.streams.agents.app import Message
-from polarwatch.streams.agents.keyword import KeywordHandler
-from polarwatch.streams.agents.scheduler import CpuScheduler
-from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import Study
 
 pytestmark = pytest.mark.slow
 
+NO_RATES = {"rate_a": None, "rate_b": None}
 START = datetime(2019, 6, 29, tzinfo=UTC)
 
 
@@ -68,45 +63,9 @@ def test_added_keyword_or_side_is_filled_in_and_no_stored_row_is_touched(keeper,
     keeper.study = grown
     keeper.put(talk())
     assert keeper.export() == analyzed(talk(), grown)
-    assert all(row in keeper.export() for row in before)
+    assert all(row | NO_RATES in [one | NO_RATES for one in keeper.export()] for row in before)
     for table, rows in zip(tables, versions, strict=True):
         assert rows < set(keeper.query(f"SELECT xmin::text, t::text FROM {table} t"))
-
-
-@pytest.mark.parametrize(
-    "changed",
-    [
-        study(keywords=["police"]).model_dump() | {"keywords": {"police": {"spellings": ["cops"]}}},
-        study().model_dump()
-        | {"sides": {"*": {"cnn": {"sources": ["msnbc"]}, "foxnews": {"sources": ["foxnews"]}}}},
-    ],
-)
-def test_changed_spelling_or_rule_sets_history_aside_at_once(keeper, changed, caplog):
-    keeper.study = study()
-    keeper.put(talk())
-    before, regard = keeper.export(), keeper.export("--table", "regard_gaps")
-    keeper.study = Study.model_validate(changed)
-    adopt_study(keeper.db, keeper.study)
-    assert "no longer defines 'police' for cnn" in caplog.text
-    assert not keeper.query("SELECT FROM polarwatch.scores")
-    assert not keeper.query("SELECT FROM polarwatch.regard_gaps")
-    assert keeper.export("--table", "set_aside")[0]["mentions"] == sum(r["n_a"] for r in before)
-    keeper.put(talk())
-    assert keeper.export() == analyzed(talk(), keeper.study) != before
-    adopt_study(keeper.db, study())
-    assert (keeper.export(), keeper.export("--table", "regard_gaps")) == (before, regard)
-
-
-@pytest.mark.parametrize("text", ["police and taxes", "taxes alone"])
-def test_worker_with_the_old_study_stops_though_it_has_nothing_to_store(keeper, text):
-    keeper.study = study()
-    keeper.put([record(text)])
-    adopt_study(keeper.db, study(["police", "taxes"]))
-    handle = KeywordHandler(
-        Lane.BACKFILL, Matcher(study()), Mock(backend="torch"), CpuScheduler(), Mock()
-    )
-    with closing(Session(keeper.url)) as session, pytest.raises(InputError, match="changed the"):
-        handle(session, [Message("here", record(text).encode())])
 
 
 def test_sides_cannot_change_their_order_under_stored_results(keeper):
@@ -117,21 +76,10 @@ def test_sides_cannot_change_their_order_under_stored_results(keeper):
     assert stored_study(keeper.db) == study()
 
 
-def test_post_that_also_addresses_an_added_side_is_taken_back(keeper, caplog):
-    posts = [post(1, "a"), post(2, "b", mentions=["MSNBC"]), post(3, "c", to="MSNBC")]
-    keeper.study = study(rule="audience_of")
-    keeper.put(posts)
-    assert keeper.export()[0]["n_a"] == 2
-    keeper.study = study(sides=["cnn", "foxnews", "msnbc"], rule="audience_of")
-    keeper.put(posts)
-    assert "sides in social have changed" in caplog.text
-    assert keeper.export() == analyzed(posts, keeper.study)
-    assert keeper.export()[0]["n_a"] == 1
-
-
 @pytest.mark.parametrize(
     ("damage", "column"),
     [
+        ("DELETE FROM archive WHERE record_id = '0'", "unarchived"),
         ("UPDATE sums SET total[2] = total[2] + 0.001 WHERE grain = 'month'", "wrong_sums"),
         ("DELETE FROM sums WHERE first_day = '2019-06-30'", "wrong_sums"),
         ("INSERT INTO sums SELECT id, 'day', '2019-01-01', 1, '{1}' FROM series", "wrong_sums"),

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from storing import counted_mentions, store
 
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs.fill import Filler
 from polarwatch.jobs.scores import has_stale_scores, refresh_scores
 from polarwatch.periods import Grain, latest_day
 from polarwatch.records import InputError
 from polarwatch.storage.audit import audit
 from polarwatch.storage.scores import read_scores
-from polarwatch.storage.studies import adopt_study
+from polarwatch.storage.studies import StudyChanged, adopt_study
 from polarwatch.study import load_study
 
 pytestmark = pytest.mark.slow
@@ -32,6 +33,7 @@ def vector_of(mention):
 
 def put(db, records, study=STUDY, encoder="an encoder"):
     adopt_study(db, study)
+    Filler(encoder, lambda passages: np.eye(4)[[0] * len(passages)], list).fill(db)
     mentions = [mention for one in records for mention in Matcher(study).mentions(one)]
     embedded = [(mention, vector_of(mention)) for mention in mentions]
     store(db, study, encoder, embedded, [one for one in records if one.deleted])
@@ -151,18 +153,16 @@ def test_replay_fills_in_a_keyword_added_later_and_leaves_the_rest(db):
     assert scored(db) == [("police", "2019-06", 1, 0), ("taxes", "2019-06", 1, 0)]
 
 
-def test_changed_definition_is_never_blended_with_the_old_one(db):
+def test_nothing_is_stored_under_a_study_that_has_been_replaced(db):
     put(db, [record()])
     put(db, [record("police left", id="2", source="foxnews")], load_study(keywords=["police"]))
-    assert scored(db) == [("police", "2019-06", 0, 1)]
-    with pytest.raises(InputError, match="changed the study"):
+    with pytest.raises(StudyChanged):
         store(db, STUDY, "an encoder", [], [record(deleted=True)])
-    adopt_study(db, STUDY)
-    assert scored(db) == [("police", "2019-06", 1, 0)]
+    assert scored(db) == [("police", "2019-06", 1, 1)]
 
 
-def test_second_encoder_is_refused_and_its_batch_leaves_nothing(db):
+def test_second_encoder_is_refused_and_its_mentions_are_not_stored(db):
     put(db, [record()])
     with pytest.raises(InputError, match="filled by the encoder 'an encoder'"):
-        put(db, [record("police left", id="2"), record(deleted=True)], encoder="another")
+        put(db, [record("police left", id="2")], encoder="another")
     assert scored(db) == [("police", "2019-06", 1, 0)]

@@ -1,11 +1,12 @@
 import json
+from unittest.mock import Mock
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polarwatch.ingest.matching import Matcher
 from polarwatch.streams.agents.app import Message
-from polarwatch.streams.agents.keyword import match
+from polarwatch.streams.agents.keyword import CurrentMatcher, KeywordHandler
+from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import load_study
 
 GOOD = {"id": "1", "time": "2019-06-03", "medium": "broadcast", "source": "cnn"}
@@ -23,8 +24,10 @@ def test_no_reject_deletion_or_mention_is_passed_over_whatever_the_text(text, fa
     written = json.dumps(GOOD | {"text": text, "deleted": deleted} | (fault or {}))
     escaped = written.replace("li", r"\u006ci").replace("deleted", r"\u0064eleted").encode()
     message = Message("here", escaped if form == "escaped" else written.encode(form))
-    matched, rejects = match(Matcher(load_study()), [message])
-    assert [reject.content for reject in rejects] == [message.content] * bool(fault)
-    expected = [(True, 0)] if deleted else [(False, TEXTS[text])] if TEXTS[text] else []
-    found = [(one.record.deleted, len(one.mentions)) for one in matched]
-    assert found == ([] if fault else expected)
+    database = Mock(**{"run.return_value": []})
+    handle = KeywordHandler(Lane.LIVE, CurrentMatcher(load_study()), Mock(), Mock(), Mock())
+    handle(database, [message])
+    assert message.is_rejected == bool(fault)
+    _, _, matches, removals = database.run.call_args_list[0].args
+    assert [len(match.mentions) for match in matches] == [TEXTS[text]] * (not (fault or deleted))
+    assert len(removals) == bool(deleted and not fault)

@@ -140,8 +140,9 @@ LEFT JOIN texts t ON (t.medium, t.source, t.record_id) = (l.medium, l.source, l.
 LEFT JOIN mentions m ON (m.series_id, m.time, m.source, m.record_id, m.ordinal)
                       = (l.series_id, l.time, l.source, l.record_id, 0)
 LEFT JOIN public_accounts p ON (p.source, p.account) = (m.source, m.account)
-ORDER BY l.medium, l.source, l.record_id, current DESC, series_id;
+ORDER BY l.medium, l.source, l.record_id, current DESC, l.series_id;
 
+INSERT INTO stale_work SELECT DISTINCT 'attention', 'words', '*', medium, time::date FROM archive;
 DROP TABLE texts, public_accounts;
 ALTER TABLE ledger DROP given_id, ALTER record_id TYPE text COLLATE "C";
 
