@@ -1,7 +1,7 @@
 """What a change of study would do, in words, and how much it would hide."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from pydantic import BaseModel
 
@@ -58,10 +58,10 @@ def losses(db: Connection, old: Study, new: Study) -> list[str]:
         months = setting(db, MONTHS)
         limit = f"until retention drops it, after {months} months" if months else "for good"
         lines.append(f"What is hidden is kept {limit}, and `polarwatch study undo` shows it again.")
-    if dropped := sorted(old.watched.keys() - new.watched.keys()):
+    if dropped := sorted({keyword for keyword, _ in hidden} - new.watched.keys()):
         lines.append(
-            f'Private posts that mention only "{dropped[0]}"{" and the like" * (len(dropped) > 1)} '
-            f"will be dropped {private_days(db)} days after they arrive."
+            f"A private post that only mentions {_listed(dropped)} will now be dropped "
+            f"{private_days(db)} days after it arrives."
         )
     return lines + list(_no_longer_kept(old, new))
 
@@ -117,6 +117,6 @@ def _differences(what: str, old: BaseModel | None, new: BaseModel | None) -> lis
     return [f"Changes {what}: {'; '.join(parts)}."] if parts else []
 
 
-def _listed(names: set[str]) -> str:
+def _listed(names: Collection[str]) -> str:
     more = f" and {count(len(names) - SHOWN)} more" if len(names) > SHOWN else ""
     return ", ".join(sorted(names)[:SHOWN]) + more

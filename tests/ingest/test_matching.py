@@ -1,4 +1,3 @@
-
 import pytest
 from harness import record
 from hypothesis import given

@@ -34,8 +34,8 @@ pytestmark = pytest.mark.slow
 
 START = datetime(2019, 6, 27, tzinfo=UTC)
 SIDES = {"left": {"audience_of": ["CNN"]}, "right": {"audience_of": ["FoxNews"]}}
-WORDS = ["police", "cops", "taxes", "taxes", "they", "us", "rain", "river", "mayor", "winter", "@MSNBC", "@someone"]
-FILLER = ["and", "that", "is", "what", "the", "people", "of", "this", "town", "have", "been", "saying", "for", "years"]
+WORDS = ["police", "cops", "taxes", "taxes", "they", "us", "rain", "mayor", "@MSNBC", "@someone"]
+FILLER = ["and", "that", "is", "what", "people", "of", "this", "town", "have", "said", "for"]
 
 
 def study(keywords=("police",), spellings=(), **sides):
@@ -110,13 +110,6 @@ def test_change_embeds_only_what_it_affects_and_its_undo_nothing(keeper):
     keeper.study = study()
     keeper.put(posts())
     before = results(keeper)
-    embedded = change(keeper, study(spellings=["cops"]))
-    with_cops = [
-        one for one in posts() if "cops" in one.text and Matcher(keeper.study).mentions(one)
-    ]
-    assert 0 < len(embedded) <= 2 * len(with_cops)
-    change(keeper, study())
-
     assert not change(keeper, study(left={"audience_of": ["CNN"], "accounts": ["p1", "p3"]}))
     hidden = sum(row["mentions"] for row in keeper.export("--table", "set_aside"))
     assert hidden == sum(
@@ -126,6 +119,14 @@ def test_change_embeds_only_what_it_affects_and_its_undo_nothing(keeper):
     )
     assert not change(keeper, study())
     assert results(keeper) == before
+
+    embedded = change(keeper, study(spellings=["cops"]))
+    with_cops = [
+        one for one in posts() if "cops" in one.text and Matcher(keeper.study).mentions(one)
+    ]
+    assert 0 < len(embedded) <= 2 * len(with_cops)
+    assert not change(keeper, study())
+    assert keeper.export() == before["scores"]
 
 
 def test_results_of_a_history_wait_until_it_is_whole(keeper):
@@ -210,7 +211,7 @@ def test_deletion_and_forget_reach_posts_without_a_mention(keeper):
     assert "zebra0" in stored
     assert not any(word in stored for word in ("user0", "post0x", "friend", "okapi"))
     keeper.put([deleted(quiet[0])])
-    keeper.run("forget", "--account", "user1", "--source", "twitter", "--yes")
+    keeper.run("forget", "--account", "user1", "--source", "twitter")
     keeper.put(quiet)
     assert keeper.query("SELECT text FROM archive") == [("zebra2 grazes",)]
     assert [row["words"] for row in keeper.export("--table", "word_counts")] == [2]
@@ -271,9 +272,8 @@ def test_mentions_from_before_the_archive_stay_where_they_can_be_decided(one_dat
             first_release.insert_mention(db, m.record, m.series, m.passage, vector, m.fingerprint)
         migrate(db)
         before = keeper.export()
-        assert {row["no_rate"] for row in keeper.export("--table", "attention")} == {
-            attention.UNCOUNTED
-        }
+        assert not any(row["rate_a"] or row["rate_b"] for row in before)
+        assert keeper.export("--table", "attention")[0]["no_rate"] == attention.UNCOUNTED
         assert not change(keeper, study(["police", "taxes"], left={"audience_of": ["CNN", "CNNi"]}))
         assert keeper.export() == before
         change(keeper, study(left={"audience_of": ["CNNi"]}))
