@@ -23,6 +23,7 @@ FILTERED = "the records were chosen by keyword"
 UNCOUNTED = "some records were stored without word counts; ingest their files again"
 DROPPED = "private posts were dropped before the keyword was defined as it is now"
 SILENT = "a side has no records"
+REASONS = UNCOUNTED, FILTERED, DROPPED, SILENT  # a row gives the first that holds for a side
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def attention_by_period(
                     ratio=ratio,
                     low=low,
                     high=high,
-                    no_rate=a.no_rate or b.no_rate,
+                    no_rate=next((why for why in REASONS if why in (a.no_rate, b.no_rate)), None),
                 )
                 yield period, row
 
