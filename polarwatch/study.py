@@ -122,6 +122,10 @@ class Study(_Section):
             raise ValueError(f"the topic {empty[0]!r} has no keywords")
         if strays := self.keywords.keys() - self.watched.keys():
             raise ValueError(f"the keyword {min(strays)!r} is in no topic")
+        for name, keyword in self.keywords.items():
+            cased = {_phrase(form).lower() for form in keyword.exact_case}
+            if cased and (lacking := {name, *keyword.spellings} - cased):
+                raise ValueError(f"add {min(lacking)!r}, in its case, to exact_case of {name!r}")
         return self
 
     @property

@@ -49,3 +49,12 @@ def test_one_string_is_one_keyword_and_not_its_letters():
     assert load_study(keywords="police", sides="a,b") == load_study(
         keywords=["police"], sides=["a", "b"]
     )
+
+
+def test_spelling_that_a_list_of_exact_cases_lacks_is_refused(tmp_path):
+    file = tmp_path / "study.toml"
+    file.write_text(
+        '[topics]\nice = ["ice"]\n[keywords.ice]\nspellings = ["La Migra"]\nexact_case = ["ICE"]\n'
+    )
+    with pytest.raises(InputError, match="add 'la migra', in its case, to exact_case"):
+        load_study(file, sides="a,b")

@@ -82,6 +82,6 @@ def _confirm() -> None:
         typer.confirm("Change the study?", abort=True, err=True)
     except typer.Abort:
         raise InputError(
-            "The study is unchanged. Pass --yes to change it without being asked, or add a "
-            "keyword to it with `polarwatch watch`."
+            "The study is unchanged. To change it from a script, pass --yes here or to "
+            "`polarwatch study apply`. To add a keyword, use `polarwatch watch`."
         ) from None

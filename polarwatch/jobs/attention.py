@@ -36,9 +36,9 @@ def refresh_attention(db: Connection, *, scheduled: bool = False) -> None:
 
     for medium in sorted({one.medium for one in stale_work(db, JOB, *INPUTS, last=latest_day())}):
         with snapshot(db):
+            count_words(db, medium)
             marks = [take_days(db, JOB, one, medium, last=latest_day()) for one in INPUTS]
             days = {day for taken in marks for its in taken.values() for day in its}
-            count_words(db, medium, days)
             periods = unsealed(db, periods_touching(days, Grain))
             rated = _rate(db, medium, put_off_years(db, JOB, ALL_KEYWORDS, medium, periods))
             if Period.containing(Grain.ROLLING, latest_day()) in rated:
@@ -47,6 +47,7 @@ def refresh_attention(db: Connection, *, scheduled: bool = False) -> None:
                 mark_for(db, JOB, Input.WORDS, ALL_KEYWORDS, medium, [tomorrow])
     for medium, first in stale_years(db, JOB, rested=scheduled):
         with refreshing_year(db, JOB, medium, first):
+            count_words(db, medium)  # so that they are of the same snapshot as the mentions
             _rate(db, medium, [Period(Grain.YEAR, first)])
 
 

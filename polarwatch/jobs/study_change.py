@@ -86,7 +86,7 @@ def _no_longer_counted(
 
 
 def _no_longer_kept(old: Study, new: Study) -> Iterator[str]:
-    for medium in old.sides:
+    for medium in old.sides | new.sides:
         before, after = old.sides_in(medium).values(), new.sides_in(medium).values()
         for rule in Side.model_fields:
             was, now = ({x for side in its for x in getattr(side, rule)} for its in (before, after))

@@ -1,5 +1,6 @@
 """The archive: every record that fits a side, once, with enough to find its side and mentions."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any, TypeAlias
 from polarwatch.ids import given_id, is_copy, may_be_shared, with_extended_id
 from polarwatch.records import Match, Record, RecordKey
 from polarwatch.storage.database import Connection
-from polarwatch.storage.imports import NO_IMPORT, removed_imports
+from polarwatch.storage.imports import NO_IMPORT
 from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
 from polarwatch.storage.refusals import SEALED, Refusals, count_refusals
 from polarwatch.storage.repeats import LONGEST_TURN
@@ -17,7 +18,7 @@ from polarwatch.storage.rows import Row, columns, insert_many
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.stale import ALL_KEYWORDS, Input, mark_days, request_fill
 from polarwatch.storage.tombstones import pruned_before, under_tombstones
-from polarwatch.study import Study, aliases, handle, is_personal, precedence
+from polarwatch.study import Study, aliases, handle, precedence
 
 Archived: TypeAlias = Any  # a row of the archive
 
@@ -25,6 +26,8 @@ AT_KEY = "(medium, source, record_id) = (%s, %s, %s)"
 AMONG_KEYS = (
     "(medium, source, record_id) IN (SELECT * FROM unnest(%s::text[], %s::text[], %s::text[]))"
 )
+
+_HANDLE = re.compile(r"\.?@(?:…|\w+(?:[.-]\w+)*)")
 
 # Captions that are read again may be cut into other turns, with other ids.
 _SUPERSEDE = """
@@ -66,42 +69,45 @@ def add_to_archive(db: Connection, study: Study, matches: Sequence[Match]) -> li
     Those are of the new records and of exact copies. Of two copies that differ, the first stands.
     Call it under the writing lock.
     """
-    taken_back = removed_imports(db, {match.record.import_id for match in matches})
-    matches = _with_distinct_ids(db, [m for m in matches if m.record.import_id not in taken_back])
+    matches = _with_distinct_ids(db, matches)
     deleted = under_tombstones(db, [match.record for match in matches])
     first: dict[RecordKey, Match] = {}
-    senders = defaultdict(set)
+    copies = defaultdict(list)
     for match in matches:
         if not (deleted and match.record in deleted):
             new, old = match.record, first.setdefault(match.record.key, match).record
-            if (new.time, new.text) == (old.time, old.text):
-                senders[new.key].add(new.import_id or NO_IMPORT)
+            if new.time == old.time and _is_same_text(new.text, old.text):
+                copies[new.key].append(new)
 
     known, names = archived(db, first), pseudonyms(db)
     sealed, pruned = sealed_before(db), pruned_before(db)
-    admitted, written, refused = [], [], Refusals()
+    admitted, written, resent, refused = [], [], [], Refusals()
     for key, match in first.items():
         record = match.record
         if key not in known:
             if reason := _too_late(record.time, sealed, pruned.get(key[:2])):
                 refused[record.medium, record.source, reason] += len(match.mentions)
                 continue
-            written.append((record, _row(names, study, match) | {"imports": list(senders[key])}))
+            written.append((record, _row(names, study, match) | _senders(copies[key])))
         else:
             row = known[key][0]
-            if row.time != record.time or (row.arrived and row.text not in (None, record.text)):
+            is_same = not row.arrived or row.text is None or _is_same_text(row.text, record.text)
+            if row.time != record.time or not is_same:
                 continue
-            imports = list(senders[key].union(row.imports))
+            senders = _senders(copies[key], row.imports, row.unfiltered)
             if row.screened_under and row.time.date() >= sealed:  # it becomes whole again
-                kept = {"record_id": row.record_id, "side": row.side, "imports": imports}
+                kept = {"record_id": row.record_id, "side": row.side, **senders}
                 written.append((record, _rewritten(db, row, _row(names, study, match)) | kept))
-            elif len(imports) > len(row.imports):
-                update = f"UPDATE archive SET imports = %s WHERE {AT_KEY}"
-                db.execute(update, [imports, *key_of(row)])
+            elif senders != _senders([], row.imports, row.unfiltered):
+                resent.append((senders["imports"], senders["unfiltered"], row))
             if row.side != match.side:  # the fill job moves a record, with all its mentions
                 continue
         admitted.append(match)
     count_refusals(db, +refused)
+    if resent:
+        update = f"UPDATE archive SET imports = %s, unfiltered = %s WHERE {AT_KEY}"
+        db.cursor().executemany(update, [(*senders, *key_of(row)) for *senders, row in resent])
+        mark_words_changed(db, [row for _, now, row in resent if now and not row.unfiltered])
     if written:
         insert_many(db, "archive", (row for _, row in written))
         _count_again(db, [record for record, _ in written])
@@ -113,11 +119,26 @@ def mark_words_changed(db: Connection, records: Iterable[Any]) -> None:
     mark_days(db, Input.WORDS, {(ALL_KEYWORDS, one.medium, one.time.date()) for one in records})
 
 
+def _is_same_text(one: str, other: str) -> bool:
+    """But for handles: whether the one replied to is kept depends on the study at the time."""
+    return one == other or _HANDLE.sub("", one).split() == _HANDLE.sub("", other).split()
+
+
+def _senders(
+    copies: list[Record], imports: Iterable[str] = (), unfiltered: Iterable[str] = ()
+) -> dict[str, list[str]]:
+    sent = [(copy.import_id or NO_IMPORT, copy.filtered) for copy in copies]
+    return {
+        "imports": sorted({*imports, *(name for name, _ in sent)}),
+        "unfiltered": sorted({*unfiltered, *(name for name, filtered in sent if not filtered)}),
+    }
+
+
 def _count_again(db: Connection, records: list[Record]) -> None:
-    """New records take the place of those without word counts that are around the same time."""
+    """New captions take the place of those without word counts from the same minutes."""
     superseded = []
-    if db.execute("SELECT FROM archive WHERE words IS NULL LIMIT 1").rowcount:
-        near = {(x.medium, x.source, x.time, LONGEST_TURN * (not is_personal(x))) for x in records}
+    near = {(x.medium, x.source, x.time, LONGEST_TURN) for x in records if x.medium == "broadcast"}
+    if near and db.execute("SELECT FROM archive WHERE words IS NULL LIMIT 1").rowcount:
         superseded = db.execute(_SUPERSEDE, columns(near, 4)).fetchall()
     mark_words_changed(db, [*records, *superseded])
 
@@ -143,8 +164,7 @@ def _row(names: Pseudonyms, study: Study, match: Match) -> dict[str, object]:
         **{"side": match.side, "words": match.words, "text": record.text},
         **{"unit": names.unit(record), "precedence": precedence(record)},
         **{"show": record.show, "account": account, "url": url},
-        **{"accounts": _account_codes(names, record)},
-        **{"private": is_private, "filtered": record.filtered},
+        **{"private": is_private, "accounts": _account_codes(names, record)},
     }
 
 
@@ -159,7 +179,7 @@ def _account_codes(names: Pseudonyms, record: Record) -> str:
     return "{" + ",".join(map(str, codes)) + "}"
 
 
-def _with_distinct_ids(db: Connection, matches: list[Match]) -> list[Match]:
+def _with_distinct_ids(db: Connection, matches: Sequence[Match]) -> Sequence[Match]:
     """The same matches, but a record's short id is extended if another record has it."""
     records = [match.record for match in matches if may_be_shared(match.record.id)]
     if not records:

@@ -37,9 +37,9 @@ FROM ledger l WHERE {_OF_SERIES} AND NOT EXISTS (
 """
 # With what its mention has of it, as for a record from before the archive.
 _ARCHIVE_AGAIN = f"""
-INSERT INTO archive (time, arrived, screened_under, private, filtered, medium, source, record_id,
+INSERT INTO archive (time, arrived, screened_under, private, unfiltered, medium, source, record_id,
                      side, unit, precedence, accounts, imports, show, account, url, text)
-SELECT time, NULL, 1, record_id LIKE 'anon-%%', false, medium, source, record_id,
+SELECT time, NULL, 1, record_id LIKE 'anon-%%', '{{}}', medium, source, record_id,
        CASE WHEN current THEN side END, unit, precedence, '{{}}', '{{""}}',
        show, account, url, passage
 FROM mentions JOIN series ON id = series_id

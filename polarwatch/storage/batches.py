@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from polarwatch.records import Match, Mention, Record
 from polarwatch.storage.archive import add_to_archive
 from polarwatch.storage.database import Connection, writing
+from polarwatch.storage.imports import removed_imports
 from polarwatch.storage.mentions import Vector, insert_mentions, unseen
 from polarwatch.storage.refusals import NOT_ENGLISH, Refusals, count_refusals
 from polarwatch.storage.removals import apply_removals
@@ -22,6 +23,10 @@ def store_records(
         return []
     with writing(db):
         require_study(db, study)
+        sent = [*removals, *(match.record for match in matches)]
+        if taken_back := removed_imports(db, {record.import_id for record in sent}):
+            removals = [record for record in removals if record.import_id not in taken_back]
+            matches = [match for match in matches if match.record.import_id not in taken_back]
         if removals:  # first, so that an edit is not taken for a copy of its post
             apply_removals(db, removals)
         admitted, foreign = add_to_archive(db, study, matches), Refusals()

@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
+from itertools import product
 from typing import Any
 
 import numpy as np
 from psycopg.types.json import Jsonb
 
+from polarwatch.periods import utc_today
 from polarwatch.records import SET_ASIDE, Mention, RecordKey
 from polarwatch.storage.archive import (
     AMONG_KEYS,
@@ -24,7 +26,7 @@ from polarwatch.storage.mentions import Vector, delete_mentions, entries, insert
 from polarwatch.storage.regard import mark_regard_stale, stored_mention, without_regard
 from polarwatch.storage.rows import batches, columns
 from polarwatch.storage.settings import ENCODER, fix_identity
-from polarwatch.storage.stale import ALL_KEYWORDS, FILL
+from polarwatch.storage.stale import ALL_KEYWORDS, FILL, Input, mark_days
 from polarwatch.storage.studies import require_study
 from polarwatch.storage.sums import VECTOR_TYPE
 from polarwatch.study import Study
@@ -96,7 +98,11 @@ def next_chunk(db: Connection) -> Chunk | None:
 
 def finish_chunk(db: Connection, chunk: Chunk) -> None:
     """The marks that a later change of study has added stay."""
+    days = [chunk.first + timedelta(n) for n in range((chunk.last - chunk.first).days + 1)]
     with writing(db):
+        # The attention job has passed over these keywords, on the days that came meanwhile too.
+        passed_over = product(chunk.keywords, [chunk.medium], [*days, utc_today()])
+        mark_days(db, Input.WORDS, list(passed_over))
         marks = "DELETE FROM stale_work WHERE job = %s AND ctid = ANY (%s::tid[])"
         db.execute(marks, [FILL, chunk.marks])
         db.execute(

@@ -62,11 +62,13 @@ def remove_import(db: Connection, import_id: str) -> int:
     for keys in batches(db, sent, BATCH, [import_id]):
         with writing(db):
             rows = db.execute(
-                "UPDATE archive SET imports = array_remove(imports, %s) "
+                "UPDATE archive SET imports = array_remove(imports, %s), "
+                "unfiltered = array_remove(unfiltered, %s) "
                 f"WHERE time >= %s AND {AMONG_KEYS} RETURNING *",
-                [import_id, sealed_before(db), *columns(keys, 3)],
-            )
+                [import_id, import_id, sealed_before(db), *columns(keys, 3)],
+            ).fetchall()
             _remove(db, alone := [row for row in rows if not row.imports])
+            mark_words_changed(db, rows)
             removed += len(alone)
     return removed
 

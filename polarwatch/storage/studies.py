@@ -18,7 +18,6 @@ from polarwatch.storage.settings import REGARD_MODEL, save_setting, setting
 from polarwatch.storage.stale import (
     ALL_KEYWORDS,
     Input,
-    mark_days,
     mark_series_changed,
     request_fill,
 )
@@ -114,7 +113,6 @@ def adopt_study(
             if study.sides_in(medium) != stored.sides_in(medium):
                 keywords.add(ALL_KEYWORDS)
             request_fill(db, medium, keywords, days)
-            mark_days(db, Input.WORDS, [(ALL_KEYWORDS, medium, day) for day in days])
         stale = [
             row.id
             for row in rows

@@ -1,14 +1,16 @@
 """Each side's records and words for each day, counted from the archive."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Container
 from datetime import date
 
 import numpy as np
+from psycopg.rows import dict_row
 
 from polarwatch.results import Speech
 from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.sealing import sealed_before
+from polarwatch.storage.stale import ALL_KEYWORDS
 
 _COUNT = """
 INSERT INTO day_counts
@@ -18,8 +20,8 @@ SELECT %(medium)s, %(day)s, side, sum(records), sum(words), sum(filtered), sum(u
 ), coalesce(string_agg(int8send(hashtextextended(unit, 0)) || int8send(words), ''), '')
 FROM (
     SELECT side, unit, count(*) FILTER (WHERE words > 0) AS records,
-           coalesce(sum(words), 0) AS words, count(*) FILTER (WHERE filtered) AS filtered,
-           count(*) - count(words) AS uncounted
+           coalesce(sum(words), 0) AS words, count(*) - count(words) AS uncounted,
+           count(*) FILTER (WHERE words > 0 AND unfiltered = '{{}}') AS filtered
     FROM archive WHERE {day} AND side IS NOT NULL AND words IS DISTINCT FROM 0 GROUP BY side, unit
 ) units GROUP BY side
 """.format(day="medium = %(medium)s AND time >= %(day)s AND time < %(day)s + 1")
@@ -27,9 +29,9 @@ FROM (
 # A keyword's mentions in records without a word count show only that it was used.
 _MENTIONS = """
 WITH said AS (
-    SELECT keyword, s.side, m.unit, m.source, m.record_id, words > 0 AS counted
+    SELECT keyword, s.side, a.unit, m.source, m.record_id, words > 0 AS counted
     FROM series s JOIN mentions m ON series_id = id, LATERAL (
-        SELECT words FROM archive a
+        SELECT words, unit FROM archive a
         WHERE (a.medium, a.source, a.record_id) = (s.medium, m.source, m.record_id) OFFSET 0
     ) a WHERE current AND s.medium = %(medium)s AND m.time >= %(day)s AND m.time < %(day)s + 1
 )
@@ -51,10 +53,17 @@ ORDER BY 1, 2
 """
 
 
-def count_words(db: Connection, medium: str, days: Collection[date]) -> None:
-    """Count these days again. Sealed days keep their counts."""
-    sealed = sealed_before(db)
-    given = [{"medium": medium, "day": day} for day in days if day >= sealed]
+def count_words(db: Connection, medium: str) -> None:
+    """Count again each unsealed day whose records have changed. The days' marks stay."""
+    given = (
+        db.cursor(row_factory=dict_row)
+        .execute(
+            "SELECT DISTINCT medium, day FROM stale_work "
+            "WHERE (job, keyword, medium) = ('attention', %s, %s) AND day >= %s",
+            [ALL_KEYWORDS, medium, sealed_before(db)],
+        )
+        .fetchall()
+    )
     cursor = db.cursor()
     cursor.executemany("DELETE FROM day_counts WHERE (medium, day) = (%(medium)s, %(day)s)", given)
     cursor.executemany(_COUNT, given)

@@ -17,6 +17,7 @@ from keeper import OLD_ENCODER, Keeper, analyzed, deleted, embed, post
 
 from polarwatch.analysis import attention
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs import attention as attention_job
 from polarwatch.offline import attention_in, read_corpus
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
@@ -24,6 +25,7 @@ from polarwatch.storage.database import Session, connect, migrate
 from polarwatch.storage.settings import ENCODER, save_setting
 from polarwatch.storage.stale import being_filled
 from polarwatch.storage.studies import adopt_study, stored_study
+from polarwatch.storage.years import stale_years
 from polarwatch.streams.agents.app import Message
 from polarwatch.streams.agents.keyword import CurrentMatcher, KeywordHandler
 from polarwatch.streams.agents.scheduler import CpuScheduler
@@ -196,12 +198,64 @@ def test_import_is_taken_back_but_for_what_another_has_sent_too(keeper):
     listed = json.loads(keeper.run("imports", "list", "--format", "json"))
     assert [(row["id"], row["records"]) for row in listed] == [("wrong", 60), ("other", 15)]
     keeper.run("imports", "remove", "wrong", "--yes")
-    keeper.put(imported(early, "wrong"))  # as if they had still been in Kafka
+    keeper.put(
+        imported([*early, deleted(posts()[0])], "wrong")
+    )  # as if they had still been in Kafka
     assert keeper.export() == analyzed(posts(30), keeper.study)
     keeper.put(imported(posts(30, 30), "right"))
     assert keeper.export() == analyzed(posts(), keeper.study)
     with pytest.raises(InputError, match="no import 'other one'"):
         keeper.run("imports", "remove", "other one")
+
+
+def test_rates_follow_the_records_that_came_while_a_keyword_was_being_filled_in(keeper):
+    keeper.study = study()
+    keeper.put(posts())
+    keeper.export()
+    keeper.study = study(spellings=["bobbies"])
+    quiet = [post(n, f"q{n}", "rain and more rain", time=START, lang="en") for n in range(100, 150)]
+    keeper.put(quiet, fill=False)
+    keeper.export()
+    keeper.fill()
+    assert keeper.export() == analyzed(posts() + quiet, keeper.study)
+
+
+def test_year_is_rated_with_the_words_of_records_that_came_after_its_days_were(keeper, monkeypatch):
+    def after_more_records(*arguments, **options):
+        keeper.put(posts(60, 4))
+        return stale_years(*arguments, **options)
+
+    keeper.study = study()
+    keeper.put(posts(4))
+    monkeypatch.setattr(attention_job, "stale_years", after_more_records)
+    attention_job.refresh_attention(keeper.db)
+    [right] = analyzed(posts(64), study(), Grain.YEAR)
+    rates = keeper.query("SELECT rate_a, rate_b FROM polarwatch.attention WHERE grain = 'year'")
+    assert rates == [(right["rate_a"], right["rate_b"])]
+
+
+def test_search_results_give_rates_only_while_the_whole_collection_is_there_too(keeper):
+    def reasons():
+        return {row["no_rate"] for row in keeper.export("--table", "attention")}
+
+    keeper.study = study()
+    found = [one for one in posts() if "police" in one.text]
+    keeper.put([one.model_copy(update={"filtered": True}) for one in found])
+    assert reasons() == {attention.FILTERED}
+    keeper.put([one.model_copy(update={"import_id": "whole"}) for one in posts()])
+    assert reasons() == {None}
+    keeper.run("imports", "remove", "whole", "--yes")
+    assert reasons() == {attention.FILTERED}
+
+
+def test_copy_is_recognized_though_the_account_that_it_replies_to_has_become_public(keeper):
+    reply = post(1, "a", "@MSNBC @CNN the police and that", to="MSNBC", mentions=["CNN"])
+    keeper.study = study()
+    keeper.put([reply.model_copy(update={"import_id": "first"})])
+    change(keeper, study(left={"audience_of": ["CNN", "MSNBC"]}))
+    keeper.put([reply])
+    keeper.run("imports", "remove", "first", "--yes")
+    assert [row["n_a"] for row in keeper.export()] == [1]
 
 
 def test_deletion_and_forget_reach_posts_without_a_mention(keeper):
@@ -269,7 +323,9 @@ def test_mentions_from_before_the_archive_stay_where_they_can_be_decided(one_dat
         for one in old:
             [m] = Matcher(study()).mentions(one)
             vector = embed([m.passage])[0]
-            first_release.insert_mention(db, m.record, m.series, m.passage, vector, m.fingerprint)
+            # Its account was not read then, so it was in another unit.
+            then = m.record.model_copy(update={"account": None})
+            first_release.insert_mention(db, then, m.series, m.passage, vector, m.fingerprint)
         migrate(db)
         before = keeper.export()
         assert not any(row["rate_a"] or row["rate_b"] for row in before)
@@ -287,7 +343,7 @@ def test_mentions_from_before_the_archive_stay_where_they_can_be_decided(one_dat
             for rows in (keeper.export(), analyzed(posts(), study()))
         ]
         assert rates[0] == rates[1]
-        assert all(rates[0])
+        assert None not in rates[0]
         keeper.run("check")
 
 

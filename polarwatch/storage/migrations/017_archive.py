@@ -28,7 +28,6 @@ CREATE TABLE archive (
     -- Those that are left are no sample of any other keyword.
     screened_under integer,
     private boolean NOT NULL,
-    filtered boolean NOT NULL,
     medium text NOT NULL,
     source text NOT NULL,
     record_id text COLLATE "C" NOT NULL,  -- a private person's is a pseudonym
@@ -41,6 +40,7 @@ CREATE TABLE archive (
     -- replied to, and each account mentioned.
     accounts bigint[] NOT NULL,
     imports text[] NOT NULL,  -- those that sent it; an empty string stands for any other sender
+    unfiltered text[] NOT NULL,  -- those of them that had not chosen it for its words
     show text,
     account text,
     url text,
@@ -126,11 +126,11 @@ FROM final_results;
 """
 
 _RECORDS = """
-INSERT INTO archive (time, arrived, screened_under, private, filtered, medium, source, record_id,
+INSERT INTO archive (time, arrived, screened_under, private, unfiltered, medium, source, record_id,
                      given_id, side, upgrade_side, unit, precedence, accounts, imports, show,
                      account, url, text)
 SELECT DISTINCT ON (l.medium, l.source, l.record_id)
-       l.time, NULL, 1, l.record_id LIKE 'anon-%', false, l.medium, l.source, l.record_id, given_id,
+       l.time, NULL, 1, l.record_id LIKE 'anon-%', '{}', l.medium, l.source, l.record_id, given_id,
        CASE WHEN current THEN side END, CASE WHEN current THEN side END, unit, precedence,
        CASE WHEN coalesce(pseudonym, m.account) IS NULL THEN '{}' ELSE
            ARRAY[('x' || substr(coalesce(pseudonym, m.account), 6, 16))::bit(64)::bigint, 0] END,
