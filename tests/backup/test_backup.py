@@ -99,6 +99,7 @@ def test_demo_backup_opens_with_all_that_it_held(database_url):
     run("restore", DEMO, database_url)
     with connect(database_url) as db:
         held = {name: count for name, count in HELD["rows"].items() if name not in BOOKKEEPING}
+        held["archive"] = held.pop("texts")
         counts = {name: scalar(db, f"SELECT count(*) FROM {name}") for name in held}
         assert counts == held | {"migrations": len(known_migrations())}
         names = {row.name for row in db.execute("SELECT name FROM settings")}
@@ -117,7 +118,8 @@ def test_demo_backup_opens_with_all_that_it_held(database_url):
 
         for name, rows in HELD["exports"].items():
             options = ["--format=json", "--database", database_url, "--table", *name.split()]
-            assert json.loads(invoke("export", *options)) == rows != []
+            added = {"rate_a": None, "rate_b": None} if name.startswith("scores") else {}
+            assert json.loads(invoke("export", *options)) == [row | added for row in rows] != []
 
         saved = stored_scores(db)
         db.execute("DELETE FROM period_scores")
