@@ -3,9 +3,11 @@ import os
 import signal
 import stat
 import sys
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from datetime import UTC
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -64,7 +66,7 @@ def follow(
     database: DatabaseOption = None,
 ) -> None:
     """Send a live feed to the monitor, until it ends or is stopped."""
-    from polarwatch.storage.database import open_database
+    from polarwatch.storage.database import Session, open_database
     from polarwatch.storage.feeds import retire_feed
     from polarwatch.storage.studies import stored_study
     from polarwatch.streams.follow import follow_feed
@@ -86,13 +88,15 @@ def follow(
             "This monitor is running the demo. Follow real feeds with `polarwatch up`."
         )
     kafka = find_broker(broker, namespace)
+    session = Session(database_url)  # it connects when it is first used
     if station:
         chosen = _captions(station, path, study)
     else:
-        chosen = _network_feed(feed, url, study, f"polarwatch:{kafka.namespace}")
+        tag = f"polarwatch:{kafka.namespace}"
+        chosen = _network_feed(feed, url, study, tag, partial(session.run, stored_study))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     log.info("Following %s", chosen.profile.name)
-    with suppress(KeyboardInterrupt):
+    with closing(session), suppress(KeyboardInterrupt):
         follow_feed(chosen, kafka, database_url)
 
 
@@ -131,7 +135,13 @@ def _captions(station: "Station", path: Path | None, study: Study) -> "Feed":
     return CaptionFile(station, path) if path else CaptionPipe(station, sys.stdin.fileno())
 
 
-def _network_feed(name: FeedName, url: str | None, study: Study, tag: str) -> "Feed":
+def _network_feed(
+    name: FeedName,
+    url: str | None,
+    study: Study,
+    tag: str,
+    stored_study: Callable[[], Study | None],
+) -> "Feed":
     from polarwatch.ingest.feeds import jetstream, third_eye, x
 
     if name is FeedName.BLUESKY:
@@ -143,7 +153,8 @@ def _network_feed(name: FeedName, url: str | None, study: Study, tag: str) -> "F
             )
         return jetstream.Jetstream(url)
     if name is FeedName.X:
-        return x.FilteredStream(read_settings().x_token, study, tag, _checked(url, "http") or x.URL)
+        url = _checked(url, "http") or x.URL
+        return x.FilteredStream(read_settings().x_token, study, tag, url, stored_study=stored_study)
     return third_eye.ThirdEye(_checked(url, "http") or third_eye.URL)
 
 

@@ -1,9 +1,12 @@
 import pytest
+from loopback import Answer, http_service
 from typer.testing import CliRunner
 
 from polarwatch.cli import app
 from polarwatch.records import InputError
 from polarwatch.storage.database import migrate
+from polarwatch.storage.studies import adopt_study
+from polarwatch.study import load_study
 
 
 def test_mistakes_are_named_before_anything_is_followed(one_monitor):
@@ -25,3 +28,20 @@ def test_mistakes_are_named_before_anything_is_followed(one_monitor):
                 app, ["follow", *arguments], env=one_monitor.environment, catch_exceptions=False
             )
     assert one_monitor.query("SELECT * FROM polarwatch.feeds") == []
+
+
+def test_follow_x_takes_up_a_change_of_the_stored_study(one_monitor, monkeypatch):
+    def follow_feed(feed, *_):
+        adopt_study(one_monitor.db, load_study(keywords=["tariffs"]))
+        events = feed.read(None)
+        next(events), next(events)
+
+    migrate(one_monitor.db)
+    adopt_study(one_monitor.db, load_study(keywords=["police"]))
+    monkeypatch.setattr("polarwatch.streams.follow.follow_feed", follow_feed)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    environment = one_monitor.environment | {"POLARWATCH_X_TOKEN": "token"}
+    with http_service(Answer([b"\r\n"] * 2, "silent")) as service:
+        command = ["follow", "x", "--url", service.url]
+        CliRunner().invoke(app, command, env=environment, catch_exceptions=False)
+    assert {rule["value"].split()[0] for rule in service.rules} == {'("tariffs"'}

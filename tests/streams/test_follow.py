@@ -183,6 +183,7 @@ def test_x_loses_nothing_to_a_drop_a_429_or_silence_and_keeps_other_rules(monito
     records = delivered(monitor)
     assert {one["id"] for one in records} == {json.loads(line)["data"]["id"] for line in lines}
     assert len({json.dumps(one) for one in records}) == 7 < len(records)
+    assert all(one["filtered"] for one in records)
     assert past_outages(monitor) == monitor.query("SELECT * FROM polarwatch.rejects") == []
     assert service.tokens == {f"Bearer {TOKEN}"}
     assert "HTTP 429" in caplog.text

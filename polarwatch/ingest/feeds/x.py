@@ -3,7 +3,8 @@
 import logging
 import math
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
@@ -24,6 +25,8 @@ SILENCE = timedelta(seconds=30)  # X sends a blank line every 20
 MAX_BACKFILL_MINUTES = 5
 DELIVERY_DELAY = timedelta(seconds=30)  # a post may arrive this long after it was written
 MAX_LOOKUP = 100  # accounts in one request
+STUDY_CHECK_S = 5  # between two looks at the stored study
+RENEWAL_RETRY_S = 60  # well inside X's limit on requests about rules
 
 # X is renaming tweets to posts, one endpoint after another, and refuses unknown names.
 _TWEET_FIELDS = {
@@ -52,10 +55,13 @@ class FilteredStream:
     url: str = URL
     silence_s: float = SILENCE.total_seconds()
     clock: Clock = now
+    stored_study: Callable[[], Study | None] = lambda: None  # the rules follow its changes
     profile = Profile("x", "social", "twitter", 4 * SILENCE, timedelta(hours=1))
 
     _has_rules: bool = field(default=False, init=False)
+    _check_study_at: float = field(default=0, init=False)
     _may_backfill: bool = field(default=True, init=False)
+    _renewal_failed: bool = field(default=False, init=False)  # it may have been half done
     _has_new_names: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
@@ -69,7 +75,7 @@ class FilteredStream:
     def read(self, cursor: str | None) -> Iterator[Event]:
         with http_client(self.silence_s, {"Authorization": f"Bearer {self.token}"}) as client:
             if not self._has_rules:
-                self._set_rules(client, rules_for(self.study, self._usernames(client)))
+                self._set_rules(client, rules_for(self.study, self._usernames(client, self.study)))
                 self._has_rules = True
             minutes = self._backfill_minutes(cursor)
             names = _POST_FIELDS if self._has_new_names else _TWEET_FIELDS
@@ -82,8 +88,24 @@ class FilteredStream:
                     self._has_new_names = self._may_backfill = True
                     raise Dropped("X refuses the old field names", Fault.HTTP)
                 self._check(response)
-                yield from self._events(response, self.clock() - timedelta(minutes=minutes))
+                for event in self._events(response, self.clock() - timedelta(minutes=minutes)):
+                    yield event
+                    if isinstance(event, Progress) and time.monotonic() >= self._check_study_at:
+                        self._renew_rules(client)
         raise Dropped("X closed the stream")
+
+    def _renew_rules(self, client: httpx.Client) -> None:
+        """X applies new rules to the open stream. A failure leaves it open, with the old ones."""
+        study, wait_s = self.stored_study() or self.study, STUDY_CHECK_S
+        if study != self.study or self._renewal_failed:
+            try:
+                self._set_rules(client, rules_for(study, self._usernames(client, study)))
+                self.study, self._renewal_failed = study, False
+            except (Dropped, InputError, httpx.HTTPError) as error:
+                reason = type(error).__name__ if isinstance(error, httpx.HTTPError) else error
+                log.warning("X's rules do not fit the changed study yet: %s", reason)
+                self._renewal_failed, wait_s = True, RENEWAL_RETRY_S
+        self._check_study_at = time.monotonic() + wait_s
 
     def _backfill_minutes(self, cursor: str | None) -> int:
         if not (cursor and self._may_backfill):
@@ -105,9 +127,9 @@ class FilteredStream:
                 until = max([until, *times]) if line.strip() else last_received
                 yield Progress(Coverage(since, until), until.isoformat())
 
-    def _usernames(self, client: httpx.Client) -> dict[str, str]:
+    def _usernames(self, client: httpx.Client, study: Study) -> dict[str, str]:
         """The usernames of the accounts whose audience the study names by their number."""
-        numbers = audience_numbers(self.study)
+        numbers = audience_numbers(study)
         found: dict[str, str] = {}
         url = httpx.URL(self.url.rstrip("/")).join("../../users")
         for first in range(0, len(numbers), MAX_LOOKUP):
@@ -171,6 +193,8 @@ def _items(line: bytes) -> list[Record | Rejected]:
     if isinstance(message, dict) and "errors" in message and "data" not in message:
         raise Dropped("X announced a disconnection")
     return [
-        Rejected(_ORIGIN, item.reason, line) if isinstance(item, Rejected) else item
+        Rejected(_ORIGIN, item.reason, line)
+        if isinstance(item, Rejected)
+        else item.model_copy(update={"filtered": True})  # whether or not X names the rule
         for item in twitter_records(message, _ORIGIN)
     ]

@@ -1,5 +1,6 @@
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 
 import pytest
 from loopback import Answer, http_service
@@ -9,7 +10,7 @@ from polarwatch.ingest.feeds.jetstream import Jetstream, can_take_sides
 from polarwatch.ingest.feeds.third_eye import MAX_RESPONSE_BYTES, ThirdEye
 from polarwatch.ingest.feeds.x import FilteredStream
 from polarwatch.ingest.feeds.x_rules import rules_for
-from polarwatch.records import InputError
+from polarwatch.records import InputError, Record
 from polarwatch.services.loopback import free_port
 from polarwatch.study import Study, load_study
 
@@ -124,6 +125,29 @@ def test_bluesky_sides_need_dids():
 def test_rules_ask_for_the_hashtag_of_a_keyword_with_a_hyphen():
     [rule] = rules_for(study(["covid-19"], a={"accounts": ["a"]}, b={"accounts": ["b"]}))
     assert rule == '("covid-19" OR "covid19" OR #covid19) (from:a OR from:b) lang:en'
+
+
+def test_x_rules_follow_the_study_on_one_connection_even_past_a_failure(monkeypatch, caplog):
+    for name in ("STUDY_CHECK_S", "RENEWAL_RETRY_S"):
+        monkeypatch.setattr(f"polarwatch.ingest.feeds.x.{name}", 0)
+    sides = {"a": {"accounts": ["aoc"]}, "b": {"accounts": ["gop"]}}
+    first, wider = study(["ice"], **sides), study(["ice", "tax"], **sides)
+    stored = iter([first, load_study(sides=["cnn", "foxnews"]), wider, wider])
+    post = b'{"data": {"id": "%d", "text": "ice", "created_at": "2020-01-01T00:00:00Z"}}\r\n'
+    with http_service(Answer([post % number for number in (1, 2, 3, 4)], "silent")) as service:
+        feed = FilteredStream("token", first, "ours", service.url, stored_study=stored.__next__)
+        records = (event for event in feed.read(None) if isinstance(event, Record))
+        seen = [
+            (one.id, one.filtered, [rule["value"] for rule in service.rules])
+            for one in islice(records, 4)
+        ]
+    old, new = (
+        [f"({words}) (from:aoc OR from:gop) lang:en"]
+        for words in ('"ice" OR #ice', '"ice" OR "tax" OR #ice OR #tax')
+    )
+    assert seen == [("1", True, old), ("2", True, old), ("3", True, old), ("4", True, new)]
+    assert len(service.queries) == 1
+    assert "do not fit the changed study yet: The study puts no X post" in caplog.text
 
 
 def test_x_is_asked_for_the_mentions_of_a_numbered_account_by_its_username(caplog):
