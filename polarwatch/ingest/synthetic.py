@@ -3,6 +3,7 @@
 - "health care": the sides drift apart over the years.
 - "climate change": the divergence jumps about, and social media follows broadcast by `LAG_MONTHS`.
 - "police": the sides talk alike until the last `SPIKE_DAYS` days.
+- Share of attention: in broadcast, the second side says twice as much about other things.
 """
 
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import product
 from random import Random
 
-from polarwatch.records import Record
+from polarwatch.records import ENGLISH, Record
 from polarwatch.study import Study
 
 # A lead needs 48 months to be tested at all, and about twice that to be found every time.
@@ -43,6 +44,14 @@ _TALK = {
 _SPEAKERS = "Neighbors Nurses Farmers Teachers Voters Students Veterans Drivers Parents Analysts"
 _VERBS = "say think agree argue insist report claim note"
 _TOWNS = "Ashby Brookfield Clayton Dunmore Elkton Fairview Granby Hartley Irvine Jasper Kenton"
+_CHATTER = (
+    "enjoyed missed praised planned photographed postponed visited organized",
+    "spring summer autumn winter annual weekend evening riverside",
+    "fair parade concert market regatta picnic marathon auction exhibition tournament",
+)
+# In a record of each side, on average. Both media mention a keyword on the same days, so if their
+# sides both differed, that calendar would look like a lead in attention.
+_CHATTER_SENTENCES = {"broadcast": (10, 20), "social": (6, 6)}
 _SHOWS = ("Daybreak", "Midday", "The Desk", "Nightwatch", "Crosscurrents", "The Roundup")
 
 STUDY = Study.model_validate(
@@ -59,19 +68,32 @@ def history(now: datetime) -> Iterator[Record]:
     today = now.date()
     for age in range(1, max(HISTORY_DAYS.values()) + 1):
         day = today - timedelta(age)
+        chatter = 2 if age <= RECENT_DAYS else int(day.day % 4 == 1)
+        for medium, side, number in product(MEDIA, SIDES, range(chatter)):
+            name = f"{day}-chatter-{medium}-{side}-{number}"
+            yield _chatter(name, _moment(name, day), medium, side)
         for keyword, medium, side in product(_TALK, MEDIA, SIDES):
             if age > HISTORY_DAYS[keyword]:
                 continue
             busy = keyword == "police" and age <= RECENT_DAYS
             for number in range(4 if busy else int(day.day % 4 == 1)):
                 name = f"{day}-{keyword}-{medium}-{side}-{number}"
-                moment = datetime.combine(day, time(), UTC) + timedelta(Random(name).random())
-                yield _record(name, moment, keyword, medium, side, today)
+                yield _record(name, _moment(name, day), keyword, medium, side, today)
 
 
 def live_record(now: datetime) -> Record:
     keyword, medium, side = Random(str(now)).choice(list(product(_TALK, MEDIA, SIDES)))
     return _record(now.isoformat(), now, keyword, medium, side, now.date())
+
+
+def live_chatter(now: datetime) -> Record:
+    name = f"{now.isoformat()}-chatter"
+    medium, side = Random(name).choice(list(product(MEDIA, SIDES)))
+    return _chatter(name, now, medium, side)
+
+
+def _moment(name: str, day: date) -> datetime:
+    return datetime.combine(day, time(), UTC) + timedelta(Random(name).random())
 
 
 def _partisan_share(keyword: str, medium: str, day: date, today: date) -> float:
@@ -90,12 +112,28 @@ def _record(name: str, when: datetime, keyword: str, medium: str, side: str, tod
     is_partisan = random.random() < _partisan_share(keyword, medium, when.date(), today)
     claim = random.choice(partisan[SIDES.index(side)] if is_partisan else neutral)
     speakers, verb, town = (random.choice(words.split()) for words in (_SPEAKERS, _VERBS, _TOWNS))
+    text = f"{speakers} in {town} {verb} {keyword} {claim}."
+    return _said(name, when, medium, side, text, random)
+
+
+def _chatter(name: str, when: datetime, medium: str, side: str) -> Record:
+    """Talk without a keyword, which gives the rates their denominator and is never embedded."""
+    random, mean = Random(f"words of {name}"), _CHATTER_SENTENCES[medium][SIDES.index(side)]
+    parts = [words.split() for words in (_SPEAKERS, _TOWNS, *_CHATTER)]
+    text = " ".join(
+        "{} in {} {} the {} {}.".format(*map(random.choice, parts))
+        for _ in range(random.randint(mean // 2, mean * 3 // 2))
+    )
+    return _said(name, when, medium, side, text, random).model_copy(update={"lang": ENGLISH})
+
+
+def _said(name: str, when: datetime, medium: str, side: str, text: str, random: Random) -> Record:
     return Record(
         id=f"synthetic-{name}",
         time=when,
         medium=medium,
         source=side,
-        text=f"{speakers} in {town} {verb} {keyword} {claim}.",
+        text=text,
         show=random.choice(_SHOWS) if medium == "broadcast" else None,
         account=f"viewer{random.randrange(5000)}" if medium == "social" else None,
     )

@@ -1,4 +1,4 @@
-"""The demo's feed: synthetic history, and then a synthetic record every second."""
+"""The demo's feed: synthetic history, and then a mention and some chatter every second."""
 
 import time
 from datetime import UTC, datetime
@@ -19,4 +19,5 @@ if __name__ == "__main__":
     with Producer(broker, Lane.LIVE) as live:
         while True:
             live.send(synthetic.live_record(datetime.now(UTC)))
+            live.send(synthetic.live_chatter(datetime.now(UTC)))
             time.sleep(INTERVAL_S)

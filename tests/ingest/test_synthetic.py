@@ -1,30 +1,54 @@
 """The demo's planted patterns, under word counts for vectors: BERT would take minutes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
 import pytest
 from sklearn.feature_extraction.text import HashingVectorizer
 
+from polarwatch.analysis.attention import FILTERED_SHARE
 from polarwatch.analysis.granger import lead_lag
 from polarwatch.analysis.polarization import Units, divergence
 from polarwatch.analysis.spikes import DIVERGENCE, UnitSums, window_tests
 from polarwatch.ingest import synthetic
+from polarwatch.ingest.matching import Matcher
 from polarwatch.periods import Grain, Period
+
+NOW = datetime(2026, 7, 19, 9, tzinfo=UTC)
 
 
 @pytest.fixture(scope="module")
-def demo():
-    now = datetime(2026, 7, 19, 9, tzinfo=UTC)
-    records = sorted(synthetic.history(now), key=lambda one: one.time)
+def history():
+    return sorted(synthetic.history(NOW), key=lambda one: one.time)
+
+
+@pytest.fixture(scope="module")
+def demo(history):
+    records = [one for one in history if "chatter" not in one.id]
     vectors = HashingVectorizer(n_features=256).transform(one.text for one in records).toarray()
-    return now.date(), list(zip(records, vectors, strict=True))
+    return NOW.date(), list(zip(records, vectors, strict=True))
 
 
 def test_the_history_is_small_and_ends_yesterday(demo):
     today, said = demo
     assert len({one.key for one, _ in said}) == len(said) < 8000
     assert (today - said[-1][0].time.date()).days == 1
+
+
+def test_chatter_has_no_keyword_and_gives_every_day_rates_that_differ_by_side(history):
+    chatter = [one for one in history if "chatter" in one.id]
+    assert len({one.text for one in chatter}) == len(chatter) < 4000
+    matcher, words = Matcher(synthetic.STUDY), Counter()
+    for match in map(matcher.match, [*chatter[-800:], synthetic.live_chatter(NOW)]):
+        assert not match.mentions
+        words[match.record.medium, match.side] += match.words
+    ratios = [words[one, "summit-tv"] / words[one, "harbor-news"] for one in synthetic.MEDIA]
+    assert ratios == pytest.approx([2, 1], rel=0.1)
+    everything, idle = (
+        Counter((one.time.date(), one.medium, one.source) for one in records)
+        for records in (history, chatter)
+    )
+    assert all(1 - idle[key] / total < FILTERED_SHARE for key, total in everything.items())
 
 
 def test_broadcast_is_found_to_lead_on_climate_change(demo):
