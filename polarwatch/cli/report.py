@@ -13,7 +13,9 @@ from polarwatch.records import InputError, printable
 def report(
     jobs: Annotated[
         list[str] | None,
-        typer.Argument(help="Any of scores, regard, spikes, leads and words; by default all."),
+        typer.Argument(
+            help="Any of scores, attention, regard, spikes, leads and words; by default all."
+        ),
     ] = None,
     html: Annotated[
         Path | None,
@@ -38,6 +40,7 @@ def report(
     """Run the periodic jobs now, and say what they found. Word lists take minutes a topic."""
     from polarwatch.cli.refreshing import measure_backlog, run_now
     from polarwatch.inference.attribution.effort import chosen_effort
+    from polarwatch.jobs.attention import ATTENTION
     from polarwatch.jobs.runner import ANALYSES
     from polarwatch.jobs.scores import SCORES
     from polarwatch.jobs.words import WORDS, differs, has_due_words, refresh_words
@@ -67,7 +70,7 @@ def report(
         if backlog.warning:
             print(backlog.warning)
         for name, job in known.items():
-            if name in asked or job is SCORES:  # the others read the scores
+            if name in asked or job in (SCORES, ATTENTION):  # the others read their results
                 run_now(db, job)
             if name in asked:
                 print(f"\n{name.capitalize()}")

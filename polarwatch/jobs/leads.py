@@ -1,4 +1,4 @@
-"""The job that tests, for every keyword, whether one medium's scores forecast another's."""
+"""The job that tests whether a keyword's scores or rates in one medium forecast another's."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -14,6 +14,7 @@ from polarwatch.storage.alerts import MAX_ALERT_AGE, announce, open_alerts, sync
 from polarwatch.storage.database import Connection, now, snapshot
 from polarwatch.storage.lag import BACKFILL, alert_reference_day, backfill_began, backfill_is_over
 from polarwatch.storage.leads import (
+    VERDICT_MEASURES,
     Lead,
     compared_inputs,
     depends_on_backfill,
@@ -26,6 +27,7 @@ from polarwatch.storage.leads import (
     significant_leads,
 )
 from polarwatch.storage.outages import MAX_SHARE_LOST
+from polarwatch.storage.rates import read_rates
 from polarwatch.storage.rows import Row
 from polarwatch.storage.settings import ENCODER, setting
 from polarwatch.storage.studies import provenance, stored_study
@@ -36,7 +38,9 @@ from polarwatch.wording import count
 if TYPE_CHECKING:
     from polarwatch.analysis.granger import LeadLag
 
-MEASURES = ("divergence", "sp")
+# The p-values of a family are adjusted together. All that can raise an alert are one family, or
+# each further measure would add to the false alerts.
+FAMILIES = (tuple(VERDICT_MEASURES), ("sp",))
 GRAINS = (Grain.MONTH, Grain.WEEK, Grain.DAY)
 # A lead that returns within this time reopens its alert: a borderline p-value flaps for months.
 REOPEN_WITHIN = timedelta(days=90)
@@ -76,8 +80,9 @@ def refresh_leads(db: Connection) -> None:
         origin = {"model": setting(db, ENCODER), **provenance(study)}
         rows = [
             ({"measure": measure, **_row(comparison, result), **origin}, _lags(result))
-            for measure in MEASURES
-            for comparison, result in adjust_over_keywords(_test(db, study, measure, today)).items()
+            for family in FAMILIES
+            for results in [adjust_over_keywords(_test(db, study, family, today))]
+            for (measure, comparison), result in results.items()
         ]
         # "backfill" matches no digest, so the job runs again when the backfill is over.
         began = backfill_began(db, pause=BATCH_PAUSE)
@@ -97,7 +102,36 @@ def _comparisons(db: Connection, study: Study) -> Iterator[_Comparison]:
                 yield _Comparison(grain, a, b)
 
 
-def _test(db: Connection, study: Study, measure: str, today: date) -> dict[_Comparison, "LeadLag"]:
+def _rate_gaps(
+    db: Connection, study: Study, subject: Subject, grain: Grain
+) -> dict[Period, float | None]:
+    """The difference of the rates, as their ratio is undefined at 0.
+
+    It runs from the keyword's first use to its last. The zeros outside those would pass for exact
+    forecasts, and give a lead to most pairs of unrelated series.
+    """
+    from polarwatch.analysis.attention import FILTERED
+
+    rows = read_rates(db, study, subject, grain, FILTERED)
+    used = sorted(period for period, row in rows.items() if row.mentions_a or row.mentions_b)
+    return {
+        period: row.rate_a - row.rate_b
+        for period, row in rows.items()
+        if used and used[0] <= period <= used[-1] and not row.no_rate
+    }
+
+
+def _series(
+    db: Connection, study: Study, measure: str, subject: Subject, grain: Grain
+) -> dict[Period, float | None]:
+    if measure == "attention":
+        return _rate_gaps(db, study, subject, grain)
+    return {period: getattr(x, measure) for period, x in score_series(db, subject, grain).items()}
+
+
+def _test(
+    db: Connection, study: Study, measures: Iterable[str], today: date
+) -> dict[tuple[str, _Comparison], "LeadLag"]:
     from polarwatch.analysis.granger import lead_lag
 
     @cache
@@ -105,23 +139,23 @@ def _test(db: Connection, study: Study, measure: str, today: date) -> dict[_Comp
         return seconds_lost(db, medium, (study.sides_in(medium)[name] for name in sides))
 
     @cache
-    def values(subject: Subject, grain: Grain) -> dict[Period, float | None]:
+    def values(measure: str, subject: Subject, grain: Grain) -> dict[Period, float | None]:
         lost = lost_by(subject.medium, subject.sides)
         return {
-            period: getattr(score, measure)
-            for period, score in score_series(db, subject, grain).items()
+            period: value
+            for period, value in _series(db, study, measure, subject, grain).items()
             if sum(lost[day] for day in period.days)
             <= MAX_SHARE_LOST * (period.until - period.since).total_seconds()
         }
 
     return {
-        one: lead_lag(
-            values(one.a, one.grain),
-            values(one.b, one.grain),
+        (measure, one): lead_lag(
+            values(measure, one.a, one.grain),
+            values(measure, one.b, one.grain),
             today=today,
             names=(one.a.medium, one.b.medium),
         )
-        for one in _comparisons(db, study)
+        for measure, one in product(measures, _comparisons(db, study))
     }
 
 
@@ -163,10 +197,7 @@ def alert_on_leads(
     in `incomplete` depends on an unfinished backfill, and is neither opened nor announced. `origin`
     is the model, study and software version.
     """
-    by_name = {
-        f"{lead.keyword} by {lead.grain}, {_name(lead.cause)} before {_name(lead.effect)}": lead
-        for lead in sorted(leads, key=lambda lead: -lead.p_adjusted)
-    }
+    by_name = {_alert_name(lead): lead for lead in sorted(leads, key=lambda lead: -lead.p_adjusted)}
     with db.transaction():
         known = open_alerts(db, "lead")
         rows = {
@@ -189,10 +220,17 @@ def _name(subject: Subject) -> str:
     return f"{subject.medium} ({subject.side_a} and {subject.side_b})"
 
 
+def _alert_name(lead: Lead) -> str:
+    """It identifies the alert from one run to the next."""
+    what = f"attention to {lead.keyword}" if lead.measure == "attention" else lead.keyword
+    return f"{what} by {lead.grain}, {_name(lead.cause)} before {_name(lead.effect)}"
+
+
 def _alert_row(lead: Lead) -> Row:
     lag = count(lead.lag, lead.grain)
+    what = "gap in share of attention" if lead.measure == "attention" else "divergence"
     summary = (
-        f'The divergence on "{lead.keyword}" in {_name(lead.cause)} forecasts that in '
+        f'The {what} on "{lead.keyword}" in {_name(lead.cause)} forecasts that in '
         f"{_name(lead.effect)}, at a lag of {lag} (adjusted p = {lead.p_adjusted:.2g}, "
         f"from {lead.first_day} to {lead.last_day})."
     )

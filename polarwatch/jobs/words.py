@@ -1,4 +1,4 @@
-"""The job that lists the words behind each topic, and behind each lead."""
+"""The job that lists the words behind each topic, and behind each lead in divergence."""
 
 import logging
 import os
@@ -182,6 +182,8 @@ def _tasks(db: Connection) -> Iterator[Task]:
                     yield Task(topic, subject, found)
     topic_of = {keyword: topic for topic, words in study.topics.items() for keyword in words}
     for lead in significant_leads(db):
+        if lead.measure != "divergence":  # how much a word is used says nothing of its context
+            continue
         for subject in (lead.cause, lead.effect):
             if found := series([lead.keyword], subject):
                 yield Task(topic_of[lead.keyword], subject, found, lead)

@@ -8,7 +8,7 @@ from polarwatch.periods import latest_day
 from polarwatch.report.quotes import Quote, alert_quotes
 from polarwatch.report.sharing import shown_rows
 from polarwatch.storage.database import Connection
-from polarwatch.storage.health import Health, read_health
+from polarwatch.storage.health import Health, count_set_aside, read_health
 from polarwatch.storage.page import count_recently_tested
 from polarwatch.storage.stale import Input, stale_work
 from polarwatch.storage.views import select
@@ -36,6 +36,7 @@ class Status:
     waiting: int  # messages in Kafka
     undelivered: int  # notifications of open alerts
     sealed_before: date | None
+    set_aside: int  # mentions that the study no longer counts
     catching_up: bool  # some mentions are not in the scores yet
 
 
@@ -54,6 +55,7 @@ def read_status(db: Connection, *, quotes: bool) -> Status:
         waiting=sum(lane.waiting for lane in select(db, "consumer_lag", time=pulse.last_seen)),
         undelivered=len(select(db, "notifications", alert_id=firing, sent=None)),
         sealed_before=max((seal.before for seal in select(db, "seals")), default=None),
+        set_aside=count_set_aside(db),
         catching_up=bool(stale_work(db, "scores", Input.MENTIONS, last=latest_day())),
     )
 

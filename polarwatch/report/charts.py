@@ -18,6 +18,7 @@ SIDES = (("#4b3a9b", "solid", "circle"), ("#1d9a85", "dot", "square"))
 CROWDED = 150  # with more periods than this, markers and intervals are drawn thinner
 SPARSE = 24  # with no more than this, markers are drawn larger
 
+_CROSS = {"symbol": "x-thin", "size": 5, "line": {"color": MUTED, "width": 1}}
 _STRIP_AXIS = "y2"
 _OUTAGE_AXIS = "y9"  # overlays the top panel
 
@@ -53,6 +54,30 @@ def regard_chart(history: History) -> Figure:
         ],
         {"Regard gap": (0.5, 1), "": (0.43, 0.49), "Each side’s regard": (0, 0.31)},
     )
+
+
+def attention_chart(history: History) -> Figure:
+    points, (a, b) = history.points, history.subject.sides
+    unrated = [point for point in points if point.row and point.row.no_rate]
+    figure = _figure(
+        history,
+        [
+            _line(points, "y", a, "rate_a", SIDES[0], ",.3~r"),
+            _line(points, "y", b, "rate_b", SIDES[1], ",.3~r"),
+            _marks(
+                "no rate",
+                [_midpoint(point.period) for point in unrated],
+                [_label(point.period.label, f"no rate: {point.row.no_rate}") for point in unrated],
+                _CROSS,
+            ),
+            _line(points, "y3", f"words of {a}", "words_a", SIDES[0], ","),
+            _line(points, "y3", f"words of {b}", "words_b", SIDES[1], ","),
+        ],
+        {"Mentions per 10,000 words": (0.45, 1), "": (0.36, 0.42), "Total words": (0, 0.24)},
+    )
+    del figure["layout"]["yaxis"]["range"]  # there are no intervals to clip
+    figure["layout"]["yaxis3"]["separatethousands"] = True
+    return figure
 
 
 def _figure(
@@ -153,7 +178,7 @@ def _estimates(
             "too little data",
             [_midpoint(point.period) for point in unscored],
             [*map(hover, unscored)],
-            {"symbol": "x-thin", "size": 5, "line": {"color": MUTED, "width": 1}},
+            _CROSS,
         ),
     ]
 

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from polarwatch.report.numbers import rounded
 from polarwatch.storage.database import Connection
-from polarwatch.storage.leads import read_comparisons
-from polarwatch.storage.page import latest_monthly_scores
+from polarwatch.storage.leads import MEASURE_NAMES, VERDICT_MEASURES, read_comparisons
+from polarwatch.storage.page import latest_monthly_rates, latest_monthly_scores
 from polarwatch.storage.regard_results import count_unscored
 from polarwatch.storage.views import select
 from polarwatch.storage.words import read_classifiers, read_words
@@ -18,6 +19,7 @@ _METHODS = {"integrated_gradients": "Integrated Gradients", "log_odds": "log-odd
 def findings(db: Connection, job: str) -> list[str]:
     describe = {
         "scores": _scores,
+        "attention": _attention,
         "regard": _regard,
         "spikes": _spikes,
         "leads": _leads,
@@ -33,6 +35,17 @@ def _scores(db: Connection) -> Iterator[str]:
             f"of {row.divergence:.4f} in {row.period}{'' if row.finished else ' so far'} "
             f"(95% interval {row.low:.4f} to {row.high:.4f}; sp {row.sp:.3f})."
         )
+
+
+def _attention(db: Connection) -> Iterator[str]:
+    for row in latest_monthly_rates(db):
+        start = f'On "{row.keyword}" in {row.medium}, {row.side_a} and {row.side_b} had'
+        when = f"in {row.period}{'' if row.finished else ' so far'}"
+        if row.no_rate:
+            yield f"{start} no rate {when}, because {row.no_rate}."
+        else:
+            rates = f"{rounded(row.rate_a)} and {rounded(row.rate_b)}"
+            yield f"{start} {rates} mentions per 10,000 words {when}."
 
 
 def _regard(db: Connection) -> Iterator[str]:
@@ -59,8 +72,9 @@ def _leads(db: Connection) -> Iterator[str]:
     for heading, rows in groups.items():
         yield heading
         for row in rows:
-            if row.measure == "divergence" or not row.reason:
-                yield f"  On {row.measure} by {row.grain}{_date_range(row)}: {row.verdict}."
+            if row.measure in VERDICT_MEASURES or not row.reason:
+                name = MEASURE_NAMES[row.measure]
+                yield f"  On {name} by {row.grain}{_date_range(row)}: {row.verdict}."
     if not groups:
         yield "No keyword has been used in two media yet."
 

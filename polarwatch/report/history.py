@@ -5,25 +5,28 @@ from dataclasses import asdict, dataclass
 from datetime import date, timedelta
 from typing import Any, Literal
 
+from polarwatch.analysis.attention import FILTERED
 from polarwatch.periods import Grain, Period
 from polarwatch.report.ranking import outage_seconds
 from polarwatch.storage.database import Connection
+from polarwatch.storage.rates import read_rates
 from polarwatch.storage.views import select
 from polarwatch.study import Study
 from polarwatch.subjects import Subject
 
 MAX_PERIODS = 600  # over ten years of weeks, and about one period to a pixel
 
-Measure = Literal["divergence", "regard"]
+Measure = Literal["divergence", "regard", "attention"]
 
-_VIEW_AND_COLUMN = {"divergence": ("scores", "divergence"), "regard": ("regard_gaps", "gap")}
+_VIEWS = {"divergence": "scores", "regard": "regard_gaps"}
+_COLUMNS = {"divergence": "divergence", "regard": "gap", "attention": "ratio"}
 
 
 @dataclass(frozen=True)
 class Point:
     period: Period
-    row: Any  # None if neither side used the keyword
-    value: Any  # the row's divergence or regard gap
+    row: Any  # None if neither side used the keyword, unless that is known to be a rate of 0
+    value: Any  # the row's divergence, regard gap or ratio of rates
 
     @property
     def has_interval(self) -> bool:
@@ -48,9 +51,12 @@ class History:
 def read_history(
     db: Connection, study: Study, subject: Subject, grain: Grain, measure: Measure
 ) -> History | None:
-    view, column = _VIEW_AND_COLUMN[measure]
-    where = asdict(subject)
-    found = select(db, view, **where, grain=grain.value, order="-first_day", limit=MAX_PERIODS + 1)
+    where, column = asdict(subject), _COLUMNS[measure]
+    if measure == "attention":
+        found = list(read_rates(db, study, subject, grain, FILTERED).values())
+    else:
+        view, limit = _VIEWS[measure], MAX_PERIODS + 1
+        found = select(db, view, **where, grain=grain.value, order="-first_day", limit=limit)
     if not (rows := {row.first_day: row for row in found}):
         return None
     first, period, points = min(rows), Period(grain, max(rows)), list[Point]()

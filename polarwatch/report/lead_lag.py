@@ -5,6 +5,7 @@ from typing import Any
 
 from polarwatch.report.sharing import shown_rows
 from polarwatch.storage.database import Connection
+from polarwatch.storage.leads import VERDICT_MEASURES
 from polarwatch.storage.page import keyword_comparisons
 from polarwatch.storage.views import select
 from polarwatch.storage.words import read_words
@@ -29,7 +30,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Leads:
-    found: list[Any]  # every significant lead in divergence, whatever its keyword
+    found: list[Any]  # every significant lead in divergence or attention, whatever its keyword
     comparisons: list[Comparison]  # of the subject's keyword
     words: list[Words]  # behind that keyword's leads
 
@@ -56,7 +57,8 @@ def read_leads(db: Connection, keyword: str, *, quotes: bool) -> Leads:
     comparisons = {row.id: Comparison(row, {}) for row in keyword_comparisons(db, keyword)}
     for test in select(db, "lag_tests", keyword=keyword, order="lag"):
         comparisons[test.id].lags.setdefault(test.lag, {})[test.cause] = test
-    found = select(db, "lag_tests", named=True, measure="divergence", order="p_adjusted id cause")
+    measures = list(VERDICT_MEASURES)
+    found = select(db, "lag_tests", named=True, measure=measures, order="p_adjusted id cause")
     classifiers = select(
         db, "word_classifiers", keyword=keyword, order="grain lag -leads medium side_a side_b"
     )

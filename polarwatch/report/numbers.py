@@ -1,5 +1,7 @@
 """How the page writes numbers. A missing one is a dash, never 0."""
 
+import math
+
 MISSING = "–"
 MIN_P = 0.001
 
@@ -10,6 +12,18 @@ def fixed(value: float | None, digits: int = 4, sign: str = "") -> str:
 
 def signed(value: float | None) -> str:
     return fixed(value, 2, "+")
+
+
+def rounded(value: float) -> str:
+    """As a newspaper would print it: `1,240`, `31`, `2.1`, `0.043`, `0`."""
+    return f"{value:,.{max(0, 1 - math.floor(math.log10(value))) if value else 0}f}"
+
+
+def both_counts(one: int, other: int) -> str:
+    """`1.2 and 0.9 million`, or in full if one is small."""
+    if max(one, other) < 1e6 or min(one, other) < 5e5:
+        return f"{one:,} and {other:,}"
+    return f"{one / 1e6:,.1f} and {other / 1e6:,.1f} million"
 
 
 def percent(share: float | None) -> str:

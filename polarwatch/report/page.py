@@ -12,8 +12,9 @@ from polarwatch import wording
 from polarwatch.periods import Grain
 from polarwatch.report import assets, numbers
 from polarwatch.report.alerts import read_status
+from polarwatch.report.attention import latest_comparison, latest_without_rate
 from polarwatch.report.backlog import Backlog, sampled_backlog
-from polarwatch.report.charts import divergence_chart, regard_chart
+from polarwatch.report.charts import attention_chart, divergence_chart, regard_chart
 from polarwatch.report.history import read_history
 from polarwatch.report.lead_lag import read_leads, read_topic_words
 from polarwatch.report.provenance import read_provenance
@@ -21,7 +22,9 @@ from polarwatch.report.quotes import latest_quotes
 from polarwatch.report.ranking import read_ranking, verdict
 from polarwatch.report.regard import Scope, read_analyses, read_coverage, read_scopes, shortlist
 from polarwatch.storage.database import Connection, snapshot
+from polarwatch.storage.leads import MEASURE_NAMES, VERDICT_MEASURES
 from polarwatch.storage.page import scored_ranges
+from polarwatch.storage.stale import ALL_KEYWORDS, being_filled
 from polarwatch.storage.studies import stored_study
 from polarwatch.study import load_study
 from polarwatch.subjects import Subject
@@ -41,11 +44,16 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters.update(
     fixed=numbers.fixed,
     signed=numbers.signed,
+    rounded=numbers.rounded,
+    both_counts=numbers.both_counts,
     percent=numbers.percent,
     tally=wording.count,
     p=numbers.p,
     p_relation=numbers.p_relation,
     verdict=verdict,
+)
+_TEMPLATES.globals.update(
+    measure_names=MEASURE_NAMES, verdict_measures=VERDICT_MEASURES, all_keywords=ALL_KEYWORDS
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
@@ -88,6 +96,7 @@ class _Page:
         self._db, self._live, self._quotes = db, live, quotes
         self._study = stored_study(db) or load_study()
         self._ranking = read_ranking(db, self._study)
+        self._filling = being_filled(db)
         self.subjects = [entry.subject for entry in self._ranking]
         ranges = scored_ranges(db, Grain.MONTH)
         days = [day for row in ranges for day in (row.first_day, row.last_day)]
@@ -105,7 +114,21 @@ class _Page:
             return Part(slot, chosen, Markup(html))
 
         coverage = read_coverage(db, subject)
+        filling = any(
+            one.medium == subject.medium and one.keyword in (subject.keyword, ALL_KEYWORDS)
+            for one in self._filling
+        )
         for grain in grains:
+            history = read_history(db, study, subject, grain, "attention")
+            yield part(
+                "attention",
+                {"grain": grain},
+                history=history,
+                figure=history and attention_chart(history),
+                comparison=history and latest_comparison(history),
+                unrated=history and latest_without_rate(history),
+                filling=filling,
+            )
             history = read_history(db, study, subject, grain, "divergence")
             figure = history and divergence_chart(history)
             yield part("trend", {"grain": grain}, history=history, figure=figure)
@@ -129,7 +152,7 @@ class _Page:
         parts: list[Part],
         backlog: Backlog | None = None,
     ) -> str:
-        mentioned = {one.keyword for one in self.subjects}
+        mentioned = {one.keyword for one in (*self.subjects, *self._filling)}
         return self._render_template(
             "page.html",
             subject=subject,
@@ -138,6 +161,7 @@ class _Page:
             ranking=self._ranking,
             unmentioned=[keyword for keyword in self._study.watched if keyword not in mentioned],
             status=read_status(self._db, quotes=self._quotes),
+            filling=self._filling,
             backlog=backlog or sampled_backlog(self._db),
             provenance=read_provenance(self._db),
             shown={part.slot: part.html for part in reversed(parts)},

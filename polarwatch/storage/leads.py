@@ -11,22 +11,33 @@ from polarwatch.storage.database import Connection, now, scalar
 from polarwatch.storage.outages import affecting, lost_spans, unfilled_outages
 from polarwatch.storage.rows import Row, insert, insert_many
 from polarwatch.storage.settings import save_setting, setting
-from polarwatch.storage.stale import has_stale_work
+from polarwatch.storage.stale import being_filled, has_stale_work
 from polarwatch.storage.studies import provenance
 from polarwatch.study import Side, Study
 from polarwatch.subjects import Subject
 
+MEASURE_NAMES = {"divergence": "divergence", "attention": "share of attention", "sp": "sp"}
+# The measures whose leads raise alerts, each with the job that computes it. `sp` is not among
+# them, because it also moves with how varied each side's talk is.
+VERDICT_MEASURES = {"divergence": "scores", "attention": "attention"}
+
 # A change to any day changes its month, so days and weeks are read for the open month only.
-_SCORES_DIGEST = """
-SELECT sum(hashtextextended(s::text, 0)) FROM period_scores s
+_PERIODS_DIGEST = """
+SELECT sum(hashtextextended(s::text, 0)) FROM {table} s
 WHERE last_day < %s AND (grain = 'month' OR grain IN ('day', 'week') AND first_day >= %s)
+"""
+# These decide whether a period without mentions has a rate of 0, or none.
+_WORDS_DIGEST = """
+SELECT sum(hashtextextended(
+    (medium, day, side, words > 0, filtered > 0, uncounted > 0, screened_under)::text, 0
+)) FROM day_counts WHERE day < %s
 """
 _OUTAGES_DIGEST = "SELECT sum(hashtextextended(o::text, 0)) FROM polarwatch.outages o"
 
 
 @dataclass(frozen=True, order=True)
 class Lead:
-    """A significant lead in divergence, and the span on which it was found."""
+    """A significant lead in one of the `VERDICT_MEASURES`, and the span on which it was found."""
 
     grain: Grain
     lag: int
@@ -35,6 +46,7 @@ class Lead:
     first_day: date
     last_day: date
     p_adjusted: float
+    measure: str = "divergence"
 
     @property
     def keyword(self) -> str:
@@ -42,14 +54,14 @@ class Lead:
 
 
 def history_is_scored(db: Connection, today: date, quiet: timedelta) -> bool:
-    """Whether the scores job has seen all that arrived before the last `quiet`."""
-    return not has_stale_work(db, today - timedelta(1), "scores") or bool(
-        scalar(
-            db,
-            "SELECT 1 FROM job_runs WHERE job = 'scores' AND started > now() - %s "
-            "AND finished IS NOT NULL AND error IS NULL",
-            quiet,
-        )
+    """Whether the scores and the rates hold all that arrived before the last `quiet`."""
+    ran_lately = (
+        "SELECT 1 FROM job_runs WHERE job = %s AND started > now() - %s "
+        "AND finished IS NOT NULL AND error IS NULL"
+    )
+    return all(
+        not has_stale_work(db, today - timedelta(1), job) or scalar(db, ran_lately, job, quiet)
+        for job in VERDICT_MEASURES.values()
     )
 
 
@@ -62,8 +74,13 @@ def media_by_keyword(db: Connection) -> dict[str, list[str]]:
 def lead_inputs(db: Connection, study: Study, today: date) -> str:
     """A digest of all that the comparisons depend on."""
     open_week = Period.containing(Grain.WEEK, today.replace(day=1))
-    scores = scalar(db, _SCORES_DIGEST, today, open_week.first)
-    return f"{scores} {scalar(db, _OUTAGES_DIGEST)} {media_by_keyword(db)} {provenance(study)}"
+    digests = [
+        scalar(db, _PERIODS_DIGEST.format(table=table), today, open_week.first)
+        for table in ("period_scores", "period_attention")
+    ]
+    digests += scalar(db, _WORDS_DIGEST, today), scalar(db, _OUTAGES_DIGEST)
+    filling = [(one.medium, one.keyword) for one in being_filled(db)]
+    return " ".join(map(str, [*digests, filling, media_by_keyword(db), provenance(study)]))
 
 
 def compared_inputs(db: Connection) -> str | None:
@@ -99,10 +116,10 @@ def depends_on_backfill(db: Connection, lead: Lead, began: datetime) -> bool:
             db,
             "SELECT 1 FROM mentions JOIN series ON id = series_id "
             "WHERE current AND keyword = %s AND medium IN (%s, %s) AND time >= %s AND time < %s "
-            "AND backfilled > least(%s, (SELECT max(started) FROM job_runs WHERE job = 'scores' "
+            "AND backfilled > least(%s, (SELECT max(started) FROM job_runs WHERE job = %s "
             "                            AND finished IS NOT NULL AND error IS NULL)) LIMIT 1",
             *(lead.keyword, lead.cause.medium, lead.effect.medium),
-            *(lead.first_day, lead.last_day + timedelta(1), began),
+            *(lead.first_day, lead.last_day + timedelta(1), began, VERDICT_MEASURES[lead.measure]),
         )
     )
 
@@ -122,7 +139,8 @@ def replace_comparisons(
 def significant_leads(db: Connection) -> list[Lead]:
     rows = db.execute(
         "SELECT * FROM comparisons JOIN comparison_lags ON comparison_id = id "
-        "WHERE named AND measure = 'divergence'"
+        "WHERE named AND measure = ANY (%s)",
+        [list(VERDICT_MEASURES)],
     )
     leads = []
     for row in rows:
@@ -131,8 +149,8 @@ def significant_leads(db: Connection) -> list[Lead]:
             Subject(row.keyword, row.medium_b, *row.sides_b),
         )
         cause, effect = (a, b) if row.cause == a.medium else (b, a)
-        span = row.first_day, row.last_day
-        leads.append(Lead(Grain(row.grain), row.lag, cause, effect, *span, row.p_adjusted))
+        found = row.first_day, row.last_day, row.p_adjusted, row.measure
+        leads.append(Lead(Grain(row.grain), row.lag, cause, effect, *found))
     return sorted(leads, key=lambda lead: (lead.keyword, lead))
 
 

@@ -72,10 +72,19 @@ def latest_monthly_scores(db: Connection) -> list[Any]:
     ).fetchall()
 
 
+def latest_monthly_rates(db: Connection) -> list[Any]:
+    """Each subject's last month with mentions."""
+    return db.execute(
+        "SELECT DISTINCT ON (keyword, medium, side_a, side_b) * FROM polarwatch.attention "
+        "WHERE grain = 'month' ORDER BY keyword, medium, side_a, side_b, first_day DESC"
+    ).fetchall()
+
+
 def keyword_comparisons(db: Connection, keyword: str) -> list[Any]:
     return db.execute(
         "SELECT * FROM polarwatch.lead_lag WHERE keyword = %s ORDER BY medium_a, medium_b, "
-        "side_a, side_b, sides_in_medium_b, array_position('{month, week, day}', grain), measure",
+        "side_a, side_b, sides_in_medium_b, array_position('{month, week, day}', grain), "
+        "array_position('{divergence, attention, sp}', measure)",
         [keyword],
     ).fetchall()
 

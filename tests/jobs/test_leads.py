@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 from harness import record
-from keeper import deleted
+from keeper import Keeper, deleted
 from statsmodels.tsa.stattools import grangercausalitytests
 from storing import store
 from two_sides import (
@@ -15,9 +15,12 @@ from two_sides import (
     store_talk,
 )
 
+from polarwatch.jobs.attention import ATTENTION
 from polarwatch.jobs.leads import LEADS
 from polarwatch.jobs.scores import SCORES
+from polarwatch.jobs.words import has_due_words
 from polarwatch.periods import Grain, Period
+from polarwatch.report.findings import findings
 from polarwatch.storage.database import connect, migrate, scalar
 from polarwatch.storage.lag import save_sample
 from polarwatch.storage.leads import significant_leads
@@ -77,6 +80,73 @@ def test_a_planted_lead_is_stored_with_the_papers_table_and_raises_one_alert(db)
     assert verdicts(db)["police", "divergence", "month"].id != row.id
     alerts = db.execute("SELECT kind, keyword, medium FROM polarwatch.alerts").fetchall()
     assert alerts == [("lead", "police", "broadcast")]
+
+
+def talk_more_and_less(db, periods):
+    """CNN's mentions follow the planted lead, and are often 0. Fox never uses the keyword."""
+    counts = {"broadcast": LEADER, "social": FOLLOWER}
+    counts = {medium: np.maximum(0, np.round(2 * x)).astype(int) for medium, x in counts.items()}
+    for its in counts.values():
+        its[[0, -1]] = 1
+    Keeper(db, db.url, STUDY).put(
+        [
+            record(text, id=f"on {at.label}", time=at.since, medium=medium, source=side, lang="en")
+            for medium, its in counts.items()
+            for at, count in zip(periods, its, strict=True)
+            for side, used in (("cnn", count), ("foxnews", 0))
+            for text in [" ".join(["police"] * used + ["rain"] * (200 - used))]
+        ],
+        regard=False,
+    )
+    return counts
+
+
+def test_a_lead_in_attention_alone_is_found_across_days_without_mentions(one_db):
+    db, counts = one_db, talk_more_and_less(one_db, days_up_to(1))
+    assert min(map(min, counts.values())) == 0
+    assert verdicts(db)["police", "attention", "day"].reason
+    assert not LEADS.has_work(db)
+    ATTENTION.run(db, on_demand=True)
+    assert LEADS.has_work(db)
+    let_history_settle(db)
+    row = verdicts(db)["police", "attention", "day"]
+    assert row.verdict.startswith("broadcast forecasts social at a lag of 3 days")
+    assert row.periods == 100
+    expected = grangercausalitytests(np.column_stack([counts["social"], counts["broadcast"]]), [3])
+    f = scalar(db, "SELECT f FROM polarwatch.lag_tests WHERE named")
+    assert f == pytest.approx(expected[3][0]["ssr_ftest"][0])
+    [alert] = db.execute("SELECT * FROM polarwatch.alerts")
+    assert alert.firing
+    assert alert.subject.startswith("attention to police by day, broadcast")
+    assert alert.summary.startswith('The gap in share of attention on "police" in broadcast')
+    assert any("On share of attention by day" in line for line in findings(db, "leads"))
+    assert not has_due_words(db, lambda task, _: task.lead is not None)
+
+    (alone,) = significant_leads(db)
+    for medium, noise in zip(counts, np.random.default_rng(1).normal(size=(2, 100)), strict=True):
+        store_scores(db, "police", medium, days_up_to(1), noise)
+    verdicts(db)
+    (together,) = significant_leads(db)
+    assert together.p_adjusted / alone.p_adjusted == pytest.approx(2)  # divergence counts, not sp
+
+    quiet = days_up_to(1)[np.flatnonzero(counts["social"] == 0)[0]].first
+    db.execute("UPDATE day_counts SET filtered = 1 WHERE day = %s", [quiet])
+    assert verdicts(db)["police", "attention", "day"].last_day == row.last_day
+    assert verdicts(db)["police", "attention", "day"].first_day == quiet + timedelta(1)
+
+
+def test_zeros_before_a_keywords_first_use_and_after_its_last_are_not_tested(one_db):
+    days = days_up_to(1)[:12]
+    records = [
+        record(text, id=f"on {day.label}", time=day.since, medium=medium, source=side, lang="en")
+        for number, day in enumerate(days)
+        for text in ["police" if number in (3, 7) else "rain"]
+        for medium in ("broadcast", "social")
+        for side in SOURCES
+    ]
+    Keeper(one_db, one_db.url, STUDY).put(records, regard=False)
+    ATTENTION.run(one_db, on_demand=True)
+    assert "(has 5 of 48)" in verdicts(one_db)["police", "attention", "day"].reason
 
 
 def test_an_idle_keyword_raises_the_p_value_of_the_other(one_db):
@@ -201,6 +271,8 @@ def test_the_job_waits_for_two_media_and_for_a_backfill_to_end_and_be_scored(one
     let_history_settle(one_db)
     assert not LEADS.is_due(one_db)
     SCORES.run(one_db, on_demand=True)
+    assert not LEADS.is_due(one_db)
+    ATTENTION.run(one_db, on_demand=True)
     assert LEADS.is_due(one_db)
     late = store_talk(one_db, STUDY, "social", [date(2001, 1, 2)], SOURCES)
     let_history_arrive(one_db)

@@ -11,6 +11,7 @@ from harness import record
 from storing import store
 
 from polarwatch.analysis.regard_spans import target_of
+from polarwatch.jobs.attention import refresh_attention
 from polarwatch.jobs.regard import refresh_regard
 from polarwatch.jobs.scores import refresh_scores
 from polarwatch.jobs.spikes import refresh_spikes
@@ -57,6 +58,7 @@ class Studio:
 
     def run_jobs(self):
         refresh_scores(self.db)
+        refresh_attention(self.db)
         refresh_regard(self.db)
         refresh_spikes(self.db, self.today)
 

@@ -68,6 +68,7 @@ def read_the_evidence_and_switch_keyword(tab):
     tab.evaluate(f"Plotly.Fx.hover({plot}, [{{curveNumber: 1, pointNumber: 0}}])")
     expect(tab.locator("#divergence-chart .hovertext")).to_contain_text(f"cnn 9, {MARKUP_SIDE} 9")
 
+    tab.wait_for_selector("#attention-chart .scatterlayer .point")
     tab.locator("#ranking a", has_text="taxes").click()
     expect(tab.locator("#trend h3")).to_contain_text("taxes")
     expect(tab.locator("#subject")).to_have_value(TAXES)

@@ -2,14 +2,19 @@
 
 import json
 import re
+from datetime import UTC, datetime
 
 import httpx
 import pytest
 from bs4 import BeautifulSoup
+from harness import record
+from keeper import Keeper
 
 from polarwatch.alerts.operations import check_operations
 from polarwatch.jobs.retention import MONTHS
 from polarwatch.jobs.runner import RETENTION
+from polarwatch.report import numbers
+from polarwatch.report.findings import findings
 from polarwatch.report.page import render_page, render_report
 from polarwatch.report.server import serve_page
 from polarwatch.storage.health import save_heartbeat
@@ -17,6 +22,7 @@ from polarwatch.storage.leads import replace_comparisons
 from polarwatch.storage.offsets import Partition, record_missed
 from polarwatch.storage.settings import save_setting
 from polarwatch.storage.words import save_classifier
+from polarwatch.study import load_study
 
 TAXES = "taxes in broadcast, cnn and foxnews"
 
@@ -169,12 +175,86 @@ def test_leads_show_the_verdict_every_lag_and_the_shared_words(studio):
 
     soup = page(studio)
     assert texts(soup, "#leads .answer") == [
-        "On “police”, social forecasts broadcast by 2 months (cnn and foxnews, adjusted p = 0.012)."
+        "On “police”, social forecasts broadcast by 2 months in divergence "
+        "(cnn and foxnews, adjusted p = 0.012)."
     ]
     assert rows(soup, "#lags-1") == [["2", "1.00", "0.042", "1.000", "9.00", "< 0.001", "0.012 ✓"]]
     assert texts(soup, "#leads .shared") == ["reform", "reform"]
     assert texts(soup, "#words .chips li") == ["reform", "broadcast-only", "no word stands out"]
     assert "73.1%" in texts(soup, "#words")[0]
+
+    studio.db.execute("UPDATE comparisons SET measure = 'attention'")
+    for line in texts(page(studio), "#leads .answer, #leads .test, #leads summary"):
+        assert "share of attention" in line
+
+
+@pytest.fixture
+def keeper(studio):
+    return Keeper(studio.db, studio.url)
+
+
+def say(keeper, day, side, mentions, words=1000, **fields):
+    """A show of so many words for each count of mentions."""
+    time = datetime(2019, 6, day, tzinfo=UTC)
+    texts = [" ".join(["police"] * count + ["rain"] * (words - count)) for count in mentions]
+    given = {"time": time, "source": side, "lang": "en", **fields}
+    shows = [record(x, id=f"{day} {n}", show=f"{n}", **given) for n, x in enumerate(texts)]
+    keeper.put(shows, regard=False)
+
+
+def test_attention_is_one_sentence_with_the_higher_rate_first_or_the_reason_for_none(keeper):
+    def shown():
+        keeper.run_jobs()
+        soup = page(keeper, grain="day")
+        return texts(soup, "#attention .answer"), traces(soup, "attention-chart")
+
+    say(keeper, 1, "cnn", [2, 2, 2, 0])
+    say(keeper, 1, "foxnews", [4, 5, 3])
+    say(keeper, 2, "cnn", [0])
+    say(keeper, 2, "foxnews", [0])
+    [sentence], drawn = shown()
+    [(low, high)] = keeper.query("SELECT low, high FROM polarwatch.attention WHERE grain = 'day'")
+    assert sentence.startswith(
+        f"On 2019-06-01, foxnews used “police” 2.7 times as often as cnn ({1 / high:.2g} to "
+        f"{1 / low:.1f}): 40 against 15 mentions per 10,000 words, of 3,000 and 4,000 words."
+    )
+    assert sentence.endswith("no clear gap") == (high >= 1)
+    assert (drawn["cnn"]["y"], drawn["foxnews"]["y"]) == ([15, 0], [40, 0])
+    assert drawn["words of cnn"]["y"] == [4000, 1000]
+    assert "had 12 and 30 mentions per 10,000 words" in findings(keeper.db, "attention")[0]
+
+    say(keeper, 4, "cnn", [1])
+    say(keeper, 4, "foxnews", [0])
+    say(keeper, 5, "cnn", [1], filtered=True)
+    sentences, drawn = shown()
+    assert sentences == [
+        "On 2019-06-05 “police” has no rate, because the records were chosen by keyword.",
+        "On 2019-06-04, cnn used “police” and foxnews did not: 10 against 0 mentions per 10,000 "
+        "words, of 1,000 and 1,000 words. too little data",
+    ]
+    assert drawn["cnn"]["y"] == [15, 0, None, 10, None]
+    assert drawn["no rate"]["x"] == ["2019-06-05 12:00"]
+    assert "no rate in 2019-06, because the records" in findings(keeper.db, "attention")[0]
+
+
+def test_rates_and_word_counts_are_rounded_for_print():
+    rates = map(numbers.rounded, [1240.4, 31.2, 2.14, 0.0432, 0])
+    assert list(rates) == ["1,240", "31", "2.1", "0.043", "0"]
+    assert numbers.both_counts(1_210_000, 880_000) == "1.2 and 0.9 million"
+    assert numbers.both_counts(1_210_000, 8_000) == "1,210,000 and 8,000"
+
+
+def test_history_that_is_being_filled_in_and_mentions_that_are_set_aside_are_told_of(keeper):
+    say(keeper, 1, "cnn", [2], words=3)
+    keeper.study = load_study(keywords=["rain"])
+    keeper.put([], fill=False)
+    soup = page(keeper)
+    assert "“rain” in broadcast is still being filled in" in texts(soup, ".filling")[0]
+    assert "being searched" in texts(soup, "#widest .empty")[0]
+    assert texts(soup, "#set-aside")[0].startswith("2 set aside")
+    keeper.run("study", "undo", "--yes")
+    keeper.fill(regard=False)
+    assert not page(keeper).select(".filling, #set-aside")
 
 
 @pytest.mark.slow

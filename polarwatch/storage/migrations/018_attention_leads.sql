@@ -1,0 +1,2 @@
+ALTER TABLE comparisons DROP CONSTRAINT comparisons_measure_check,
+    ADD CHECK (measure IN ('sp', 'divergence', 'attention'));
