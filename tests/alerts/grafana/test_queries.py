@@ -6,6 +6,7 @@ from functools import partial
 import psycopg
 import pytest
 from harness import record
+from keeper import Keeper
 from psycopg.conninfo import make_conninfo
 from typer.testing import CliRunner
 
@@ -13,6 +14,7 @@ from polarwatch.alerts.operations import check_operations
 from polarwatch.analysis.series import periods_touching, score_periods
 from polarwatch.cli import app
 from polarwatch.ingest import synthetic
+from polarwatch.jobs.attention import refresh_attention
 from polarwatch.jobs.leads import refresh_leads
 from polarwatch.jobs.regard import refresh_regard
 from polarwatch.jobs.scores import refresh_scores
@@ -103,7 +105,10 @@ def demo(shared_site):
     site.firing_before = site.firing()
     site.store(one for one in records if one.time.date() > eve)
     site.store([record("police spoke", time=NOW, source=side) for side in synthetic.SIDES])
-    for job in (refresh_scores, refresh_regard):
+    site.db.execute(  # rating years of days takes too long
+        "DELETE FROM stale_work WHERE job = 'attention' AND day < %s", [TODAY - timedelta(40)]
+    )
+    for job in (refresh_scores, refresh_attention, refresh_regard):
         job(site.db)
     site.test_for_spikes(TODAY)
     refresh_leads(site.db)
@@ -200,6 +205,10 @@ def test_the_planted_lead_is_shown_first_and_fires_only_once_announced(demo):
     answers = demo.view(keyword="climate change")
     title = "Lead, lag and words"
     assert answers[title, "Who leads"].rows[0]["verdict"].startswith("broadcast")
+    assert set(answers[title, "Who leads"].values("measure")) == {
+        "divergence",
+        "share of attention",
+    }
     words = answers[title, "Words behind a lead"].values("words")
     assert words == ["hoax*, broadcast", "hoax*, social"]
     for announced in (None, NOW):
@@ -276,6 +285,42 @@ def test_unfinished_thin_silent_lost_and_sealed_days_all_differ_from_zero(site):
     states[2] = "sealed with no score"
     assert sealed["Keyword", "Coverage"].values("coverage") == states
     assert sealed["Keyword", "Mentions"].values("value")[::2] == [4, 1, None, None, 4, 4]
+
+
+def test_rates_their_ratio_and_the_words_behind_them_are_drawn(site):
+    mentions = {  # of each show, by days ago
+        4: {"cnn": [1, 2, 3], "foxnews": [1, 1, 1, 0]},
+        3: {"cnn": [0], "foxnews": [0]},
+        1: {"cnn": [1], "foxnews": [1]},  # chosen by keyword
+        0: {"cnn": [3], "foxnews": [1]},
+    }
+    records = [
+        record(text, id=f"{age} {show}", source=side, show=str(show), lang="en", **fields)
+        for age, by_side in mentions.items()
+        for fields in [{"time": MIDNIGHT - timedelta(age), "filtered": age == 1}]
+        for side, counts in by_side.items()
+        for show, count in enumerate(counts)
+        for text in [" ".join(["police"] * count + ["rain"] * (100 - count))]
+    ]
+    Keeper(site.db, site.url).put(records, regard=False)
+    refresh_scores(site.db)
+    refresh_attention(site.db)
+
+    answers = {name: a for (at, name), a in site.view(4, grain="day").items() if at == "Keyword"}
+
+    rates, words = (
+        answers[x].values("value") for x in ("Mentions per 10,000 words", "Total words")
+    )
+    assert (rates[::2], rates[1::2]) == ([200, None, None, None, 300], [75, None, None, None, 100])
+    assert (words[::2], words[1::2]) == ([300, 100, None, 100, 100], [400, 100, None, 100, 100])
+    first, *_, today = answers["Times as often: ${side_a} against ${side_b}"].rows
+    assert first["low"] < first["ratio"] == pytest.approx(200 / 75)
+    assert first["ratio"] < first["high"]
+    assert (today["ratio"], today["unfinished"]) == (None, 3)
+    [unrated] = answers["Periods without a rate"].rows
+    assert (unrated["reason"], unrated["periods"]) == ("the records were chosen by keyword", 1)
+    windows = site.view(4, grain="rolling30")["Keyword", "Total words"].values("value")
+    assert windows[::2] == [300, 400, 400, 500, 600]
 
 
 def test_the_role_reads_every_view_present_and_future_and_nothing_else(site):

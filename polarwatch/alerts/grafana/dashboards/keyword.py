@@ -1,4 +1,4 @@
-"""One keyword: its divergence over time, and each side's quotes."""
+"""One keyword: its divergence and share of attention over time, and each side's quotes."""
 
 from polarwatch.alerts.grafana import sql
 from polarwatch.alerts.grafana.dashboards import layout
@@ -7,6 +7,21 @@ from polarwatch.alerts.grafana.settings import Json
 
 _ALERTS = f"""SELECT id::text AS alert, kind, state, opened, summary FROM polarwatch.alerts
 WHERE {sql.SUBJECT} AND $__timeFilter(opened) ORDER BY opened DESC, id DESC"""
+
+
+# From the word counts, as a period in which neither side used the keyword has no row of rates.
+_WORDS = f"""SELECT since AS time, side AS metric, (
+    SELECT sum(words) FROM polarwatch.word_counts w
+    WHERE {sql.matching("medium")} AND w.side = sides.side
+      AND day >= first_day AND day < (until AT TIME ZONE 'UTC')::date
+    HAVING sum(uncounted) = 0
+) AS value
+FROM {sql.PERIODS}, (VALUES ({sql.chosen("side_a")}), ({sql.chosen("side_b")})) sides (side)
+WHERE side <> '' ORDER BY 1, 2"""
+
+_NO_RATE = f"""SELECT no_rate AS reason, count(*) AS periods,
+       min(period) AS first, max(period) AS last
+FROM {sql.by_period("attention")} WHERE no_rate IS NOT NULL GROUP BY 1 ORDER BY 1"""
 
 
 def _mentions(count: str) -> str:
@@ -44,6 +59,26 @@ def build() -> Json:
             "Mentions",
             "Repeats count once.",
             sql.per_side("scores", _mentions("n_a"), _mentions("n_b")),
+        ).span(12),
+        lines(
+            "Mentions per 10,000 words",
+            "Each side's share of attention, repeats included. The line breaks where there is no "
+            "rate, and where neither side used the keyword.",
+            sql.per_side("attention", "rate_a", "rate_b"),
+        ).span(12),
+        banded(
+            "Times as often: ${side_a} against ${side_b}",
+            "The ratio of the two rates, with its 95% interval. At 1 the sides use the keyword "
+            "equally often, for all that they say.",
+            sql.measured("attention", "ratio", "low", "high"),
+            "ratio",
+        ).span(12),
+        lines("Total words", "In all of a side's records, on any subject.", _WORDS).span(12),
+        table(
+            "Periods without a rate",
+            "Why periods in which the keyword was used have no rate.",
+            _NO_RATE,
+            wrap="reason",
         ).span(12),
         layout.alert_table("Alerts", _ALERTS),
         *(

@@ -4,20 +4,23 @@ from polarwatch.alerts.grafana.dashboards import layout
 from polarwatch.alerts.grafana.panels import lines, table
 from polarwatch.alerts.grafana.settings import Json
 from polarwatch.alerts.grafana.sql import divergences, matching
+from polarwatch.storage.leads import MEASURE_NAMES
 
 _KEYWORD = matching("keyword")
 _SIDES = "side_a || ' and ' || side_b AS sides"
+_NAMES = " ".join(f"WHEN '{measure}' THEN '{name}'" for measure, name in MEASURE_NAMES.items())
+_MEASURE = f"CASE measure {_NAMES} END AS measure"
 _TOPIC = f"topic IN (SELECT topic FROM polarwatch.watched WHERE {_KEYWORD})"
 
 
-_VERDICTS = f"""SELECT grain, medium_a, medium_b, {_SIDES}, verdict, reason, periods,
+_VERDICTS = f"""SELECT {_MEASURE}, grain, medium_a, medium_b, {_SIDES}, verdict, reason, periods,
        first_day || ' to ' || last_day AS span
-FROM polarwatch.lead_lag WHERE measure = 'divergence' AND {_KEYWORD}
+FROM polarwatch.lead_lag WHERE measure <> 'sp' AND {_KEYWORD}
 ORDER BY significant DESC, id"""
 
 _MEDIA = divergences("format('%s, %s and %s', medium, side_a, side_b)", _KEYWORD)
 
-_LAGS = f"""SELECT measure, cause, effect, {_SIDES}, lag, f, p_value, p_adjusted, significant
+_LAGS = f"""SELECT {_MEASURE}, cause, effect, {_SIDES}, lag, f, p_value, p_adjusted, significant
 FROM polarwatch.lag_tests WHERE {matching("keyword", "grain")} ORDER BY measure, id, cause, lag"""
 
 _WORDS = f"""SELECT topic, medium, {_SIDES}, side, method,
@@ -38,8 +41,9 @@ def build() -> Json:
     panels = [
         table(
             "Who leads",
-            "Whether one medium's divergence forecasts another's, after adjusting for every lag, "
-            "direction and keyword tried. A forecast is not a cause.",
+            "Whether one medium forecasts another, in divergence or in share of attention: one "
+            "side's mentions per 10,000 words less the other's. It is adjusted for every lag, "
+            "direction, keyword and measure tried. A forecast is not a cause.",
             _VERDICTS,
             wrap="verdict",
         ).height(7),
