@@ -83,7 +83,14 @@ def read_corpus(matched: Iterable[tuple[Record, Match | None]]) -> Corpus:
     first: dict[RecordKey, _Seen] = {}
     while found:
         seen = found.popleft()
-        record = Record.model_construct(**seen._asdict() | {"mentions": ()})
+        record = Record.model_construct(
+            id=seen.id,
+            time=seen.time,
+            medium=seen.medium,
+            source=seen.source,
+            account=seen.account,
+            text=seen.text,
+        )
         if any(seen.time < removed_before.get(key, seen.time) for key in removal_keys_of(record)):
             continue
         if may_be_shared(seen.id):
@@ -125,9 +132,17 @@ def score_corpus(
 def _seen(match: Match) -> _Seen:
     one = match.record
     return _Seen(
-        *(one.id, one.time, intern(one.medium), intern(one.source)),
-        *(one.account and intern(one.account), one.text if may_be_shared(one.id) else ""),
-        *(match.side, hash(one.unit), match.words, one.filtered, match.mentions or ()),
+        id=one.id,
+        time=one.time,
+        medium=intern(one.medium),
+        source=intern(one.source),
+        account=one.account and intern(one.account),
+        text=one.text if may_be_shared(one.id) else "",
+        side=match.side,
+        unit=hash(one.unit),
+        words=match.words,
+        filtered=one.filtered,
+        mentions=match.mentions or (),
     )
 
 

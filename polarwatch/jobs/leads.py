@@ -1,11 +1,12 @@
 """The job that tests whether a keyword's scores or rates in one medium forecast another's."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import date, timedelta
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations, groupby, product
 from typing import TYPE_CHECKING
 
 from polarwatch.jobs.job import Job
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 # The p-values of a family are adjusted together. All that can raise an alert are one family, or
 # each further measure would add to the false alerts.
 FAMILIES = (tuple(VERDICT_MEASURES), ("sp",))
+MAX_UNUSED_PERIODS = 6  # in a row
 GRAINS = (Grain.MONTH, Grain.WEEK, Grain.DAY)
 # A lead that returns within this time reopens its alert: a borderline p-value flaps for months.
 REOPEN_WITHIN = timedelta(days=90)
@@ -102,22 +104,24 @@ def _comparisons(db: Connection, study: Study) -> Iterator[_Comparison]:
                 yield _Comparison(grain, a, b)
 
 
-def _rate_gaps(
+def _log_ratios(
     db: Connection, study: Study, subject: Subject, grain: Grain
 ) -> dict[Period, float | None]:
-    """The difference of the rates, as their ratio is undefined at 0.
+    """The logarithm of the ratio of the rates, with half a mention added to each side.
 
-    It runs from the keyword's first use to its last. The zeros outside those would pass for exact
-    forecasts, and give a lead to most pairs of unrelated series.
+    The F-test needs noise of a steady size, which a difference of rates lacks. So does a long run
+    of periods without any mention, which is left out.
     """
     from polarwatch.analysis.attention import FILTERED
 
-    rows = read_rates(db, study, subject, grain, FILTERED)
-    used = sorted(period for period, row in rows.items() if row.mentions_a or row.mentions_b)
+    rows = sorted(read_rates(db, study, subject, grain, FILTERED).items(), key=lambda row: row[0])
+    runs = groupby(rows, lambda row: bool(row[1].mentions_a or row[1].mentions_b))
     return {
-        period: row.rate_a - row.rate_b
-        for period, row in rows.items()
-        if used and used[0] <= period <= used[-1] and not row.no_rate
+        period: math.log((x.mentions_a + 0.5) / x.words_a * x.words_b / (x.mentions_b + 0.5))
+        for is_used, run in ((is_used, list(run)) for is_used, run in runs)
+        if is_used or len(run) <= MAX_UNUSED_PERIODS
+        for period, x in run
+        if not x.no_rate
     }
 
 
@@ -125,7 +129,7 @@ def _series(
     db: Connection, study: Study, measure: str, subject: Subject, grain: Grain
 ) -> dict[Period, float | None]:
     if measure == "attention":
-        return _rate_gaps(db, study, subject, grain)
+        return _log_ratios(db, study, subject, grain)
     return {period: getattr(x, measure) for period, x in score_series(db, subject, grain).items()}
 
 
@@ -228,7 +232,7 @@ def _alert_name(lead: Lead) -> str:
 
 def _alert_row(lead: Lead) -> Row:
     lag = count(lead.lag, lead.grain)
-    what = "gap in share of attention" if lead.measure == "attention" else "divergence"
+    what = "balance of attention" if lead.measure == "attention" else "divergence"
     summary = (
         f'The {what} on "{lead.keyword}" in {_name(lead.cause)} forecasts that in '
         f"{_name(lead.effect)}, at a lag of {lag} (adjusted p = {lead.p_adjusted:.2g}, "

@@ -30,9 +30,9 @@ JOBS = {job.name: job for job in [*ANALYSES, NOTIFY, RETENTION, PRIVATE_POSTS, T
 
 
 def jobs_behind(view: str) -> list[Job]:
-    """The jobs that bring a view up to date. The scores come first, as other jobs read them."""
+    """The jobs that bring a view up to date. The scores and rates come first, as others read them."""
     writers = [job for job in ANALYSES if any(fnmatch(view, one) for one in job.writes)]
-    return list(dict.fromkeys([SCORES, *writers]))
+    return list(dict.fromkeys([SCORES, *[ATTENTION] * (LEADS in writers), *writers]))
 
 
 if __name__ == "__main__":

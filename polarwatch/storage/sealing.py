@@ -11,7 +11,7 @@ from polarwatch.periods import Period
 from polarwatch.records import REPEAT_WINDOW, Series
 from polarwatch.storage.database import Connection, scalar, writing
 from polarwatch.storage.rows import columns
-from polarwatch.storage.settings import ENCODER, REGARD_MODEL
+from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
 from polarwatch.storage.stale import has_stale_work
 
 # The tables of results by period, each with the columns that name the sides of a row `r`.
@@ -42,11 +42,12 @@ class _Results:
         return f"{self.day} < coalesce((SELECT max({self.bound}) FROM seals), '-infinity')"
 
 
+_ROLES = {"period_scores": ENCODER, "period_attention": "no model"}
 _BY_NAME = "s.current AND s.medium = r.medium AND r.keyword IN (s.keyword, '*') AND s.side IN ({})"
 _BY_ID = "s.id IN (series_a, series_b)"
 _RESULTS = [
     *(
-        _Results(table, REGARD_MODEL if "regard" in table else ENCODER, _BY_NAME.format(sides))
+        _Results(table, _ROLES.get(table, REGARD_MODEL), _BY_NAME.format(sides))
         for table, sides in PERIOD_TABLES.items()
     ),
     _Results("window_tests", ENCODER, _BY_ID, "measure = 'divergence'", "day", "tests_before"),
@@ -103,13 +104,14 @@ def seal(db: Connection, before: date, tests_before: date, reach: date) -> bool:
             return False
         bounds = {"before": before, "tests_before": tests_before}
         for results in _RESULTS:
+            model = setting(db, results.role) or ""
             db.execute(
-                "INSERT INTO final_results SELECT %s, %s, name, settings.value, "
+                "INSERT INTO final_results SELECT %s, %s, %s, %s, "
                 f"ARRAY(SELECT id FROM series s WHERE {results.series}), to_jsonb(r), "
                 f"ARRAY(SELECT id || ' ' || version FROM series s WHERE {results.series}) "
-                f"FROM {results.table} r, settings WHERE name = %s AND {results.rows} "
+                f"FROM {results.table} r WHERE {results.rows} "
                 f"AND {results.day} < %s AND NOT {results.sealed}",
-                [before, results.table, results.role, bounds[results.bound]],
+                [before, results.table, results.role, model, bounds[results.bound]],
             )
         db.execute(
             "INSERT INTO seals (before, tests_before, study) "

@@ -149,7 +149,8 @@ def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_
     ingest("taxes fell", "b")
     exported = polarwatch("export", "--format", "csv").stdout.splitlines()
     assert (
-        exported[0] == "keyword,medium,period,side_a,side_b,n_a,n_b,sp,divergence,low,high,p_value"
+        exported[0] == "keyword,medium,period,side_a,side_b,n_a,n_b,sp,divergence,low,high,p_value,"
+        "rate_a,rate_b"
     )
     assert exported[1].startswith("taxes,broadcast,2019-06,a,b,2,1,0.")
     assert exported[1].endswith(",,,,")

@@ -112,13 +112,14 @@ def test_a_lead_in_attention_alone_is_found_across_days_without_mentions(one_db)
     row = verdicts(db)["police", "attention", "day"]
     assert row.verdict.startswith("broadcast forecasts social at a lag of 3 days")
     assert row.periods == 100
-    expected = grangercausalitytests(np.column_stack([counts["social"], counts["broadcast"]]), [3])
+    ratios = np.log(2 * np.column_stack([counts["social"], counts["broadcast"]]) + 1)
+    expected = grangercausalitytests(ratios, [3])
     f = scalar(db, "SELECT f FROM polarwatch.lag_tests WHERE named")
     assert f == pytest.approx(expected[3][0]["ssr_ftest"][0])
     [alert] = db.execute("SELECT * FROM polarwatch.alerts")
     assert alert.firing
     assert alert.subject.startswith("attention to police by day, broadcast")
-    assert alert.summary.startswith('The gap in share of attention on "police" in broadcast')
+    assert alert.summary.startswith('The balance of attention on "police" in broadcast')
     assert any("On share of attention by day" in line for line in findings(db, "leads"))
     assert not has_due_words(db, lambda task, _: task.lead is not None)
 
@@ -135,12 +136,12 @@ def test_a_lead_in_attention_alone_is_found_across_days_without_mentions(one_db)
     assert verdicts(db)["police", "attention", "day"].first_day == quiet + timedelta(1)
 
 
-def test_zeros_before_a_keywords_first_use_and_after_its_last_are_not_tested(one_db):
-    days = days_up_to(1)[:12]
+def test_long_run_of_days_without_a_mention_is_not_tested(one_db):
+    days = days_up_to(1)[:22]
     records = [
         record(text, id=f"on {day.label}", time=day.since, medium=medium, source=side, lang="en")
         for number, day in enumerate(days)
-        for text in ["police" if number in (3, 7) else "rain"]
+        for text in ["police" if number in (8, 12) else "rain"]
         for medium in ("broadcast", "social")
         for side in SOURCES
     ]

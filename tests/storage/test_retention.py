@@ -69,7 +69,10 @@ def test_retention_is_off_until_it_is_asked_for_and_confirmed(keeper):
     keeper.run("retain", "--months", 12, status=1, answer="n\n")
     with pytest.raises(InputError, match="12 or more"):
         keeper.run("retain", "--months", 11, "--yes")
-    assert keeper.run("retain", "--now") == "Text and vectors are kept for ever.\n"
+    assert keeper.run("retain", "--now") == (
+        "Text and vectors are kept for ever.\n"
+        "A private person's post with no mention is kept for 90 days.\n"
+    )
     keeper.run("retain", "--months", 12, answer="y\n")
     assert RETENTION.has_work(keeper.db)
     assert not RETENTION.is_due(keeper.db)  # history has only just arrived
@@ -88,7 +91,7 @@ def test_sealed_periods_keep_their_final_results_whatever_comes(each_keeper):
         assert keeper.export("--period", grain) == analyzed(records, STUDY, grain)
     held = keeper.everything()
     assert ("police -3 0 cnn" in held, "police 1 0 cnn" in held) == (False, True)
-    for table in ("mentions", "mention_regard", "texts", "record_regard"):
+    for table in ("mentions", "mention_regard", "archive WHERE text IS NOT NULL", "record_regard"):
         assert len(keeper.query(f"SELECT FROM {table}")) == 4 * 6  # from the day before the cut
     final = sealed_rows(keeper)
     assert all(final[view] for view in ("scores", "regard_gaps", "regard_rates", "regard_pairs"))
@@ -105,6 +108,7 @@ def test_sealed_periods_keep_their_final_results_whatever_comes(each_keeper):
     assert sealed_rows(keeper) == final
     assert [row["mentions"] for row in keeper.export("--table", "refused")] == [1]
     adopt_study(keeper.db, STUDY)
+    keeper.fill()
     assert keeper.export()[2:] == analyzed(records + changes, STUDY)[2:]
     assert min(one.day for one in sample_passages(keeper.db, [1, 2], date.min, date.max, 99)) >= CUT
 
@@ -156,10 +160,14 @@ def test_results_sealed_under_an_old_model_are_set_aside(keeper, monkeypatch, co
     keeper.run(command, "--backend", "torch", "--set-aside-sealed")
     assert [row["period"] for row in keeper.export("--table", view)] == ["2019-08"]
     assert not keeper.export("--table", view, "--period", "year")
+    assert [row["period"] for row in keeper.export("--table", "attention")] == [
+        "2019-07",
+        "2019-08",
+    ]
     (other,) = {"scores", "regard_gaps"} - {view}
     assert sealed_rows(keeper)[other] == final[other]
     assert keeper.export("--table", "sealed_scores") == [
-        july
+        {name: value for name, value in july.items() if name not in ("rate_a", "rate_b")}
         | {"grain": "month", "first_day": "2019-07-01", "last_day": "2019-07-31"}
         | {"model": OLD_ENCODER, "seal": str(CUT), "stands": view != "scores"}
     ]

@@ -120,7 +120,7 @@ UPDATE final_results
 SET versions = ARRAY(SELECT id || ' ' || version FROM series WHERE id = ANY (series_ids));
 CREATE OR REPLACE VIEW judged_results AS
 SELECT seal, kind, role, model, series_ids, result,
-       model = (SELECT value FROM settings WHERE name = role)
+       model = coalesce((SELECT value FROM settings WHERE name = role), '')
        AND versions <@ ARRAY(SELECT id || ' ' || version FROM series WHERE current) AS stands
 FROM final_results;
 """
