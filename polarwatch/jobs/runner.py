@@ -30,7 +30,7 @@ JOBS = {job.name: job for job in [*ANALYSES, NOTIFY, RETENTION, PRIVATE_POSTS, T
 
 
 def jobs_behind(view: str) -> list[Job]:
-    """The jobs that bring a view up to date. The scores and rates come first, as others read them."""
+    """The jobs that bring a view up to date. Scores and rates come first, as others read them."""
     writers = [job for job in ANALYSES if any(fnmatch(view, one) for one in job.writes)]
     return list(dict.fromkeys([SCORES, *[ATTENTION] * (LEADS in writers), *writers]))
 

@@ -83,9 +83,11 @@ def test_a_planted_lead_is_stored_with_the_papers_table_and_raises_one_alert(db)
 
 
 def talk_more_and_less(db, periods):
-    """CNN's mentions follow the planted lead, and are often 0. Fox never uses the keyword."""
+    """CNN's mentions follow the planted lead, and are sometimes 0. Fox never uses the keyword."""
     counts = {"broadcast": LEADER, "social": FOLLOWER}
-    counts = {medium: np.maximum(0, np.round(2 * x)).astype(int) for medium, x in counts.items()}
+    counts = {
+        medium: np.maximum(0, np.round(2 * x + 2)).astype(int) for medium, x in counts.items()
+    }
     for its in counts.values():
         its[[0, -1]] = 1
     Keeper(db, db.url, STUDY).put(
