@@ -16,7 +16,9 @@ from faults.worker import MUTATIONS
 
 parser = argparse.ArgumentParser(prog="faults", description="Count records through many faults.")
 parser.add_argument("--seed", type=int, default=0)
-parser.add_argument("--faults", type=int, default=100, help=f"the first {len(KINDS)} all differ")
+parser.add_argument(
+    "--faults", type=int, default=100, help=f"the first {len(KINDS)} have every kind"
+)
 parser.add_argument("--records", type=int, default=50_000, help="at least")
 parser.add_argument("--mutation", choices=MUTATIONS, help="plant a bug, which must fail the run")
 options = parser.parse_args()
@@ -39,6 +41,8 @@ kinds = ", ".join(f"{number:,} {kind}" for kind, number in figures.messages.most
 print(
     f"\nPassed on {figures.database}, seed {options.seed}, in {time.monotonic() - started:.0f} s: "
     f"{figures.faults.total()} faults and {figures.messages.total():,} messages ({kinds}).\n"
+    f"After {figures.changes.total()} changes of study, the archive has {figures.records:,} "
+    f"records once each, and its word counts and {figures.rates} rows of rates are right.\n"
     f"{figures.mentions:,} mentions, {figures.repeats:,} of them repeats, are stored once each, "
     "with their regard, and every poison message is a reject.\n"
     f"All {figures.sums} sums and {figures.scores} daily scores equal an undisturbed run's."

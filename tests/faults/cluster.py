@@ -88,9 +88,10 @@ class Servers(ExitStack):
 class Cluster(ExitStack):
     """Workers on new Kafka topics and a new database. One that ends unasked fails the run."""
 
-    def __init__(self, servers, name, *, regard, mutation=None):
+    def __init__(self, servers, name, rules, *, regard, jobs=(), mutation=None):
         super().__init__()
         self.servers, self.name = servers, name
+        self._study = rules.write(servers.folder / f"{name}.toml")  # it must not undo a change
         self.broker = Broker(servers.address, name)
         self.broker.create_topics()
         with connect(servers.url) as db:
@@ -105,6 +106,7 @@ class Cluster(ExitStack):
             "POLARWATCH_DATABASE": self.url,
             "POLARWATCH_REGARD": str(int(regard)),
             "POLARWATCH_HOME": str(servers.folder),
+            "FAULTS_JOBS": " ".join(jobs),
             "FAULTS_MUTATION": mutation or "",
             "OMP_NUM_THREADS": "1",
             "PYTHONPATH": os.pathsep.join([str(TESTS.parent), str(TESTS)]),
@@ -114,7 +116,7 @@ class Cluster(ExitStack):
         name = f"{self.name}-{next(self._numbers)}"
         worker = Child(
             name,
-            [sys.executable, "-m", "faults.worker", "worker"],
+            [sys.executable, "-m", "faults.worker", "worker", "--study", self._study],
             self.servers.folder / f"{name}.log",
             environment=self.environment | {"PGAPPNAME": name},
         )
@@ -152,6 +154,10 @@ class Cluster(ExitStack):
             return False
 
         self.until(what, caught_up)
+
+    def wait_for_the_fill(self):
+        marks = "SELECT FROM stale_work WHERE job = 'fill' LIMIT 1"
+        self.until("the history is filled in", lambda: not self.query(marks))
 
 
 def last_words(child):

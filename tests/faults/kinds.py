@@ -2,9 +2,14 @@
 
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
+import psutil
 from faults.cluster import frozen, last_words
+from faults.commands import run_command
+from faults.studies import FIRST
+from faults.worker import STOP_IN_FILL
 
 from polarwatch.storage.database import FROZEN_S, SILENCE_S, connect
 
@@ -94,6 +99,44 @@ def send_poison(run, _):
     yield
 
 
+def change_the_study(run, _):
+    """Mid-transaction, the change queues for the lock behind batches matched by the old study."""
+    arguments, run.rules = next(run.changes)
+    run.figures.changes[" ".join(arguments[:2])] += 1
+    cluster = run.cluster
+    environment = {"POLARWATCH_DATABASE": f"{cluster.url}?application_name=command"}
+    queued = (
+        "SELECT FROM pg_stat_activity WHERE application_name = 'command' "
+        "AND wait_event_type = 'Lock'"
+    )
+    thread = ThreadPoolExecutor(1)
+    command = thread.submit(run_command, environment, *arguments)
+    thread.shutdown(wait=False)
+    cluster.until("the command has begun", lambda: command.done() or cluster.query(queued))
+    yield
+    cluster.until("the study has changed", command.done)
+    command.result()
+
+
+def kill_a_worker_during_the_fill(run, _):
+    cluster = run.cluster
+
+    def stopped():
+        states = ((one, psutil.Process(one.process.pid).status()) for one in cluster.workers)
+        return next((one for one, state in states if state == psutil.STATUS_STOPPED), None)
+
+    cluster.wait_for_the_fill()  # or a worker might stop with a lock that the command needs
+    (cluster.servers.folder / STOP_IN_FILL).touch()
+    yield from change_the_study(run, None)
+    if run.rules is FIRST:  # dropping a keyword leaves nothing to fill
+        list(change_the_study(run, None))
+    victim = cluster.until("a worker is filling", stopped)
+    cluster.workers.remove(victim)
+    victim.process.kill()
+    victim.stop()
+    cluster.add_worker()
+
+
 def _restart(server, *, kill):
     if kill:
         server.process.kill()
@@ -114,5 +157,7 @@ KINDS = [
     kill_the_database,
     freeze_the_database,
     send_poison,
+    *[change_the_study] * 2,  # so that one round has a watch, an apply and an undo
+    kill_a_worker_during_the_fill,
 ]
 QUICK = [restart_the_database, *[kill_the_database] * 2, freeze_the_database, send_poison]

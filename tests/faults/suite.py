@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -11,9 +12,10 @@ from itertools import islice
 from random import Random
 
 from faults.cluster import Cluster, Servers
+from faults.commands import run_command
 from faults.kinds import KINDS, QUICK, mid_transaction
-from faults.traffic import LANES, Traffic, vector_of
-from harness import polarwatch
+from faults.studies import FIRST, Rules, changes
+from faults.traffic import LANES, Traffic, respelled, vector_of
 
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Lane
@@ -21,14 +23,15 @@ from polarwatch.streams.kafka.topics import Lane
 BURST = 50  # messages, once a second
 WORKERS = 2  # at the start of a round, and so from one to three within it
 
-_MENTIONS = (
-    "SELECT keyword, medium, side, time, passage, repeat FROM mentions "
-    "JOIN series ON id = series_id"
-)
-_REGARD = "SELECT keyword, time, oppose_advocate FROM mention_regard JOIN series ON id = series_id"
-_SUMS = (
-    "SELECT keyword, medium, side, grain, first_day, n, total FROM sums "
-    "JOIN series ON id = series_id"
+_CURRENT = "JOIN series ON id = series_id WHERE current"
+_ARCHIVE = "SELECT medium, source, time, side, text, words FROM archive"
+_MENTIONS = f"SELECT keyword, medium, side, time, passage, repeat FROM mentions {_CURRENT}"
+_REGARD = f"SELECT keyword, time, oppose_advocate FROM mention_regard {_CURRENT}"
+_SUMS = f"SELECT keyword, medium, side, grain, first_day, n, total FROM sums {_CURRENT}"
+_WORD_COUNTS = "SELECT medium, side, day, records, words FROM polarwatch.word_counts"
+_RATES = (
+    "SELECT keyword, medium, grain, first_day, mentions_a, words_a, rate_a, mentions_b, words_b, "
+    "rate_b FROM polarwatch.attention WHERE grain IN ('day', 'month')"
 )
 
 
@@ -80,10 +83,13 @@ class Figures:
     faults: Counter = field(default_factory=Counter)
     recoveries: dict = field(default_factory=lambda: defaultdict(list))  # in seconds, by fault
     messages: Counter = field(default_factory=Counter)
+    changes: Counter = field(default_factory=Counter)  # of the study, by command
+    records: int = 0  # in the archive
     mentions: int = 0
     repeats: int = 0
     sums: int = 0
     scores: int = 0
+    rates: int = 0
 
 
 @dataclass
@@ -91,6 +97,8 @@ class Run:
     cluster: Cluster
     feed: SteadyFeed
     figures: Figures
+    changes: Iterator
+    rules: Rules = FIRST
 
 
 def schedule(random):
@@ -105,12 +113,13 @@ def run_suite(folder, *, seed, faults, records, mutation=None):
     traffic, random, figures = Traffic(seed), Random(seed), Figures()
     with Servers(folder) as servers:
         figures.database = servers.database.name
-        with Cluster(servers, "disturbed", regard=True, mutation=mutation) as cluster:
+        options = {"regard": True, "jobs": ["scores", "attention"], "mutation": mutation}
+        with Cluster(servers, "disturbed", FIRST, **options) as cluster:
             for _ in range(WORKERS):
                 cluster.add_worker()
             cluster.wait_for_workers()
             with SteadyFeed(cluster.broker, traffic) as feed:
-                run = Run(cluster, feed, figures)
+                run = Run(cluster, feed, figures, changes(folder))
                 for number, (fault, is_aimed) in enumerate(islice(schedule(random), faults), 1):
                     name = fault.__name__.replace("_", " ")
                     print(f"{time.strftime('%H:%M:%S')} fault {number}: {name}", flush=True)
@@ -121,25 +130,24 @@ def run_suite(folder, *, seed, faults, records, mutation=None):
                     else:
                         _strike_at_random(fault, run, random)
                     figures.faults[name] += 1
-            cluster.catch_up(LANES)
-            cluster.catch_up([Lane.REGARD, Lane.REGARD_BACKFILL])
-            sums, scores = _check(cluster, traffic)
-            regard = [
-                (keyword, moment, float(vector_of(text)[0]))
-                for keyword, _, _, moment, text, _ in traffic.mentions()
-            ]
-            _compare("regard scores", cluster.query(_REGARD), regard)
-
-        with Cluster(servers, "undisturbed", regard=False) as cluster:
-            cluster.add_worker()
-            with Feed(cluster.broker) as feed:
-                feed.send(traffic.messages)
-            cluster.catch_up(LANES)
-            calm_sums, calm_scores = _check(cluster, traffic)
+            rules, mentions = run.rules, traffic.mentions(run.rules)
+            with Cluster(servers, "undisturbed", rules, regard=False) as calm:
+                calm.add_worker()  # which works while the other run is checked
+                with Feed(calm.broker) as feed:
+                    feed.send(traffic.messages)
+                sums, scores = _check(cluster, traffic, rules)
+                cluster.catch_up([Lane.REGARD, Lane.REGARD_BACKFILL])
+                regard = [
+                    (keyword, moment, float(vector_of(respelled(text, keyword))[0]))
+                    for keyword, _, _, moment, text, _ in mentions
+                ]
+                _compare("regard scores", cluster.query(_REGARD), regard)
+                calm_sums, calm_scores = _check(calm, traffic, rules)
     assert sums == calm_sums, "The sums differ from those of the undisturbed run."
     assert scores == calm_scores, "The scores differ from those of the undisturbed run."
     figures.messages.update(one.kind for one in traffic.messages)
-    figures.mentions, figures.repeats = len(regard), sum(m[-1] for m in traffic.mentions())
+    figures.mentions, figures.repeats = len(mentions), sum(m[-1] for m in mentions)
+    figures.records, figures.rates = len(traffic.archive(rules)), len(traffic.rates(rules))
     figures.sums, figures.scores = len(sums), len(scores)
     return figures
 
@@ -153,9 +161,9 @@ def _aim(fault, run):
         struck = time.monotonic()
         next(steps, None)
     with run.feed.sending:
-        run.cluster.catch_up(LANES)
+        _settle(run.cluster)
         seconds = time.monotonic() - struck
-        _compare("mentions", run.cluster.query(_MENTIONS), run.feed.traffic.mentions())
+        _check_records(run.cluster, run.feed.traffic, run.rules)
     return seconds
 
 
@@ -169,18 +177,31 @@ def _strike_at_random(fault, run, random):
         pass
 
 
-def _check(cluster, traffic):
+def _settle(cluster):
+    cluster.catch_up(LANES)
+    cluster.wait_for_the_fill()
+
+
+def _check_records(cluster, traffic, rules):
+    _compare("archived records", cluster.query(_ARCHIVE), traffic.archive(rules))
+    _compare("mentions", cluster.query(_MENTIONS), traffic.mentions(rules))
+
+
+def _check(cluster, traffic, rules):
     """Hold the database against the planted truth, and return its sums and daily scores."""
-    _compare("mentions", cluster.query(_MENTIONS), traffic.mentions())
+    _settle(cluster)
+    _check_records(cluster, traffic, rules)
     poison = [(one.content,) for one in traffic.messages if one.kind == "poison"]
     _compare("rejects", cluster.query("SELECT content FROM rejected_messages"), poison)
     assert not cluster.query("SELECT * FROM polarwatch.gaps"), "Some offsets count as missed."
     sums = {row[:5]: row[5:] for row in cluster.query(_SUMS)}
-    assert sums == traffic.sums(), "The sums are not those of the mentions."
+    assert sums == traffic.sums(rules), "The sums are not those of the mentions."
     export = "export", "--period", "day", "--format", "json"
-    scores = json.loads(polarwatch(*export, environment=cluster.environment).stdout)
+    scores = json.loads(run_command(cluster.environment, *export))
     counted = sum(n for key, (n, _) in sums.items() if key[3] == "day")
     assert sum(row["n_a"] + row["n_b"] for row in scores) == counted, "Some scores are stale."
+    _compare("word counts", cluster.query(_WORD_COUNTS), traffic.word_counts(rules))
+    _compare("rates", cluster.query(_RATES), traffic.rates(rules))
     return sums, scores
 
 

@@ -2,23 +2,24 @@
 
 import hashlib
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from random import Random
 
 import numpy as np
+from faults.studies import KEYWORDS, OUTLETS, SIDES, SPELLINGS
 
 from polarwatch.records import MAX_RECORD_BYTES
 from polarwatch.streams.kafka.topics import Lane
 
 LANES = (Lane.LIVE, Lane.BACKFILL)
-KEYWORDS, SIDES = ("police", "immigration"), ("cnn", "foxnews")
+SUBJECTS = (*KEYWORDS, "rain")
 START, SPAN_S = datetime(2019, 5, 29, tzinfo=UTC), 6 * 86_400  # over the end of a month
 REPEAT_WINDOW = timedelta(hours=48)
 RECENT = 300  # copies and deletions are of recent records, so that they race with them
-SHARES = {"new": 75, "unmatched": 5, "duplicate": 7, "resent": 2, "repeat": 7, "deletion": 4}
+SHARES = {"new": 75, "off-side": 5, "duplicate": 7, "resent": 2, "repeat": 7, "deletion": 4}
 
 
 def vector_of(text):
@@ -44,16 +45,24 @@ class Said:
     lane: Lane
     time: datetime
     medium: str
-    side: str
-    keywords: tuple[str, ...]
-    text: str
+    outlet: str
+    text: str  # the spoken words
+
+    @property
+    def source(self):
+        return "bluesky" if self.medium == "social" else self.outlet
+
+    @property
+    def archived_text(self):
+        """The archive keeps a sound cue, though it is no word. It keeps no link."""
+        return self.text if self.medium == "social" else f"[applause] {self.text}"
 
     def message(self, kind, **changes):
-        fields = {"id": self.id, "time": self.time.isoformat(), "text": self.text}
-        fields |= {"medium": self.medium, "source": self.side, "show": f"show {self.id[-1]}"}
+        fields = {"id": self.id, "time": self.time.isoformat(), "lang": "en"}
+        fields |= {"text": f"{self.archived_text} https://example.org/{self.id}"}
+        fields |= {"medium": self.medium, "source": self.source, "show": f"show {self.id[-1]}"}
         if self.medium == "social":
-            fields |= {"source": "bluesky", "show": None, "reply_to": self.side}
-            fields |= {"account": f"viewer{self.id[-2:]}"}
+            fields |= {"show": None, "reply_to": self.outlet, "account": f"viewer{self.id[-2:]}"}
         content = json.dumps(fields | changes).encode()
         return Message(kind, self.lane, self.medium, self.id, content)
 
@@ -94,13 +103,20 @@ class Traffic:
         self.messages += messages
         return messages
 
-    def mentions(self):
+    def archive(self, rules):
+        """(medium, source, time, side, text, words) for each record that should be kept."""
+        return [
+            (x.medium, x.source, x.time, rules.side_of[x.outlet], x.archived_text, _words(x))
+            for x in self._standing()
+        ]
+
+    def mentions(self, rules):
         """(keyword, medium, side, time, passage, is a repeat) for all that should be stored."""
         copies = defaultdict(list)
-        for said in self._said:
-            if said.id not in self._deleted:
-                for keyword in said.keywords:
-                    copies[keyword, said.medium, said.side, said.text].append(said.time)
+        for said in self._standing():
+            for keyword in filter(None, map(rules.keyword_of.get, said.text.split())):
+                side = rules.side_of[said.outlet]
+                copies[keyword, said.medium, side, said.text].append(said.time)
         rows = []
         for (*series, text), times in copies.items():
             counted = []
@@ -110,24 +126,49 @@ class Traffic:
                 rows.append((*series, time, text, repeat))
         return rows
 
-    def sums(self):
+    def sums(self, rules):
         """The count and the vector sum by (keyword, medium, side, grain, first day)."""
         vectors = defaultdict(list)
-        for *series, time, text, repeat in self.mentions():
-            if not repeat:
-                vectors[*series, "day", time.date()].append(vector_of(text))
-                vectors[*series, "month", time.date().replace(day=1)].append(vector_of(text))
+        for keyword, medium, side, time, text, repeat in self.mentions(rules):
+            for period in [] if repeat else _periods(time):
+                vectors[keyword, medium, side, *period].append(vector_of(respelled(text, keyword)))
         return {
             key: (len(v), np.sum(v, axis=0, dtype=float).tolist()) for key, v in vectors.items()
         }
+
+    def word_counts(self, rules):
+        """(medium, side, day, records, words)."""
+        days = defaultdict(list)
+        for medium, _, time, side, _, words in self.archive(rules):
+            days[medium, side, time.date()].append(words)
+        return [(*day, len(words), sum(words)) for day, words in days.items()]
+
+    def rates(self, rules):
+        """(keyword, medium, grain, first day), then each side's mentions, words and rate.
+
+        Repeats count, among both the mentions and the words.
+        """
+        words, mentions = Counter(), defaultdict(Counter)
+        for medium, _, time, side, _, number in self.archive(rules):
+            words.update({(medium, *period, side): number for period in _periods(time)})
+        for keyword, medium, side, time, _, _ in self.mentions(rules):
+            for period in _periods(time):
+                mentions[keyword, medium, *period][side] += 1
+        rows = []
+        for (keyword, *scope), by_side in mentions.items():
+            counts = [(by_side[side], words[*scope, side]) for side in SIDES]
+            rows.append((keyword, *scope, *(x for n, w in counts for x in (n, w, 10_000 * n / w))))
+        return rows
+
+    def _standing(self):
+        return (said for said in self._said if said.id not in self._deleted)
 
     def _make(self, kind):
         random, new = self._random, self._new()
         old = random.choice(self._said[-RECENT:] or [new])
         match kind:
-            case "unmatched":
-                elsewhere = {"source": "msnbc", "reply_to": None}
-                return [new.message(kind, **random.choice([{"text": "rain"}, elsewhere]))]
+            case "off-side":
+                return [new.message(kind, source="msnbc", reply_to=None)]
             case "duplicate":
                 return [replace(old, lane=new.lane).message(kind)]
             case "resent":  # on the first copy's partition, so that which is first is certain
@@ -144,13 +185,26 @@ class Traffic:
 
     def _new(self):
         random, number = self._random, next(self._numbers)
-        keywords = tuple(random.sample(KEYWORDS, 2 if random.random() < 0.1 else 1))
+        subjects = random.sample(SUBJECTS, 2 if random.random() < 0.1 else 1)
+        words = ["cops" if x == "police" and random.random() < 0.25 else x for x in subjects]
         return Said(
             id=f"record-{number}",
             lane=random.choice(LANES),
             time=START + timedelta(seconds=random.randrange(SPAN_S), microseconds=number),
             medium=random.choice(["broadcast", "social"]),
-            side=random.choice(SIDES),
-            keywords=keywords,
-            text=f"{' and '.join(keywords)} story {number}",
+            outlet=random.choice(OUTLETS),
+            text=f"{' and '.join(words)} story {number}{' indeed' * random.randrange(4)}",
         )
+
+
+def respelled(text, keyword):
+    """What the models read for a mention of the keyword."""
+    return " ".join(keyword if SPELLINGS.get(word) == keyword else word for word in text.split())
+
+
+def _words(said):
+    return said.text.count(" ") + 1
+
+
+def _periods(time):
+    return [("day", time.date()), ("month", time.date().replace(day=1))]
