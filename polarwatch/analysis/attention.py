@@ -95,7 +95,8 @@ class _Totals:
         shifts = np.log1p(-mentions / total) - np.log1p(-words / self._total)
         # A unit without a mention shifts the logarithm by about its share of the words.
         others = (self._squares - words @ words) / self._total**2
-        variance = float(shifts @ shifts + others) * (1 - 1 / len(self._units))
+        # Added exactly, as the order of the units depends on a database's pseudonyms.
+        variance = (math.fsum(shifts**2) + float(others)) * (1 - 1 / len(self._units))
         effective_units = total**2 / float(mentions @ mentions)
         return _Rate(total, self._total, None, variance, max(effective_units - 1, 1))
 
