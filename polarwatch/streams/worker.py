@@ -1,6 +1,7 @@
 """A worker: the lanes' agents, the jobs' timer and a heartbeat, until it is told to stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -38,6 +39,7 @@ from polarwatch.study import load_study
 
 TICK_S = 2
 STOP_TIMEOUT_S = 30
+GC_THRESHOLD = 20_000  # objects; at Python's 700, a batch is searched for cycles many times
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,8 @@ def run_worker(broker: Broker, database_url: str, backend: Backend, *, regard: b
             handlers[next_lane] = RegardHandler(next_lane, matcher, scorer, scheduler)
     handlers[Lane.SEGMENTS] = SegmentHandler(broker)
     fill = FillThread(broker, database_url, encoder, scheduler)
+    gc.freeze()  # or every full collection would go through the models' libraries
+    gc.set_threshold(GC_THRESHOLD)
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
         serving = _serve(
             broker, database_url, handlers, encoder.backend, PauseTimer(broker), fill, scratch
