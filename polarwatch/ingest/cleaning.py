@@ -47,8 +47,11 @@ def plain_text(record: Record) -> str:
     if record.medium == ON_SCREEN_MEDIUM:
         text = _ESCAPE.sub(_unescape, text)
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    text = _CONTROL.sub(" ", _INVISIBLE.sub("", text))
-    text = "".join(unicodedata.normalize("NFC", piece) for piece in _PILED_MARKS.split(text))
+    if text.isascii():  # most text, which is spared the slowest patterns
+        text = _CONTROL.sub(" ", text)
+    else:
+        text = _CONTROL.sub(" ", _INVISIBLE.sub("", text))
+        text = "".join(unicodedata.normalize("NFC", piece) for piece in _PILED_MARKS.split(text))
     return " ".join(_LINK.sub(" ", _MARKUP.sub(_drop_markup, _RETWEET.sub("", text))).split())
 
 

@@ -37,6 +37,7 @@ class Matcher:
         self._raw = raw
         self._series = lru_cache(maxsize=4096)(study.series)
         self._finders = [_Finder(name, keyword, raw) for name, keyword in study.watched.items()]
+        self._stems = {stem for finder in self._finders for stem in finder.stems}
         self._last_words = {word for finder in self._finders for word in finder.last_words}
         self._audiences = lru_cache(maxsize=64)(study.audiences)
 
@@ -63,11 +64,11 @@ class Matcher:
     ) -> list[Mention]:
         """The mentions, of these keywords or of all, in a record as the archive keeps it."""
         folded = fold(archived.text)
+        stems = {stem for stem in self._stems if stem in folded}
         finders = [
             finder
             for finder in self._finders
-            if (keywords is None or finder.name in keywords)
-            and any(stem in folded for stem in finder.stems)
+            if stems & finder.stems and (keywords is None or finder.name in keywords)
         ]
         if not finders:
             return []

@@ -1,5 +1,6 @@
 """The archive: every record that fits a side, once, with enough to find its side and mentions."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +15,7 @@ from polarwatch.storage.imports import NO_IMPORT
 from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
 from polarwatch.storage.refusals import SEALED, Refusals, count_refusals
 from polarwatch.storage.repeats import LONGEST_TURN
-from polarwatch.storage.rows import Row, columns, insert_many
+from polarwatch.storage.rows import columns, insert_many
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.stale import ALL_KEYWORDS, Input, mark_days, request_fill
 from polarwatch.storage.tombstones import pruned_before, under_tombstones
@@ -54,10 +55,11 @@ def archived(
     names = pseudonyms(db)
     asked = {(*key[:2], stored): key for key in records for stored in (key[2], names.post(key))}
     found = defaultdict(list)
+    # JSON is quicker to write than arrays, and OFFSET 0 keeps the planner to the index.
     for row in db.execute(
-        f"SELECT archive.* FROM unnest(%s::text[], %s::text[], %s::text[]) "
-        f"AS asked (medium, source, {column}) NATURAL JOIN archive",
-        columns(asked, 3),
+        "SELECT a.* FROM jsonb_array_elements(%s) AS asked, LATERAL (SELECT * FROM archive "
+        f"WHERE (medium, source, {column}) = (asked ->> 0, asked ->> 1, asked ->> 2) OFFSET 0) a",
+        [json.dumps(list(asked))],
     ):
         found[asked[row.medium, row.source, getattr(row, column)]].append(row)
     return found
@@ -81,14 +83,15 @@ def add_to_archive(db: Connection, study: Study, matches: Sequence[Match]) -> li
 
     known, names = archived(db, first), pseudonyms(db)
     sealed, pruned = sealed_before(db), pruned_before(db)
-    admitted, written, resent, refused = [], [], [], Refusals()
+    admitted, resent, refused = [], [], Refusals()
+    written: list[tuple[Match, dict[str, str]]] = []  # with the columns that are not its own
     for key, match in first.items():
         record = match.record
         if key not in known:
             if reason := _too_late(record.time, sealed, pruned.get(key[:2])):
                 refused[record.medium, record.source, reason] += len(match.mentions)
                 continue
-            written.append((record, _row(names, study, match) | _senders(copies[key])))
+            written.append((match, _senders(copies[key])))
         else:
             row = known[key][0]
             is_same = not row.arrived or row.text is None or _is_same_text(row.text, record.text)
@@ -97,7 +100,8 @@ def add_to_archive(db: Connection, study: Study, matches: Sequence[Match]) -> li
             senders = _senders(copies[key], row.imports, row.unfiltered)
             if row.screened_under and row.time.date() >= sealed:  # it becomes whole again
                 kept = {"record_id": row.record_id, "side": row.side, **senders}
-                written.append((record, _rewritten(db, row, _row(names, study, match)) | kept))
+                _make_way(db, row, match)
+                written.append((match, kept))
             elif senders != _senders([], row.imports, row.unfiltered):
                 resent.append((senders["imports"], senders["unfiltered"], row))
             if row.side != match.side:  # the fill job moves a record, with all its mentions
@@ -107,10 +111,11 @@ def add_to_archive(db: Connection, study: Study, matches: Sequence[Match]) -> li
     if resent:
         update = f"UPDATE archive SET imports = %s, unfiltered = %s WHERE {AT_KEY}"
         db.cursor().executemany(update, [(*senders, *key_of(row)) for *senders, row in resent])
-        mark_words_changed(db, [row for _, now, row in resent if now and not row.unfiltered])
+        mark_words_changed(db, [row for *_, row in resent if not row.unfiltered])
     if written:
-        insert_many(db, "archive", (row for _, row in written))
-        _count_again(db, [record for record, _ in written])
+        # The server indexes the first rows while the later ones are being made.
+        insert_many(db, "archive", (_row(names, study, match) | its for match, its in written))
+        _count_again(db, [match.record for match, _ in written])
     return admitted
 
 
@@ -126,11 +131,11 @@ def _is_same_text(one: str, other: str) -> bool:
 
 def _senders(
     copies: list[Record], imports: Iterable[str] = (), unfiltered: Iterable[str] = ()
-) -> dict[str, list[str]]:
+) -> dict[str, str]:
     sent = [(copy.import_id or NO_IMPORT, copy.filtered) for copy in copies]
     return {
-        "imports": sorted({*imports, *(name for name, _ in sent)}),
-        "unfiltered": sorted({*unfiltered, *(name for name, filtered in sent if not filtered)}),
+        "imports": _array({*imports, *(name for name, _ in sent)}),
+        "unfiltered": _array({*unfiltered, *(name for name, filtered in sent if not filtered)}),
     }
 
 
@@ -143,11 +148,10 @@ def _count_again(db: Connection, records: list[Record]) -> None:
     mark_words_changed(db, [*records, *superseded])
 
 
-def _rewritten(db: Connection, old: Archived, new: Row) -> dict[str, object]:
+def _make_way(db: Connection, old: Archived, new: Match) -> None:
     db.execute(f"DELETE FROM archive WHERE {AT_KEY}", key_of(old))
-    if old.side != new["side"]:
+    if old.side != new.side:
         request_fill(db, old.medium, [ALL_KEYWORDS], [old.time.date()])
-    return dict(new)
 
 
 def _row(names: Pseudonyms, study: Study, match: Match) -> dict[str, object]:
@@ -172,11 +176,19 @@ def _account_codes(names: Pseudonyms, record: Record) -> str:
     """As an array in PostgreSQL's text form, which is quick to write."""
     codes = []
     for account in record.account, record.reply_to, *record.mentions:
-        others = aliases(record, account) - {handle(account)} if account else set()
-        codes += [names.code(record.source, one) for one in (account, min(others, default=None))]
+        other = None
+        if account and record.account_numbers:
+            other = min(aliases(record, account) - {handle(account)}, default=None)
+        codes += names.code(record.source, account), names.code(record.source, other)
     while codes and not codes[-1] and not codes[-2]:
         del codes[-2:]
     return "{" + ",".join(map(str, codes)) + "}"
+
+
+def _array(texts: Iterable[str]) -> str:
+    """In PostgreSQL's text form, which psycopg is slow to make from a list."""
+    escaped = (text.replace("\\", "\\\\").replace('"', '\\"') for text in sorted(texts))
+    return "{" + ",".join(f'"{text}"' for text in escaped) + "}"
 
 
 def _with_distinct_ids(db: Connection, matches: Sequence[Match]) -> Sequence[Match]:

@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from polarwatch.records import Record, RecordKey
 from polarwatch.storage.database import Connection
@@ -43,10 +44,14 @@ class Pseudonyms:
         return self._of("trace", handle(name))
 
     def _of(self, *parts: str) -> str:
-        digest = hashlib.blake2b(
-            json.dumps(parts).encode(), key=self.key, digest_size=_DIGEST_BYTES
-        )
-        return PSEUDONYM_PREFIX + digest.hexdigest()
+        return _pseudonym(self.key, parts)
+
+
+@lru_cache(maxsize=8192)  # storing a batch asks for each name several times
+def _pseudonym(key: bytes, parts: tuple[str, ...]) -> str:
+    name = f"[{', '.join(map(json.dumps, parts))}]"  # json.dumps(parts), but quicker
+    digest = hashlib.blake2b(name.encode(), key=key, digest_size=_DIGEST_BYTES)
+    return PSEUDONYM_PREFIX + digest.hexdigest()
 
 
 def pseudonyms(db: Connection) -> Pseudonyms:

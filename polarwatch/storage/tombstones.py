@@ -118,5 +118,8 @@ def _unescaped(value: str) -> str:
 
 def _standing(db: Connection, names: Iterable[str]) -> dict[str, datetime | None]:
     """The tombstones on these pseudonyms, each with the time before which it applies, if any."""
-    query = "SELECT pseudonym, before FROM tombstones WHERE pseudonym = ANY (%s)"
-    return dict(db.execute(query, [list(names)]).fetchall())
+    query = (  # psycopg is slow to write a long array
+        "SELECT pseudonym, before FROM tombstones "
+        "JOIN json_array_elements_text(%s) AS asked (pseudonym) USING (pseudonym)"
+    )
+    return dict(db.execute(query, [json.dumps(list(set(names)))]).fetchall())
