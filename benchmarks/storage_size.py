@@ -17,14 +17,15 @@ from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import DIMENSIONS
 from polarwatch.inference.regard.scorer import load_scorer
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs.attention import ATTENTION
 from polarwatch.jobs.regard import REGARD
 from polarwatch.jobs.retention import LEAST_MONTHS, MONTHS
 from polarwatch.jobs.runner import RETENTION
 from polarwatch.jobs.scores import SCORES
 from polarwatch.jobs.spikes import SPIKES
 from polarwatch.records import Record
+from polarwatch.storage.batches import store_mentions, store_records
 from polarwatch.storage.database import connect, migrate, scalar
-from polarwatch.storage.mentions import store
 from polarwatch.storage.regard import store_regard
 from polarwatch.storage.settings import save_setting
 from polarwatch.storage.studies import adopt_study
@@ -33,7 +34,8 @@ from polarwatch.study import load_study
 
 RECORDS, SAMPLE, TOMBSTONES = 3_000, 50, 20_000
 PARTS = {
-    "mentions": "mentions|texts",
+    "archive": "archive|day_counts",
+    "mentions": "mentions",
     "ledger": "ledger",
     "regard": "(mention|record)_regard",
     "sums": "sums",
@@ -58,16 +60,17 @@ def main(url, path):
     with gzip.open(path) as lines:
         records = sorted(map(Record.decode, lines), key=lambda record: record.time)[-RECORDS:]
     matcher = Matcher(study)
-    mentions = [mention for record in records for mention in matcher.mentions(record)]
-    vectors = np.random.default_rng(0).normal(size=(len(mentions), DIMENSIONS)).astype(np.float32)
-    sample = score(load_scorer(Backend.TORCH), mentions[:: len(mentions) // SAMPLE])
+    matches = list(filter(None, map(matcher.match, records)))
     with connect(url) as db:
         migrate(db)
         adopt_study(db, study)
-        store(db, study, "random", list(zip(mentions, vectors, strict=True)))
+        mentions = store_records(db, study, matches)
+        vectors = np.random.default_rng(0).normal(size=(len(mentions), DIMENSIONS))
+        store_mentions(db, study, "random", list(zip(mentions, vectors, strict=True)))
+        sample = score(load_scorer(Backend.TORCH), mentions[:: len(mentions) // SAMPLE])
         spans = zip(mentions, cycle(sample))
         store_regard(db, "sample", [replace(one, mention=mention) for mention, one in spans])
-        for job in (SCORES, REGARD, SPIKES):
+        for job in (SCORES, ATTENTION, REGARD, SPIKES):
             job.run(db, on_demand=True)
         kept = {part: size(db, tables) for part, tables in PARTS.items()}
         save_setting(db, MONTHS, str(LEAST_MONTHS))
@@ -80,7 +83,7 @@ def main(url, path):
             )
         post = {"medium": "social", "source": "bluesky", "deleted": True}
         deletions = [Record.from_fields(post | {"id": number}) for number in range(TOMBSTONES)]
-        store(db, study, "random", [], deletions)
+        store_records(db, study, [], deletions)
         print(f"A tombstone: {size(db, 'tombstones') / TOMBSTONES:.0f}")
 
 

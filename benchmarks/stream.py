@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import uuid
+from collections import Counter
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -28,8 +29,8 @@ from polarwatch.records import Record
 from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.services.process import Child
+from polarwatch.storage.batches import store_mentions, store_records
 from polarwatch.storage.database import connect, migrate, scalar
-from polarwatch.storage.mentions import store
 from polarwatch.storage.settings import setting
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.security import private_login
@@ -201,13 +202,14 @@ class Monitor(ExitStack):
         records = (r.model_copy(update={"time": next(hours)}) for r in feed("history"))
         bytes_before, seconds, added = scalar(self.db, size), 0, 0
         while added < mentions:
-            batch = [mention for r in islice(records, 250) for mention in MATCHER.mentions(r)]
-            vectors = chance.normal(0, DIMENSIONS**-0.5, (len(batch), DIMENSIONS))
+            matches = list(map(MATCHER.match, islice(records, 250)))
+            shape = sum(len(match.mentions) for match in matches), DIMENSIONS
+            vectors = chance.normal(0, DIMENSIONS**-0.5, shape)
             started = time.perf_counter()
             with self.db.transaction():
-                store(
-                    self.db, STUDY, setting(self.db, "encoder"), [*zip(batch, vectors, strict=True)]
-                )
+                batch = store_records(self.db, STUDY, matches)
+                embedded = list(zip(batch, vectors, strict=True))
+                store_mentions(self.db, STUDY, setting(self.db, "encoder"), embedded)
                 self.db.execute("DELETE FROM stale_work WHERE day < %s", [talk()[0].time.date()])
             seconds, added = seconds + time.perf_counter() - started, added + len(batch)
         report("storing alone, one writer", f"{added / seconds:,.0f} mentions a second")
@@ -248,14 +250,50 @@ def throughput(*, with_history):
     report("Kafka to database, against the bare embedder", f"{share:.0%}", "80%", share >= 0.8)
 
 
+@cache
+def idle_posts():
+    """Posts on two sides that have no mention, and those sides: real tweets, or made-up ones."""
+    if options.tweets:
+        with gzip.open(options.tweets) as lines:
+            posts = list(map(Record.decode, islice(lines, backlog(80_000))))
+    else:
+        chance, posts = random.Random(0), []
+        for number in range(backlog(80_000)):
+            text = " ".join(chance.choices(FILLER.split(), k=chance.randint(15, 50)))
+            when = datetime(2019, 1, 1, tzinfo=UTC) + timedelta(minutes=number)
+            fields = {"medium": "social", "source": chance.choice(["left", "right"]), "lang": "en"}
+            posts.append(Record(id="0", time=when, text=text, account=f"u{number % 500}", **fields))
+    sides = [source for source, _ in Counter(one.source for one in posts).most_common(2)]
+    matcher = Matcher(load_study(sides=sides))
+    return [one for one in posts if (match := matcher.match(one)) and not match.mentions], sides
+
+
+def backlog(amount):
+    """Enough for a slope, even in a trial run."""
+    return max(10_000, sized(amount))
+
+
 def unmatched():
-    keywords = {text for name, one in STUDY.watched.items() for text in (name, *one.spellings)}
-    keyword = re.compile("|".join(text.replace(" ", r"\W*") for text in keywords), re.IGNORECASE)
-    idle = [one.model_copy(update={"text": keyword.sub("the game", one.text)}) for one in talk()]
-    idle = [one for one in idle if not MATCHER.mentions(one)]
-    total = max(20_000, sized(80_000))
+    rate = idle_rate(backlog(80_000), archived=True)
+    report("unmatched on a side, one worker", f"{rate:,.0f} a second", "3,000", rate >= 3000)
+
+
+def untagged():
+    rate = idle_rate(backlog(80_000), archived=True, lang=None)
+    report("the same without language tags", f"{rate:,.0f} a second")
+
+
+def off_side():
+    rate = idle_rate(backlog(200_000), archived=False, source="elsewhere")
+    report("on no side, one worker", f"{rate:,.0f} a second", "10,000", rate >= 10_000)
+
+
+def idle_rate(total, *, archived, **changes):
+    """Records a second, on a backlog of the idle posts with these changes."""
+    posts, sides = idle_posts()
     records = [
-        one.model_copy(update={"id": str(n)}) for n, one in enumerate(islice(cycle(idle), total))
+        one.model_copy(update={"id": str(10**18 + number), **changes})  # as long as a tweet's
+        for number, one in enumerate(islice(cycle(posts), total))
     ]
     with Monitor() as monitor:
         started = time.perf_counter()
@@ -270,9 +308,12 @@ def unmatched():
             for partition in topic["partitions"]
         )
         report("Kafka's log", f"{size / total:,.0f} bytes a record")
-        monitor.start_worker("--no-regard")
+        monitor.start_worker("--no-regard", "--sides", ",".join(sides))
         rate = monitor.steady_rate(Lane.LIVE, 30, total)
-    report("unmatched records, one worker", f"{rate:,.0f} a second", "5,000", rate >= 5000)
+        read, kept = monitor.stored(Lane.LIVE), scalar(monitor.db, "SELECT count(*) FROM archive")
+    if (kept < read) if archived else kept:
+        sys.exit(f"The worker read {read:,} records, and archived {kept:,}.")
+    return rate
 
 
 def latency():
@@ -320,9 +361,11 @@ def server(variable, private):
     return address
 
 
-ROWS = ["throughput", "history", "unmatched", "latency", "memory", "scaling"]
+ROWS = ["throughput", "history", "unmatched", "untagged", "off-side"]
+ROWS += ["latency", "memory", "scaling"]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("corpus", nargs="?", help="records as .jsonl.gz; made-up text without")
+parser.add_argument("--tweets", help="the same for the unmatched, untagged and off-side rows")
 parser.add_argument("--row", action="append", choices=ROWS, help="only this; repeatable")
 parser.add_argument("--scale", type=float, default=1, help="of the amounts, for a trial run")
 options = parser.parse_args()
@@ -335,6 +378,10 @@ with ExitStack() as services:
         throughput(with_history="history" in rows)
     if "unmatched" in rows:
         unmatched()
+    if "untagged" in rows:
+        untagged()
+    if "off-side" in rows:
+        off_side()
     if rows & {"latency", "memory"}:
         latency()
     if "scaling" in rows:
