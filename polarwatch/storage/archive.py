@@ -174,7 +174,7 @@ def _row(names: Pseudonyms, study: Study, match: Match) -> dict[str, object]:
 
 def _account_codes(names: Pseudonyms, record: Record) -> str:
     """As an array in PostgreSQL's text form, which is quick to write."""
-    codes = []
+    codes: list[int] = []
     for account in record.account, record.reply_to, *record.mentions:
         other = None
         if account and record.account_numbers:
