@@ -24,7 +24,7 @@ FROM (
     SELECT ctid AS place, EXISTS (
         SELECT FROM ledger l
         WHERE (l.medium, l.source, l.record_id) = (a.medium, a.source, a.record_id)
-    ) AS has_mention {_DUE} LIMIT %(batch)s
+    ) AS has_mention {_DUE} ORDER BY arrived LIMIT %(batch)s
 ) due WHERE ctid = place RETURNING medium, time
 """
 
