@@ -13,18 +13,19 @@ def store(db, study, encoder, embedded, removals=(), live=False):
     by_record, vectors = defaultdict(list), {}
     for mention, vector in embedded:
         by_record[mention.record].append(mention)
-        vectors[mention.record.time, mention.series, mention.model_input, mention.record.id] = (
-            vector
-        )
+        vectors[_key(mention)] = vector
     matches = [
         Match(record, its[0].series.side, len(record.text.split()), its)
         for record, its in by_record.items()
     ]
     if new := store_records(db, study, matches, removals):
-        keys = ((m.record.time, m.series, m.model_input, m.record.id.split("~")[0]) for m in new)
-        store_mentions(
-            db, study, encoder, list(zip(new, map(vectors.get, keys), strict=True)), live
-        )
+        store_mentions(db, study, encoder, [(one, vectors[_key(one)]) for one in new], live)
+
+
+def _key(mention):
+    """Storing may extend a short id."""
+    one = mention.record
+    return one.source, one.id.split("~")[0], one.time, mention.series, mention.model_input
 
 
 def counted_mentions(records, matcher):

@@ -73,12 +73,23 @@ def ensure_reader_role(db: Connection, role: str, password: str) -> None:
         ) from None
 
 
+def grant_new_views(db: Connection) -> None:
+    """For a migration: default privileges cover only the views of whoever set them."""
+    for reader in _readers(db):
+        grant = sql.SQL("GRANT SELECT ON ALL TABLES IN SCHEMA polarwatch TO {}")
+        db.execute(grant.format(sql.Identifier(reader)))
+
+
+def _readers(db: Connection) -> list[str]:
+    return [row.rolname for row in db.execute(_READERS, [_COMMENT])]
+
+
 def restrict_readers(db: Connection) -> None:
     """If a read-only role exists, allow advisory locks only to the database's other roles.
 
     PostgreSQL lets everyone take them, and only a superuser can change that.
     """
-    readers = [row.rolname for row in db.execute(_READERS, [_COMMENT])]
+    readers = _readers(db)
     if not readers or not (functions := scalar(db, _LOCK_FUNCTIONS)):
         return
     if scalar(db, "SELECT current_setting('is_superuser')") != "on":

@@ -34,6 +34,7 @@ pytestmark = pytest.mark.slow
 
 DEMO = Path(__file__).with_name("demo.zip")
 HELD = json.loads(DEMO.with_suffix(".json").read_text())
+NO_RATES = {"rate_a": None, "rate_b": None}  # its words were not counted
 BOOKKEEPING = {"settings", "stale_days", "stale_regard", "untested_days", "waiting_years"}
 
 
@@ -118,7 +119,7 @@ def test_demo_backup_opens_with_all_that_it_held(database_url):
 
         for name, rows in HELD["exports"].items():
             options = ["--format=json", "--database", database_url, "--table", *name.split()]
-            added = {"rate_a": None, "rate_b": None} if name.startswith("scores") else {}
+            added = NO_RATES if name.startswith("scores") else {}
             assert json.loads(invoke("export", *options)) == [row | added for row in rows] != []
 
         saved = stored_scores(db)
@@ -185,6 +186,8 @@ def test_older_backup_is_loaded_at_its_own_migration_and_upgraded(
     run("restore", file, one_database_url)
     migrate(old)
     with connect(one_database_url) as db:
+        for upgraded in db, old:  # each has noted when it was upgraded
+            upgraded.execute("UPDATE study_versions SET time = 'epoch'")
         assert contents(db) == contents(old)
         assert stored_scores(db) == stored_scores(demo)
         assert scalar(db, "SELECT count(*) FROM stale_work WHERE job = 'spikes'")  # by a migration
@@ -199,7 +202,8 @@ def test_released_backup_starts_keeps_its_scores_and_takes_new_records(one_monit
     scores = one_monitor.export()
     [new] = [row for row in scores if row["period"] == "2024-05"]
     assert (new["n_a"], new["n_b"]) == (1, 1)
-    assert [row for row in scores if row != new] == HELD["exports"]["scores --period month"]
+    held = [row | NO_RATES for row in HELD["exports"]["scores --period month"]]
+    assert [row for row in scores if row != new] == held
 
 
 def changed(name, change):

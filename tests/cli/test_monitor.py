@@ -153,7 +153,7 @@ def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_
         "rate_a,rate_b"
     )
     assert exported[1].startswith("taxes,broadcast,2019-06,a,b,2,1,0.")
-    assert exported[1].endswith(",,,,")
+    assert exported[1].endswith(",,,,,5000.0,5000.0")
 
     children = family(up)
     up.send_signal(signal.SIGINT)

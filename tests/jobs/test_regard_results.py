@@ -19,12 +19,13 @@ from typer.testing import CliRunner
 from polarwatch.analysis.regard_spans import target_of
 from polarwatch.cli import app
 from polarwatch.ingest.matching import Matcher
+from polarwatch.jobs.fill import Filler
 from polarwatch.jobs.regard import has_stale_regard, refresh_regard
 from polarwatch.periods import latest_day
 from polarwatch.records import InputError, Span
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.regard import Regard, store_regard, unscored
-from polarwatch.storage.studies import adopt_study, require_study
+from polarwatch.storage.studies import StudyChanged, adopt_study, require_study
 from polarwatch.study import load_study
 
 pytestmark = pytest.mark.slow
@@ -247,11 +248,12 @@ def test_another_model_is_refused_and_another_study_sets_results_aside(db):
     with pytest.raises(InputError, match="'a model'"):
         regard(db, [record("police ran", id="2")], model="another")
     adopt_study(db, load_study(keywords=["taxes"]))
-    with pytest.raises(InputError, match="changed the study"):
+    with pytest.raises(StudyChanged):
         require_study(db, STUDY)
     refresh_regard(db)
     assert rows(db, "keyword", "gaps") == rows(db, "keyword", "rates") == []
     adopt_study(db, STUDY)
+    Filler("an encoder", list, list).fill(db)
     refresh_regard(db)
     assert rows(db, "n_a", "gaps", "grain = 'year'") == [(1,)]
 

@@ -75,7 +75,7 @@ def test_new_keyword_has_no_zero_for_a_day_that_has_yet_to_be_searched_and_rated
     keeper.put([], fill=False, regard=False)
     assert rates(keeper, "cold") == {}
     keeper.fill(regard=False)
-    assert rates(keeper, "cold") == {"2019-06-02": (0, 0)}
+    assert rates(keeper, "cold") == {}
     refresh_attention(keeper.db)
     assert rates(keeper, "cold") == {"2019-06-01": (2500, 2500), "2019-06-02": (0, 0)}
 

@@ -155,7 +155,7 @@ def test_start_with_another_keyword_is_refused_or_can_be_undone(monitor, undistu
     assert monitor.start("worker", "--keyword", "tariffs").process.wait() == 1
     refusal = (monitor.folder / "worker.log").read_text()
     assert 'mentions of "police" in broadcast' in refusal
-    assert "Pass --yes" in refusal
+    assert "pass --yes" in refusal
     assert monitor.command("study", "show") == study
 
     monitor.start_worker("--keyword", "tariffs", "--yes")

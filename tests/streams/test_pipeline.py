@@ -11,6 +11,7 @@ from storing import counted_mentions
 
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import encoder_identity, load_encoder
+from polarwatch.ingest.filtering import mark_filtered
 from polarwatch.ingest.matching import Matcher
 from polarwatch.records import MAX_RECORD_BYTES
 from polarwatch.storage.settings import save_setting
@@ -70,7 +71,7 @@ def test_export_agrees_with_analyze_and_a_second_ingest_changes_nothing(monitor,
     live = "SELECT sp FROM polarwatch.live_sp WHERE grain = 'month' ORDER BY keyword, first_day"
     assert [row.sp for row in monitor.query(live)] == pytest.approx([r["sp"] for r in monthly])
 
-    monitor.send(reversed(records))
+    monitor.send(mark_filtered(reversed(records)))  # as `ingest` has marked them
     monitor.drain()
     assert monitor.export("month") == monthly
     assert_sums_are_of(records, monitor)

@@ -7,6 +7,7 @@ import hashlib
 import json
 
 from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.roles import grant_new_views
 
 _TABLES = """
 CREATE TABLE study_versions (
@@ -169,3 +170,4 @@ def migrate(db: Connection) -> None:
             digest = hashlib.blake2b(name.encode(), key=key, digest_size=12).hexdigest()
             table.write_row([source, account, f"anon-{digest}"])
     db.execute(_RECORDS)
+    grant_new_views(db)
