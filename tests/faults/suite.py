@@ -154,6 +154,7 @@ def run_suite(folder, *, seed, faults, records, mutation=None):
 
 def _aim(fault, run):
     """Strike in mid-transaction, check that nothing is lost, and return the seconds to recover."""
+    run.cluster.wait_for_the_fill()  # which cannot end while a worker is held in its transaction
     with ExitStack() as stack:
         with mid_transaction(run.cluster) as victim:
             steps = stack.enter_context(closing(fault(run, victim)))
