@@ -93,9 +93,10 @@ class Reviser:
 
     def _revision(self, row: Archived, stored: dict[str, list[Stored]]) -> Revision:
         record, side = self._reader.read(row)
-        # The sides also decide which handles the models do not read.
-        has_handles = self._sides_changed and row.arrived and "@" in record.text
-        keywords = self._watched if side != row.side or has_handles else self._reworded
+        # A record that stays on its side is searched too. The sides decide which handles the models
+        # read, and a worker leaves a record's mentions to this job while its side is in doubt.
+        is_searched_anew = side != row.side or (self._sides_changed and row.arrived)
+        keywords = self._watched if is_searched_anew else self._reworded
         if row.screened_under:
             keywords = keywords.intersection(stored)
         found: list[Mention] = []

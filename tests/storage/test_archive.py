@@ -21,6 +21,7 @@ from polarwatch.jobs import attention as attention_job
 from polarwatch.offline import attention_in, read_corpus
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
+from polarwatch.storage.batches import store_records
 from polarwatch.storage.database import Session, connect, migrate
 from polarwatch.storage.settings import ENCODER, save_setting
 from polarwatch.storage.stale import being_filled
@@ -185,6 +186,16 @@ def test_worker_adopts_a_study_that_changed_while_it_embedded(keeper):
     save_setting(keeper.db, ENCODER, OLD_ENCODER)
     keeper.fill(regard=False)
     assert keeper.export() == analyzed(posts(), study(["police", "taxes"]))
+
+
+def test_mentions_are_found_though_a_side_changes_back_before_they_are_stored(keeper):
+    reply = post(1, "a", "the police and that")
+    adopt_study(keeper.db, study())
+    assert store_records(keeper.db, study(), [Matcher(study()).match(reply)])  # then a worker dies
+    keeper.study = study(left={"audience_of": ["MSNBC"]}, right={"audience_of": ["CNN"]})
+    keeper.put([reply], fill=False)
+    change(keeper, study())
+    assert [row["n_a"] for row in keeper.export()] == [1]
 
 
 def test_import_is_taken_back_but_for_what_another_has_sent_too(keeper):
