@@ -24,6 +24,7 @@ from polarwatch.records import InputError, Label, Record, Series, explain
 
 ANY_MEDIUM = "*"
 SOCIAL = "social"
+SPEECH = "speech"  # transcribed by polarwatch, and so never compared with captions
 MAX_STUDY_BYTES = 16 * 2**20  # some 500,000 accounts
 
 
@@ -135,7 +136,9 @@ class Study(_Section):
         return {name: self.keywords.get(name, Keyword()) for name in names}
 
     def sides_in(self, medium: str) -> dict[str, Side]:
-        return self.sides.get(medium) or self.sides.get(ANY_MEDIUM, {})
+        """Speech that the study gives no sides has those of broadcast: the same channels speak."""
+        otherwise = self.sides.get("broadcast", {}) if medium == SPEECH else {}
+        return self.sides.get(medium) or self.sides.get(ANY_MEDIUM, otherwise)
 
     def sides_of(self, record: Record) -> list[str]:
         """The sides that a record fits. It is on a side only if it fits exactly one."""
