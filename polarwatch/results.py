@@ -21,8 +21,12 @@ class Score:
     low: float | None = None  # three units a side
     high: float | None = None
     p_value: float | None = None  # two units a side
+    units_a: int | None = None  # None only if it was sealed before units were stored
+    units_b: int | None = None
     rate_a: float | None = None  # as in `Attention`
     rate_b: float | None = None
+    separation: float | None = None  # three units a side
+    unit_kind: str | None = None  # accounts, show-days, pages, hours, or mixed
 
 
 @dataclass(frozen=True)

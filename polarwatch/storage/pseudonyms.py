@@ -5,6 +5,7 @@ import json
 import re
 import secrets
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import lru_cache
 
 from polarwatch.records import Record, RecordKey
@@ -38,6 +39,10 @@ class Pseudonyms:
     def unit(self, record: Record) -> str:
         """Public people's are hashed too, so that listing an account does not split its unit."""
         return self._of("unit", record.unit) if is_personal(record) else record.unit
+
+    def hour(self, time: datetime) -> str:
+        """The unit of a person's post that has no show, account or link."""
+        return self._of("unit", f"hour:{time:%Y-%m-%dT%H}")
 
     def trace(self, name: str) -> str:
         """Of an account or id as it stands in a message that could not be read."""

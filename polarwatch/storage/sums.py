@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 from polarwatch.periods import Grain, Period
 from polarwatch.records import Series
 from polarwatch.storage.database import Connection
+from polarwatch.storage.pseudonyms import pseudonyms
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.stale import Input, mark_changed
+from polarwatch.wording import PSEUDONYM_PREFIX
 
 VECTOR_TYPE = np.dtype("<f4")
 _ROWS_AT_ONCE = 2_000
@@ -83,16 +86,29 @@ def days_with_mentions(db: Connection, keyword: str, medium: str) -> set[date]:
 def counted_vectors(
     db: Connection, keyword: str, medium: str, day: date
 ) -> Iterator[tuple[str, str, NDArray[np.float32]]]:
-    """The (side, unit, vector) of each mention of one day that is not a repeat."""
-    period = Period(Grain.DAY, day)
+    """The (side, unit, vector) of each mention of one day that is not a repeat.
+
+    A unit's name begins with its kind, as `Record.unit` does, even if the rest is a pseudonym.
+    """
+    period, names = Period(Grain.DAY, day), pseudonyms(db)
     rows = db.execute(
-        "SELECT side, unit, vector FROM mentions JOIN series ON id = series_id "
+        "SELECT side, unit, vector, time, show <> '' AS has_show, account <> '' AS has_account "
+        "FROM mentions JOIN series ON id = series_id "
         "WHERE current AND (keyword, medium) = (%s, %s) AND NOT repeat "
         "AND time >= %s AND time < %s ORDER BY time, fingerprint, source, ordinal",
         [keyword, medium, period.since, period.until],
         binary=True,
     )
-    return ((row.side, row.unit, np.frombuffer(row.vector, VECTOR_TYPE)) for row in rows)
+
+    def named(row: Any) -> str:
+        if not row.unit.startswith(PSEUDONYM_PREFIX):
+            return str(row.unit)
+        if row.has_show or row.has_account:
+            return f"{'show' if row.has_show else 'account'}:{row.unit}"
+        is_hour = row.unit == names.hour(row.time)  # a private post's link is not stored
+        return f"{'hour' if is_hour else 'url'}:{row.unit}"
+
+    return ((row.side, named(row), np.frombuffer(row.vector, VECTOR_TYPE)) for row in rows)
 
 
 def counted_by_series(db: Connection) -> dict[Series, int]:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 from itertools import combinations, product
 
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polarwatch.analysis import polarization
+from polarwatch.analysis import polarization, series
 from polarwatch.analysis.polarization import Units, scores
 from polarwatch.periods import Grain, Period
 
@@ -21,7 +22,7 @@ def side(random, sizes, shift=0.0, dims=6):
 
 
 def summed(units):
-    return Units.gather((f"{u:06}", 1, vector) for u, rows in enumerate(units) for vector in rows)
+    return Units.of((f"show:{u}", vector) for u, rows in enumerate(units) for vector in rows)
 
 
 def brute_sp(a, b):
@@ -51,6 +52,86 @@ def test_closed_forms_equal_brute_force_over_all_pairs(seed, sizes_a, sizes_b):
         for own, other in ((a, b), (b, a))
     )
     assert polarization.variance(summed(a), summed(b)) == pytest.approx(jackknife)
+
+
+@given(st.integers(0, 2**32), sizes, sizes, st.sampled_from([4, 40]))
+def test_variance_equals_its_formula_in_both_forms(seed, sizes_a, sizes_b, dims):
+    random = np.random.default_rng(seed)
+    sides = side(random, sizes_a, dims=dims), side(random, sizes_b, 1, dims)
+    means, n = [np.concatenate(own).mean(0) for own in sides], [sum(sizes_a), sum(sizes_b)]
+    gap = (means[0] - means[1]) / np.linalg.norm(means[0] - means[1])
+    null, slope, residuals = 0, 0, []
+    for own, mean, count in zip(sides, means, n, strict=True):
+        r = [(unit - mean).sum(0) / (1 - len(unit) / count) ** 0.5 for unit in own]
+        pairs = count**2 - sum(len(unit) ** 2 for unit in own)
+        null += sum((x @ y) ** 2 for x, y in combinations(r, 2)) / pairs**2
+        slope += 2 * sum((x @ gap) ** 2 for x in r) / count**2
+        residuals.append(r)
+    null += sum((x @ y) ** 2 for x, y in product(*residuals)) / (n[0] * n[1]) ** 2
+    variance = polarization.sampling_variance(*map(summed, sides))
+    assert (variance.at(-1), variance.at(0.5)) == pytest.approx((null, null + slope / 2))
+
+
+@given(st.integers(0, 2**32), sizes, sizes, st.floats(0, 8))
+def test_interval_is_above_zero_just_when_the_test_rejects(seed, sizes_a, sizes_b, shift):
+    random = np.random.default_rng(seed)
+    sides = [("a", summed(side(random, sizes_a))), ("b", summed(side(random, sizes_b, shift)))]
+    (score,) = scores("k", "m", JUNE, sides)
+    assert (score.low > 0) == (score.p_value <= 0.05)
+    assert score.low < score.divergence < score.high
+    assert score.high > 0
+
+
+@given(st.integers(0, 2**32), sizes, sizes)
+def test_separation_equals_holding_out_the_units_of_each_pair(seed, sizes_a, sizes_b):
+    random = np.random.default_rng(seed)
+    a, b = side(random, sizes_a), side(random, sizes_b, shift=1)
+
+    def mean_without(units, held):
+        return np.concatenate(units[:held] + units[held + 1 :]).mean(0)
+
+    right = [
+        (x - y) @ (mean_without(a, u) - mean_without(b, v)) > 0
+        for u, v in product(range(len(a)), range(len(b)))
+        for x, y in product(a[u], b[v])
+    ]
+    assert polarization.separation(summed(a), summed(b)) == pytest.approx(np.mean(right))
+
+
+def test_sides_that_say_one_and_the_same_thing_are_not_apart():
+    same = summed([np.full((size, 3), 3**-0.5) for size in (1, 2, 3, 4, 5, 6)])
+    (score,) = scores("k", "m", JUNE, [("a", same), ("b", same)])
+    assert (score.p_value, score.separation) == (1, 0.5)
+    assert score.low <= 0 <= score.high < 1e-9
+
+
+def test_sums_alone_give_all_but_separation():
+    random = np.random.default_rng(7)
+    whole = [(name, summed(side(random, [2] * 5))) for name in "ab"]
+    bare = [(name, Units(units.counts, units.sums, units.names)) for name, units in whole]
+    (full,), (score,) = scores("k", "m", JUNE, whole), scores("k", "m", JUNE, bare)
+    assert score == replace(full, separation=None) != full
+
+
+def test_units_of_two_kinds_are_mixed():
+    assert polarization.unit_kind(["account:x:ann", "account:anon-1"]) == "accounts"
+    assert polarization.unit_kind(["url:https://example.org", "hour:2019-06-01T00"]) == "mixed"
+
+
+def test_year_is_read_once_and_sampled_from_all_of_its_days(monkeypatch):
+    monkeypatch.setattr(series, "SAMPLE_SIZE", 300)
+    year, read = Period(Grain.YEAR, date(2019, 1, 1)), []
+
+    def vectors_on(day):
+        """Side b is the same as a until June, and then wholly apart."""
+        read.append(day)
+        for name, number in product("ab", range(4)):
+            yield name, f"show:{day}:{number}", np.eye(2)[int(name == "b" and day.month > 6)]
+
+    [(_, score)] = series.score_periods("k", "m", "ab", [year], set(year.days), vectors_on)
+    assert read == list(year.days)
+    assert (score.units_a, score.n_b) == (4 * 365, 4 * 365)
+    assert score.separation == pytest.approx(0.75, abs=0.04)
 
 
 @pytest.mark.slow
@@ -104,7 +185,8 @@ def test_score_without_enough_data_is_empty(units, filled):
     sides = [("a", summed(side(random, [2] * units))), ("b", summed(side(random, [2] * 9)))]
     (score,) = scores("police", "broadcast", JUNE, sides)
     assert (score.period, score.n_a, score.n_b) == ("2019-06", 2 * units, 18)
-    names = ["sp", "divergence", "low", "high", "p_value"]
+    assert (score.units_a, score.units_b, score.unit_kind) == (units, 9, "show-days")
+    names = ["sp", "divergence", "low", "high", "p_value", "separation"]
     assert [name for name in names if getattr(score, name) is not None] == filled
 
 

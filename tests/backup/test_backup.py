@@ -96,6 +96,19 @@ def stored_scores(db):
     return db.execute("SELECT * FROM period_scores ORDER BY 1, 2, 3, 4").fetchall()
 
 
+def assert_rescored(rows, held):
+    """The release's scores, but for the interval, which now agrees with the test."""
+    assert len(rows) == len(held) > 0
+    for row, old in zip(rows, held, strict=True):
+        kept = {name: value for name, value in old.items() if name not in ("low", "high")}
+        assert {name: row[name] for name in kept | NO_RATES} == pytest.approx(
+            kept | NO_RATES, abs=1e-9
+        )
+        assert 0 < row["units_a"] + row["units_b"] <= row["n_a"] + row["n_b"]
+        assert (row["low"] is None) == (old["low"] is None) == (row["separation"] is None)
+        assert row["low"] is None or (row["low"] > 0) == (row["p_value"] <= 0.05)
+
+
 def test_demo_backup_opens_with_all_that_it_held(database_url):
     run("restore", DEMO, database_url)
     with connect(database_url) as db:
@@ -119,8 +132,11 @@ def test_demo_backup_opens_with_all_that_it_held(database_url):
 
         for name, rows in HELD["exports"].items():
             options = ["--format=json", "--database", database_url, "--table", *name.split()]
-            added = NO_RATES if name.startswith("scores") else {}
-            assert json.loads(invoke("export", *options)) == [row | added for row in rows] != []
+            exported = json.loads(invoke("export", *options))
+            if name.startswith("scores"):
+                assert_rescored(exported, rows)
+            else:
+                assert exported == rows != []
 
         saved = stored_scores(db)
         db.execute("DELETE FROM period_scores")
@@ -202,8 +218,7 @@ def test_released_backup_starts_keeps_its_scores_and_takes_new_records(one_monit
     scores = one_monitor.export()
     [new] = [row for row in scores if row["period"] == "2024-05"]
     assert (new["n_a"], new["n_b"]) == (1, 1)
-    held = [row | NO_RATES for row in HELD["exports"]["scores --period month"]]
-    assert [row for row in scores if row != new] == held
+    assert_rescored([row for row in scores if row != new], HELD["exports"]["scores --period month"])
 
 
 def changed(name, change):

@@ -150,10 +150,10 @@ def test_up_restarts_what_dies_and_recovers_from_being_killed_itself(start, tmp_
     exported = polarwatch("export", "--format", "csv").stdout.splitlines()
     assert (
         exported[0] == "keyword,medium,period,side_a,side_b,n_a,n_b,sp,divergence,low,high,p_value,"
-        "rate_a,rate_b"
+        "units_a,units_b,rate_a,rate_b,separation,unit_kind"
     )
     assert exported[1].startswith("taxes,broadcast,2019-06,a,b,2,1,0.")
-    assert exported[1].endswith(",,,,,5000.0,5000.0")
+    assert exported[1].endswith(",,,,,1,1,5000.0,5000.0,,hours")
 
     children = family(up)
     up.send_signal(signal.SIGINT)

@@ -63,6 +63,21 @@ def test_account_that_becomes_public_is_still_one_unit_and_counts_once(keeper):
     assert keeper.export() == analyzed(records, keeper.study)
 
 
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        ("accounts", {"account": "someone"}),
+        ("show-days", {"account": "someone", "show": "Call-in"}),
+        ("pages", {"url": LINK}),
+        ("hours", {}),
+    ],
+)
+def test_kind_of_a_private_unit_is_known_behind_its_pseudonym(keeper, kind, fields):
+    keeper.put([record(medium="social", source="x", reply_to="CNN", **fields)], regard=False)
+    assert keeper.query("SELECT left(unit, 5) FROM mentions") == [("anon-",)]
+    assert [row["unit_kind"] for row in keeper.export()] == [kind]
+
+
 def test_export_equals_analyze_when_private_posts_tie_for_first_copy(each_keeper):
     records = [
         post(
