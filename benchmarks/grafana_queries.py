@@ -19,7 +19,7 @@ from psycopg import ClientCursor
 from psycopg.conninfo import make_conninfo
 
 from polarwatch.alerts.grafana.check import Viewer
-from polarwatch.periods import Grain
+from polarwatch.periods import STORED_GRAINS, Grain
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import Connection, connect, migrate, timescale_version
 from polarwatch.storage.roles import ensure_reader_role
@@ -41,7 +41,7 @@ def fill(db: Connection, share: float) -> None:
 def measure(reader: Connection, days: int) -> dict[tuple[str, str], tuple[float, int]]:
     """Each query's worst milliseconds and most rows: once at each grain, and once on a week."""
     now, worst = datetime.now(UTC), {}
-    for grain, span in [*((grain, days) for grain in Grain), (Grain.DAY, 7)]:
+    for grain, span in [*((grain, days) for grain in STORED_GRAINS), (Grain.DAY, 7)]:
         viewer = Viewer(reader, now - timedelta(span), now, {"keyword": "police", "grain": grain})
         for answer in viewer.everything():
             if answer.fault:

@@ -1,8 +1,7 @@
 """`analyze` and `regard` as functions, for notebooks and scripts. They need no services."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -12,30 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.encoder import load_encoder
-from polarwatch.inference.regard.scorer import Scorer, load_scorer
 from polarwatch.ingest.files import ReadOptions, find_files, read_files
 from polarwatch.ingest.files.objects import records_in
 from polarwatch.ingest.matching import Matcher
-from polarwatch.ingest.repeats import without_repeats
 from polarwatch.ingest.tally import Tally, say
-from polarwatch.offline import read_corpus, score_corpus
-from polarwatch.periods import Grain
+from polarwatch.offline.contents import read_contents
+from polarwatch.offline.models import Models
+from polarwatch.offline.scores import attention_in, counted_mentions, score_mentions
+from polarwatch.periods import Grain, Period, chosen_dates
 from polarwatch.records import InputError, Match, Passage, Record, Rejected, Span
 from polarwatch.results import Score
 from polarwatch.study import Study, load_study
 
 Input: TypeAlias = Record | Mapping[Any, Any] | str | PathLike[str]
 Matched: TypeAlias = Iterable[tuple[Record, Match | None]]
-
-# A notebook calls again and again, and a model takes seconds to load.
-_encoder = lru_cache(1)(load_encoder)
-
-
-@lru_cache(1)
-def _scorer(backend: Backend, weights: Path | None, _saved: float | None) -> Scorer:
-    """`_saved` tells apart weights that were trained again under one name."""
-    return load_scorer(backend, weights)
 
 
 def analyze(
@@ -46,13 +35,16 @@ def analyze(
     options: ReadOptions | None = None,
     backend: str = "auto",
     raw: bool = False,
+    since: str | date | None = None,
+    until: str | date | None = None,
+    sample: int | None = None,
 ) -> list[Score]:
     """Score records, dicts of their fields, files and folders, as `polarwatch analyze` does.
 
     Bad records are reported on standard error and passed over. A file that cannot be read in
     full raises InputError, before any model is loaded.
     """
-    grain, chosen = Grain(period), Backend(backend)
+    grain, models, dates = Grain(period), Models(Backend(backend)), chosen_dates(since, until)
     study = study or load_study()
     matcher, tally = Matcher(study, raw=raw), Tally()
     matched = (
@@ -60,7 +52,7 @@ def analyze(
         for origin, items in _read(records, options or ReadOptions())
         for pair in tally.match(origin, items, matcher)
     )
-    scores = score_matched(matched, study, grain, chosen, raw=raw)
+    scores = score_matched(matched, study, grain, models, dates, sample, raw=raw)
     for line in tally.summary():
         say(line)
     return scores
@@ -80,31 +72,32 @@ def regard(
     if isinstance(texts, str | Record | Mapping) or hasattr(texts, "columns"):
         raise TypeError('regard() takes a list of texts or records, or a column: frame["text"]')
     plain = [_text(number, item) for number, item in enumerate(texts)]
-    path = Path(weights) if weights else None
-    saved = path.stat().st_mtime if path and path.exists() else None
-    return _scorer(Backend(backend), path, saved).score(plain, spans)
+    return Models(Backend(backend), Path(weights) if weights else None).scorer.score(plain, spans)
 
 
 def score_matched(
     matched: Matched,
     study: Study,
     grain: Grain,
-    backend: Backend,
+    models: Models,
+    dates: Period,
+    sample: int | None,
     *,
     raw: bool,
-    on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[Score]:
-    """What the command and the function share. `on_progress` is told of mentions embedded."""
-    corpus, done = read_corpus(matched), 0
-    total = sum(1 for _ in (corpus.mentions if raw else without_repeats(corpus.mentions)))
+    """What the command and the function share."""
+    contents = read_contents(matched)
+    mentions = counted_mentions(contents.mentions, grain, dates, sample, keep_repeats=raw)
+    rates, done = attention_in(contents, study, grain, dates), 0
+    with models.progress("Embedding") as show:
 
-    def embed(passages: Sequence[Passage]) -> NDArray[np.float32]:
-        nonlocal done
-        on_progress(done, total)
-        done += len(passages)
-        return _encoder(backend).embed(passages)
+        def embed(passages: Sequence[Passage]) -> NDArray[np.float32]:
+            nonlocal done
+            show(done, len(mentions))
+            done += len(passages)
+            return models.encoder.embed(passages)
 
-    return list(score_corpus(corpus, study, grain, embed, keep_repeats=raw))
+        return list(score_mentions(mentions, rates, study, grain, embed))
 
 
 def _read(given: Any, options: ReadOptions) -> Iterator[tuple[str, Iterable[Record | Rejected]]]:

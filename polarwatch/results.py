@@ -2,6 +2,7 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 
@@ -61,3 +62,16 @@ class Speech:
     incomplete: Container[str] = ()  # the keywords that dropped posts may have held
     words: Any = field(default_factory=list)
     mentions: dict[str, list[tuple[int, int]]] = field(default_factory=dict)  # by keyword
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """A passage in its author's words. `text[start:end]` is the word that it was chosen for."""
+
+    side: str
+    time: datetime
+    speaker: str  # a show, a public account or a source; a private person is never named
+    url: str | None
+    text: str
+    start: int
+    end: int

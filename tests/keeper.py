@@ -19,7 +19,8 @@ from polarwatch.jobs.fill import Filler
 from polarwatch.jobs.regard import refresh_regard
 from polarwatch.jobs.scores import refresh_scores
 from polarwatch.jobs.spikes import refresh_spikes
-from polarwatch.offline import read_corpus, score_corpus
+from polarwatch.offline.contents import read_contents
+from polarwatch.offline.scores import attention_in, counted_mentions, score_mentions
 from polarwatch.periods import Grain
 from polarwatch.records import Span
 from polarwatch.storage.batches import store_mentions, store_records
@@ -97,8 +98,12 @@ def deleted(one):
 def analyzed(records, study, grain=Grain.MONTH, model="old"):
     """The rows of `analyze`, which knows no database."""
     matcher = Matcher(study)
-    corpus = read_corpus((one, matcher.match(one)) for one in records)
-    scores = score_corpus(corpus, study, grain, lambda passages: embed(passages, model))
+    contents = read_contents((one, matcher.match(one)) for one in records)
+    mentions, rates = (
+        counted_mentions(contents.mentions, grain),
+        attention_in(contents, study, grain),
+    )
+    scores = score_mentions(mentions, rates, study, grain, lambda passages: embed(passages, model))
     return list(map(asdict, scores))
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from polarwatch.ingest.repeats import without_repeats
-from polarwatch.offline import read_corpus
+from polarwatch.offline.contents import read_contents
 from polarwatch.records import Match
 from polarwatch.storage.batches import store_mentions, store_records
 
@@ -30,5 +30,5 @@ def _key(mention):
 
 def counted_mentions(records, matcher):
     """Those that `analyze` would score."""
-    corpus = read_corpus((one, matcher.match(one)) for one in records)
+    corpus = read_contents((one, matcher.match(one)) for one in records)
     return list(without_repeats(corpus.mentions))

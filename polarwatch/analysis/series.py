@@ -33,8 +33,10 @@ class _Side:
         return Units.gather(self.units.values(), (draw[1:] for draw in self.sample))
 
 
-def periods_touching(days: Collection[date], grains: Iterable[Grain]) -> list[Period]:
+def periods_touching(days: Collection[date], grains: Collection[Grain]) -> list[Period]:
     """The periods that hold any of the days, in the order in which they end."""
+    if days and Grain.ALL in grains:
+        return [Period.between(min(days), max(days))]
     periods = {p for grain in grains for day in days for p in Period.all_containing(grain, day)}
     return sorted(periods, key=lambda period: (period.last, period))
 

@@ -7,15 +7,18 @@ from polarwatch.cli.options import (
     BackendOption,
     KeywordOption,
     PeriodOption,
+    SampleOption,
     SidesOption,
+    SinceOption,
     StudyOption,
+    UntilOption,
     chosen_study,
 )
 from polarwatch.cli.output import Format, FormatOption, print_dataclasses, progress_bar
 from polarwatch.cli.reading import Reading, reads_files
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
-from polarwatch.periods import Grain
+from polarwatch.periods import Grain, chosen_dates
 from polarwatch.study import load_study
 
 
@@ -31,6 +34,9 @@ def analyze(
     keyword: KeywordOption = None,
     sides: SidesOption = None,
     period: PeriodOption = Grain.MONTH,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    sample: SampleOption = None,
     table: Annotated[Table, typer.Option(help="Attention needs no model.")] = Table.SCORES,
     form: FormatOption = Format.TABLE,
     backend: BackendOption = Backend.AUTO,
@@ -38,14 +44,19 @@ def analyze(
 ) -> None:
     """Score how differently two sides use each keyword in files."""
     from polarwatch.api import score_matched
-    from polarwatch.offline import attention_in, read_corpus
+    from polarwatch.offline.contents import read_contents
+    from polarwatch.offline.models import Models
+    from polarwatch.offline.scores import attention_in
     from polarwatch.results import Attention, Score
 
     study = chosen_study(study_file, keyword, sides) or load_study()
-    matched = reading.records(Matcher(study, raw=raw))
+    dates, matched = chosen_dates(since, until), reading.records(Matcher(study, raw=raw))
     if table is Table.ATTENTION:
-        print_dataclasses(Attention, attention_in(read_corpus(matched), study, period), form)
+        print_dataclasses(
+            Attention, attention_in(read_contents(matched), study, period, dates), form
+        )
         return
-    with progress_bar("Embedding") as show:
-        scores = score_matched(matched, study, period, backend, raw=raw, on_progress=show)
-    print_dataclasses(Score, scores, form)
+    models = Models(backend, progress=progress_bar)
+    print_dataclasses(
+        Score, score_matched(matched, study, period, models, dates, sample, raw=raw), form
+    )

@@ -8,9 +8,16 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.options import BrokerOption, DatabaseOption, NamespaceOption, open_monitor
+from polarwatch.cli.options import (
+    BrokerOption,
+    DatabaseOption,
+    NamespaceOption,
+    SinceOption,
+    UntilOption,
+    open_monitor,
+)
 from polarwatch.cli.output import Format, FormatOption, print_dataclasses, print_rows
-from polarwatch.periods import Grain
+from polarwatch.periods import ALWAYS, STORED_GRAINS, Grain, chosen_dates
 from polarwatch.records import InputError
 from polarwatch.results import Score
 
@@ -29,6 +36,8 @@ def export(
         Grain | None,
         typer.Option(help="The length of a period.", show_default="month, for a series"),
     ] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     form: FormatOption = Format.TABLE,
     provenance: Annotated[
         Path | None,
@@ -51,12 +60,20 @@ def export(
     from polarwatch.storage.stale import being_filled
     from polarwatch.storage.views import find_view, read_view
 
+    dates = chosen_dates(since, until) if since or until else None
+    if period and period not in STORED_GRAINS:
+        raise InputError(
+            f"The monitor keeps no period {period!s}. `polarwatch explain KEYWORD` with --since "
+            "and --until gives a keyword's figures for any days."
+        )
     if provenance:
         PROVENANCE.check(provenance)
     with open_monitor(database) as db:
         view = find_view(db, table)
         if period and "grain" not in view.columns:
             raise InputError(f"{view.name} is not kept by period. Leave out --period.")
+        if dates and not view.days:
+            raise InputError(f"{view.name} has no dates. Leave out --since and --until.")
         grain = period or Grain.MONTH
         if view.name in ANALYSIS_VIEWS and grain not in ANALYSIS_GRAINS:
             raise InputError(f"{view.name} is kept by {' and by '.join(ANALYSIS_GRAINS)} only.")
@@ -75,16 +92,20 @@ def export(
         row_grain = grain if view.is_series else period
         if provenance:
             asked = {"table": view.name, "period": row_grain, "quotes": not no_quotes}
+            asked |= {"since": since, "until": until} if dates else {}
             fields = asked | asdict(read_provenance(db))
             text = json.dumps(fields, indent=2, default=datetime.isoformat)
             PROVENANCE.write(provenance, text + "\n")
         if view.name == "scores":
-            print_dataclasses(Score, read_scores(db, grain), form)
+            print_dataclasses(Score, read_scores(db, grain, dates or ALWAYS), form)
             return
         if REGARD in jobs and (waiting := count_unscored(db)):
             log.warning("Mentions left out, as no worker has scored their regard yet: %d", waiting)
         columns = unquoted_columns(view) if no_quotes else list(view.columns)
-        rows = (dict(zip(view.columns, row, strict=True)) for row in read_view(db, view, row_grain))
+        rows = (
+            dict(zip(view.columns, row, strict=True))
+            for row in read_view(db, view, row_grain, dates)
+        )
         shown = (row for row in rows if not no_quotes or is_shareable(row))
         print_rows(columns, ([_plain(row[name], form) for name in columns] for row in shown), form)
 

@@ -55,6 +55,16 @@ SidesOption = Annotated[
     typer.Option(help="Compare these sources instead of the study's sides.", metavar="A,B"),
 ]
 PeriodOption = Annotated[Grain, typer.Option(help="The length of a period.")]
+SinceOption = Annotated[
+    str | None, typer.Option(help="The first day, month or year to include.", metavar="DATE")
+]
+SampleOption = Annotated[
+    int | None,
+    typer.Option(help="Read at most this many passages a side in a period.", metavar="N", min=1),
+]
+UntilOption = Annotated[
+    str | None, typer.Option(help="The last day, month or year to include.", metavar="DATE")
+]
 
 
 def chosen_study(path: Path | None, keywords: list[str] | None, sides: str | None) -> Study | None:

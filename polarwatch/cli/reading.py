@@ -116,7 +116,28 @@ def _reading(
         read_as=read_as,
         keep_commercials=keep_commercials,
     )
-    return Reading(find_files(paths, options), options)
+    return Reading(find_files(paths, options) if paths else [], options)
+
+
+def with_options_of(
+    make: Callable[..., Any], command: Callable[..., None], *, skip: int = 1
+) -> Callable[..., None]:
+    """Give a command the options of `make`, whose result reaches it as its first argument.
+
+    The first `skip` parameters of `make` become those of the new command.
+    """
+    shared = inspect.signature(make).parameters
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+    first, rest = list(shared.values())[:skip], list(shared.values())[skip:]
+
+    @functools.wraps(command)
+    def run(*given: Any, **arguments: Any) -> None:
+        command(make(*given, **{one.name: arguments.pop(one.name) for one in rest}), **arguments)
+
+    parameters = first + [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *rest)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run
 
 
 def reads_files(command: Callable[Concatenate[Reading, ...], None]) -> Callable[..., None]:
@@ -124,20 +145,24 @@ def reads_files(command: Callable[Concatenate[Reading, ...], None]) -> Callable[
 
     When it returns, the summary is printed, and the exit status is 1 if a file was unreadable.
     """
-    shared = inspect.signature(_reading).parameters
-    _, *own = inspect.signature(command, eval_str=True).parameters.values()
 
     @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        reading = _reading(**{name: arguments.pop(name) for name in shared})
+    def summarized(reading: Reading, **arguments: Any) -> None:
         command(reading, **arguments)
-        for line in reading.tally.summary():
+        for line in reading.tally.summary() if reading.files else ():
             say(line)
         if reading.failed:
             say(f"{reading.failed:,} of {len(reading.files):,} files could not be read in full.")
             raise typer.Exit(1)
 
-    parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*shared.values(), *own)]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return with_options_of(_reading, summarized, skip=0)
+
+
+def may_read_files(command: Callable[Concatenate[Reading, ...], None]) -> Callable[..., None]:
+    """As `reads_files`, but the paths may be left out."""
+    run = reads_files(command)
+    signature = inspect.signature(run)
+    parameters = dict(signature.parameters)
+    parameters["paths"] = parameters["paths"].replace(default=None)
+    run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
     return run

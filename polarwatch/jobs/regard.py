@@ -10,7 +10,7 @@ from math import comb
 from typing import Any, Self
 
 from polarwatch.jobs.job import Job
-from polarwatch.periods import Grain, Period, latest_day
+from polarwatch.periods import STORED_GRAINS, Grain, Period, latest_day
 from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.regard_results import counted_records, counted_regard
 from polarwatch.storage.scores import replace_periods
@@ -78,7 +78,7 @@ class _Refresh:
 
         months = defaultdict(list)
         for keyword, days in stale.items():
-            touched = unsealed(self.db, periods_touching(days, Grain))
+            touched = unsealed(self.db, periods_touching(days, STORED_GRAINS))
             periods = put_off_years(self.db, JOB, keyword, self.medium, touched)
             for _, near in groupby(periods, lambda period: period.last.replace(day=1)):
                 self.gaps(keyword, list(near))

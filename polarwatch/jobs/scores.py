@@ -4,7 +4,7 @@ from datetime import date, timedelta
 from functools import partial
 
 from polarwatch.jobs.job import Job
-from polarwatch.periods import Grain, Period, latest_day
+from polarwatch.periods import STORED_GRAINS, Grain, Period, latest_day
 from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.scores import replace_scores
 from polarwatch.storage.sealing import unsealed
@@ -29,7 +29,7 @@ def refresh_scores(db: Connection, *, scheduled: bool = False) -> None:
     for keyword, medium in sorted({(one.keyword, one.medium) for one in stale}):
         with snapshot(db):
             changed = take_days(db, JOB, Input.MENTIONS, medium, keyword, last=latest_day())
-            periods = unsealed(db, periods_touching(changed[keyword], Grain))
+            periods = unsealed(db, periods_touching(changed[keyword], STORED_GRAINS))
             days = _score(db, keyword, medium, put_off_years(db, JOB, keyword, medium, periods))
             if days.intersection(Period.containing(Grain.ROLLING, latest_day()).days):
                 # Tomorrow's rolling window needs a score even if no record comes.

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from polarwatch import wording
-from polarwatch.periods import Grain
+from polarwatch.periods import STORED_GRAINS, Grain
 from polarwatch.report import assets, numbers
 from polarwatch.report.alerts import read_status
 from polarwatch.report.attention import latest_comparison, latest_without_rate
@@ -101,7 +101,7 @@ class _Page:
         ranges = scored_ranges(db, Grain.MONTH)
         days = [day for row in ranges for day in (row.first_day, row.last_day)]
         default = Grain.DAY if days and max(days) - min(days) < SHORT_HISTORY else Grain.MONTH
-        self.grains = [default, *(grain for grain in Grain if grain is not default)]
+        self.grains = [default, *(grain for grain in STORED_GRAINS if grain is not default)]
 
     def parts(
         self, subject: Subject, grains: list[Grain], period: str | None = None

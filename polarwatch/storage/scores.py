@@ -5,7 +5,7 @@ from dataclasses import asdict, fields
 
 from psycopg.rows import class_row
 
-from polarwatch.periods import Grain, Period
+from polarwatch.periods import ALWAYS, Grain, Period
 from polarwatch.results import Score
 from polarwatch.storage.database import Connection
 from polarwatch.storage.rows import Row, columns, insert_many
@@ -47,10 +47,15 @@ def replace_scores(
     replace_periods(db, "period_scores", medium, [(keyword, period) for period in periods], rows)
 
 
-def read_scores(db: Connection, grain: Grain) -> list[Score]:
+def read_scores(db: Connection, grain: Grain, dates: Period = ALWAYS) -> list[Score]:
     query = (
         f"SELECT {', '.join(field.name for field in fields(Score))} FROM polarwatch.scores "
-        'WHERE grain = %s ORDER BY keyword COLLATE "C", medium COLLATE "C", first_day, '
+        "WHERE grain = %s AND last_day >= %s AND first_day <= %s "
+        'ORDER BY keyword COLLATE "C", medium COLLATE "C", first_day, '
         'side_a COLLATE "C", side_b COLLATE "C"'
     )
-    return db.cursor(row_factory=class_row(Score)).execute(query, [grain.value]).fetchall()
+    return (
+        db.cursor(row_factory=class_row(Score))
+        .execute(query, [grain.value, dates.first, dates.last])
+        .fetchall()
+    )

@@ -7,7 +7,7 @@ from typing import Any
 from psycopg import sql
 from psycopg.rows import tuple_row
 
-from polarwatch.periods import Grain
+from polarwatch.periods import Grain, Period
 from polarwatch.records import InputError
 from polarwatch.storage.database import Connection
 
@@ -23,6 +23,14 @@ class View:
     def is_series(self) -> bool:
         """Whether it is a time series that is stored once for each grain."""
         return "grain" in self.columns and ("period" in self.columns or self.name == "live_sp")
+
+    @property
+    def days(self) -> tuple[str, str] | None:
+        """The columns that give a row's first and last day, if it has any."""
+        if {"first_day", "last_day"} <= self.columns.keys():
+            return "first_day", "last_day"
+        dated = (name for name in ("time", "day", "opened", "started") if name in self.columns)
+        return next(((name, name) for name in dated), None)
 
 
 def select(
@@ -67,16 +75,23 @@ def find_view(db: Connection, name: str) -> View:
     return View(plain, views[plain])
 
 
-def read_view(db: Connection, view: View, grain: Grain | None) -> Iterator[Any]:
-    """Its rows, or those of one grain, sorted by its columns from left to right."""
+def read_view(
+    db: Connection, view: View, grain: Grain | None, dates: Period | None = None
+) -> Iterator[Any]:
+    """Its rows, or those of one grain that touch the dates, sorted by its columns from the left."""
+    touching: object = True
+    if dates and view.days:
+        first, last = map(sql.Identifier, view.days)
+        touching = sql.SQL("{} >= {} AND {} < {}").format(last, dates.since, first, dates.until)
     order = [
         sql.SQL('{} COLLATE "C"' if kind == "text" else "{}").format(sql.Identifier(column))
         for column, kind in view.columns.items()
         if kind != "json"  # PostgreSQL cannot sort json
     ]
-    query = sql.SQL("SELECT * FROM {} WHERE {} ORDER BY {}").format(
+    query = sql.SQL("SELECT * FROM {} WHERE {} AND {} ORDER BY {}").format(
         sql.Identifier("polarwatch", view.name),
         sql.SQL("grain = {}").format(grain.value) if grain else True,
+        touching,
         sql.SQL(", ").join(order),
     )
     with db.transaction(), db.cursor("view", row_factory=tuple_row) as cursor:

@@ -8,7 +8,8 @@ from harness import record
 from polarwatch.analysis import attention
 from polarwatch.ingest.filtering import mark_filtered
 from polarwatch.ingest.matching import Matcher
-from polarwatch.offline import attention_in, read_corpus
+from polarwatch.offline.contents import read_contents
+from polarwatch.offline.scores import attention_in
 from polarwatch.periods import Grain, Period
 from polarwatch.records import InputError
 from polarwatch.results import Speech
@@ -20,7 +21,7 @@ DAY = Period(Grain.DAY, date(2020, 1, 1))
 
 def rows(records):
     matcher = Matcher(STUDY)
-    return attention_in(read_corpus((x, matcher.match(x)) for x in records), STUDY, Grain.MONTH)
+    return attention_in(read_contents((x, matcher.match(x)) for x in records), STUDY, Grain.MONTH)
 
 
 def test_repeats_count_above_and_below_the_line_but_a_copy_of_a_record_does_not():

@@ -18,7 +18,8 @@ from keeper import OLD_ENCODER, Keeper, analyzed, deleted, embed, post
 from polarwatch.analysis import attention
 from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs import attention as attention_job
-from polarwatch.offline import attention_in, read_corpus
+from polarwatch.offline.contents import read_contents
+from polarwatch.offline.scores import attention_in
 from polarwatch.periods import Grain
 from polarwatch.records import InputError
 from polarwatch.storage.batches import store_records
@@ -99,7 +100,7 @@ def test_any_run_of_changes_ends_as_if_the_last_study_had_always_held(each_keepe
     keeper.fill()
     assert keeper.export() == analyzed(sent, keeper.study)
     matcher = Matcher(keeper.study)
-    corpus = read_corpus((one, matcher.match(one)) for one in sent)
+    corpus = read_contents((one, matcher.match(one)) for one in sent)
     expected = list(map(asdict, attention_in(corpus, keeper.study, Grain.MONTH)))
     key = lambda row: [row[name] for name in ("keyword", "period", "side_a", "side_b")]  # noqa: E731
     for row, right in zip(

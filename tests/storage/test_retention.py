@@ -12,7 +12,7 @@ from polarwatch.jobs.regard import REGARD
 from polarwatch.jobs.runner import RETENTION
 from polarwatch.jobs.scores import SCORES
 from polarwatch.jobs.spikes import SPIKES
-from polarwatch.periods import Grain
+from polarwatch.periods import STORED_GRAINS
 from polarwatch.records import InputError
 from polarwatch.storage.database import connect
 from polarwatch.storage.jobs import job_lock
@@ -87,7 +87,7 @@ def test_sealed_periods_keep_their_final_results_whatever_comes(each_keeper):
     keeper.study = STUDY
     keeper.put(records)
     assert "before 2019-08-01 are sealed" in retain(keeper)  # the jobs have not yet run
-    for grain in Grain:
+    for grain in STORED_GRAINS:
         assert keeper.export("--period", grain) == analyzed(records, STUDY, grain)
     held = keeper.everything()
     assert ("police -3 0 cnn" in held, "police 1 0 cnn" in held) == (False, True)

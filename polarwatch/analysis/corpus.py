@@ -1,0 +1,52 @@
+"""What `explain`, `discover` and `passages` read. Files and the monitor's database both give it."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polarwatch.periods import Period
+from polarwatch.results import Attention, Quote
+from polarwatch.study import Study
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A mention that is not a repeat, with what the models found."""
+
+    quote: Quote
+    unit: str  # its name differs between files and a database, so no result may depend on it
+    is_named: bool  # whether `quote.speaker` is a show or a public account
+    fingerprint: int
+    vector: NDArray[np.float32]
+    regard: float | None = None  # the keyword's Oppose-Advocate, if it has been scored
+
+
+class Corpus(Protocol):
+    @property
+    def study(self) -> Study: ...
+
+    def spans(self, dates: Period) -> dict[str, Period]:
+        """For each medium, the days among `dates` from its first record to its last."""
+
+    def uses(self, keyword: str, medium: str, dates: Period, sample: int | None) -> list[Use]:
+        """In order of time. With `sample`, each side's that many with the least fingerprints."""
+
+    def attention(self, keyword: str, medium: str, dates: Period) -> list[Attention]:
+        """A row for each pair of sides of which at least one used the keyword."""
+
+    def quotes(
+        self, keyword: str | None, medium: str, dates: Period, search: str = ""
+    ) -> Iterator[Quote]:
+        """In order of time: the mentions that are not repeats, or with no keyword whole records.
+
+        It may leave out those that lack a word of `search`.
+        """
+
+
+def draw(text: str) -> bytes:
+    """A text's place in every sample. PostgreSQL can compute it too, and copies share it."""
+    return hashlib.md5(text.encode(), usedforsecurity=False).digest()

@@ -1,0 +1,55 @@
+"""The monitor's database as a corpus."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from polarwatch.analysis.corpus import Use
+from polarwatch.jobs.attention import rates_of
+from polarwatch.periods import Period
+from polarwatch.results import Attention, Quote
+from polarwatch.storage import corpus as stored
+from polarwatch.storage.database import Connection
+from polarwatch.storage.sums import VECTOR_TYPE
+from polarwatch.study import Study
+from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
+
+
+@dataclass(frozen=True)
+class StoredCorpus:
+    """Its spans and rates are as fresh as the last run of the attention job."""
+
+    db: Connection
+    study: Study
+
+    def spans(self, dates: Period) -> dict[str, Period]:
+        found = stored.spans(self.db, dates)
+        return {medium: Period.between(*days) for medium, days in found.items()}
+
+    def uses(self, keyword: str, medium: str, dates: Period, sample: int | None) -> list[Use]:
+        return [
+            Use(_quote(row), row.unit, _is_named(row), row.fingerprint, vector, row.regard)
+            for row in stored.counted_uses(self.db, keyword, medium, dates, sample)
+            for vector in [np.frombuffer(row.vector, VECTOR_TYPE)]
+        ]
+
+    def attention(self, keyword: str, medium: str, dates: Period) -> list[Attention]:
+        return [row for _, row in rates_of(self.db, self.study, medium, [keyword], [dates])]
+
+    def quotes(
+        self, keyword: str | None, medium: str, dates: Period, search: str = ""
+    ) -> Iterator[Quote]:
+        if keyword:
+            return map(_quote, stored.counted_quotes(self.db, keyword, medium, dates))
+        return map(_quote, stored.archived_quotes(self.db, medium, dates, search))
+
+
+def _quote(row: Any) -> Quote:
+    said = row.text, row.keyword_start, row.keyword_end
+    return Quote(row.side, row.time, speaker(row), web_link(row), *said)
+
+
+def _is_named(row: Any) -> bool:
+    return bool(row.show or (row.account and not row.account.startswith(PSEUDONYM_PREFIX)))

@@ -1,0 +1,1 @@
+"""Analyzing records with no broker and no database, by the same rules as the monitor."""

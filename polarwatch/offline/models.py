@@ -1,0 +1,73 @@
+"""The models, loaded when they are first needed."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polarwatch.inference.backends import Backend
+from polarwatch.inference.encoder import DIMENSIONS, Encoder, load_encoder
+from polarwatch.inference.regard.scorer import Scorer, load_scorer
+from polarwatch.records import Passage
+
+STEP = 512  # texts between two reports of progress
+
+Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+T = TypeVar("T")
+R = TypeVar("R")
+
+# A notebook calls again and again, and a model takes seconds to load.
+_encoder = lru_cache(1)(load_encoder)
+
+
+@lru_cache(1)
+def _scorer(backend: Backend, weights: Path | None, _saved: float | None) -> Scorer:
+    """`_saved` tells apart weights that were trained again under one name."""
+    return load_scorer(backend, weights)
+
+
+def no_progress(_: str) -> AbstractContextManager[Callable[[int, int], None]]:
+    return nullcontext(lambda done, total: None)
+
+
+@dataclass(frozen=True)
+class Models:
+    backend: Backend = Backend.AUTO
+    weights: Path | None = None  # of the regard model
+    progress: Progress = no_progress  # takes what is being done, and yields a callback
+
+    @property
+    def encoder(self) -> Encoder:
+        return _encoder(self.backend)
+
+    @property
+    def scorer(self) -> Scorer:
+        saved = self.weights.stat().st_mtime if self.weights and self.weights.exists() else None
+        return _scorer(self.backend, self.weights, saved)
+
+    def embed(self, passages: Sequence[Passage]) -> NDArray[np.float32]:
+        parts = self.in_steps("Embedding", lambda part: self.encoder.embed(part), passages)
+        return np.concatenate([np.empty((0, DIMENSIONS), np.float32), *parts])
+
+    def keyword_regard(self, passages: Sequence[Passage]) -> list[float]:
+        """The Oppose-Advocate of each passage's keyword."""
+
+        def score(part: Sequence[Passage]) -> list[float]:
+            bounds = [[(one.start, one.end)] for one in part]
+            scored = self.scorer.score([one.text for one in part], bounds)
+            return [span.oppose_advocate for [span] in scored]
+
+        return [one for part in self.in_steps("Scoring regard", score, passages) for one in part]
+
+    def in_steps(self, doing: str, run: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
+        results = []
+        with self.progress(doing) as show:
+            for done in range(0, len(items), STEP):
+                show(done, len(items))
+                results.append(run(items[done : done + STEP]))
+        return results
