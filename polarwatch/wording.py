@@ -28,6 +28,12 @@ def web_link(quote: Any) -> str | None:
     return url if url.lower().startswith(("http://", "https://")) else None
 
 
+def units(score: Any) -> str:
+    """`12 and 9 accounts`, for a score that has its units."""
+    kind = "units of mixed kinds" if score.unit_kind == "mixed" else score.unit_kind
+    return f"{score.units_a:,} and {score.units_b:,} {kind}"
+
+
 def count(number: int, noun: str = "") -> str:
     """`1 month`, `1,200 months`, or with no noun `1,200`."""
     return f"{number:,} {noun}{'s' * (number != 1)}" if noun else f"{number:,}"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from polarwatch.analysis.verdicts import verdicts
 from polarwatch.report.numbers import rounded
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import MEASURE_NAMES, VERDICT_MEASURES, read_comparisons
@@ -11,7 +12,7 @@ from polarwatch.storage.page import latest_monthly_rates, latest_monthly_scores
 from polarwatch.storage.regard_results import count_unscored
 from polarwatch.storage.views import select
 from polarwatch.storage.words import read_classifiers, read_words
-from polarwatch.wording import count
+from polarwatch.wording import count, units
 
 _METHODS = {"integrated_gradients": "Integrated Gradients", "log_odds": "log-odds"}
 
@@ -29,11 +30,14 @@ def findings(db: Connection, job: str) -> list[str]:
 
 
 def _scores(db: Connection) -> Iterator[str]:
-    for row in latest_monthly_scores(db):
+    rows = latest_monthly_scores(db)
+    for row, verdict in zip(rows, verdicts(rows), strict=True):
+        basis = f"; {units(row)}" if row.unit_kind else ""
         yield (
             f'On "{row.keyword}" in {row.medium}, {row.side_a} and {row.side_b} had a divergence '
             f"of {row.divergence:.4f} in {row.period}{'' if row.finished else ' so far'} "
-            f"(95% interval {row.low:.4f} to {row.high:.4f}; sp {row.sp:.3f})."
+            f"(95% interval {row.low:.4f} to {row.high:.4f}; sp {row.sp:.3f}{basis}): "
+            f"{verdict.label}, with an adjusted p of {verdict.p_adjusted:.3f}."
         )
 
 

@@ -19,7 +19,7 @@ from polarwatch.report.history import read_history
 from polarwatch.report.lead_lag import read_leads, read_topic_words
 from polarwatch.report.provenance import read_provenance
 from polarwatch.report.quotes import latest_quotes
-from polarwatch.report.ranking import read_ranking, verdict
+from polarwatch.report.ranking import read_ranking
 from polarwatch.report.regard import Scope, read_analyses, read_coverage, read_scopes, shortlist
 from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.leads import MEASURE_NAMES, VERDICT_MEASURES
@@ -50,7 +50,7 @@ _TEMPLATES.filters.update(
     tally=wording.count,
     p=numbers.p,
     p_relation=numbers.p_relation,
-    verdict=verdict,
+    units=wording.units,
 )
 _TEMPLATES.globals.update(
     measure_names=MEASURE_NAMES, verdict_measures=VERDICT_MEASURES, all_keywords=ALL_KEYWORDS

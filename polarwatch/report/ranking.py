@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Literal
+from typing import Any
 
+from polarwatch.analysis.verdicts import Label, verdicts
 from polarwatch.periods import Grain, Period
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import seconds_lost
@@ -12,10 +13,6 @@ from polarwatch.storage.page import scored_ranges
 from polarwatch.storage.views import select
 from polarwatch.study import Study
 from polarwatch.subjects import Subject
-
-SIGNIFICANCE_LEVEL = 0.05
-
-Verdict = Literal["apart", "probably apart", "no clear gap", "too little data"]
 
 
 @dataclass(frozen=True)
@@ -26,19 +23,8 @@ class RankedSubject:
     window: Period
     score: Any  # a row of `polarwatch.scores`, or None if neither side used the keyword
     has_outage: bool
-
-    @property
-    def verdict(self) -> Verdict:
-        return verdict(self.score)
-
-
-def verdict(score: Any) -> Verdict:
-    """Near 0 the interval is more cautious than the p-value, so "apart" needs both."""
-    if score is None or score.low is None:
-        return "too little data"
-    if score.p_value > SIGNIFICANCE_LEVEL:
-        return "no clear gap"
-    return "apart" if score.low > 0 else "probably apart"
+    verdict: Label
+    p_adjusted: float | None  # over the whole ranking
 
 
 def read_ranking(db: Connection, study: Study) -> list[RankedSubject]:
@@ -55,11 +41,14 @@ def read_ranking(db: Connection, study: Study) -> list[RankedSubject]:
         )
     }
     rows = select(db, "scores", grain="month", distinct="keyword medium side_a side_b")
-    ranking = []
-    for subject in sorted(map(Subject.of, rows)):
+    subjects, ranking = sorted(map(Subject.of, rows)), []
+    shown = [scores.get(subject) for subject in subjects]
+    for subject, score, verdict in zip(subjects, shown, verdicts(shown), strict=True):
         window, lost = windows[subject.medium], outage_seconds(db, study, subject)
         has_outage = any(lost[day] for day in window.days)
-        ranking.append(RankedSubject(subject, window, scores.get(subject), has_outage))
+        ranking.append(
+            RankedSubject(subject, window, score, has_outage, verdict.label, verdict.p_adjusted)
+        )
     return sorted(ranking, key=_sort_key)
 
 

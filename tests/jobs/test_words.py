@@ -160,6 +160,7 @@ def test_report_runs_the_jobs_and_says_what_they_found(one_db, one_database_url)
     assert "Words" not in text
     text = report("--epochs", "0").stdout
     assert '"tax" in broadcast, cnn and foxnews had a divergence of 0.0000 in 2020-01' in text
+    assert "3 and 3 show-days): no clear gap, with an adjusted p of 1.000." in text
     assert '"police" in social, 3 days before broadcast, 2020-01-01 to 2020-04-06' in text
     assert "cnn, by Integrated Gradients: saxophone*" in text
     assert "No words are listed: a side has only 3 of the 50 units that it needs." in text

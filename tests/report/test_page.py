@@ -85,7 +85,9 @@ def test_highest_divergence_comes_first_with_the_stored_figures(studio):
     assert texts(soup, "#leader") == [
         f"On “taxes” in broadcast, between cnn and foxnews, in the 30 days to {studio.day(1)}."
     ]
-    assert (first[1], first[5], second[1]) == ("apart", "9 and 9", "no clear gap")
+    assert texts(soup, "#ranking .badge") == ["apart", "no clear gap", "too little data"]
+    assert (first[1], first[5]) == ("apart adjusted p = 0.002", "9 and 9 9 and 9 show-days")
+    assert second[0].startswith("police")
     assert float(first[3][:6]) == pytest.approx(1, abs=0.05)  # the vectors are at right angles
     assert texts(soup, "#subject [selected]") == [TAXES]
     assert "Not mentioned yet: rain." in soup.get_text()
@@ -304,7 +306,7 @@ def test_sealed_periods_keep_their_scores_and_the_page_says_why_quotes_are_gone(
     save_setting(studio.db, MONTHS, "12")
     RETENTION.work(studio.db)
     soup = page(studio, grain="day")
-    assert rows(soup, "#ranking")[0][1] == "apart"
+    assert texts(soup, "#ranking .badge")[0] == "apart"
     assert texts(soup, "#trend p")[0].startswith(f"On {studio.day(800)} the divergence was")
     assert f"since {studio.today.year - 1}-{studio.today:%m}-01" in texts(soup, "#health li")[0]
     assert texts(soup, "#latest .empty") == ["No use of the keyword by this side is stored."] * 2

@@ -1,5 +1,6 @@
 """Every query, run as Grafana's role."""
 
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
@@ -12,14 +13,16 @@ from typer.testing import CliRunner
 
 from polarwatch.alerts.operations import check_operations
 from polarwatch.analysis.series import periods_touching, score_periods
+from polarwatch.analysis.verdicts import verdicts
 from polarwatch.cli import app
 from polarwatch.ingest import synthetic
 from polarwatch.jobs.attention import refresh_attention
 from polarwatch.jobs.leads import refresh_leads
 from polarwatch.jobs.regard import refresh_regard
 from polarwatch.jobs.scores import refresh_scores
-from polarwatch.periods import Grain
+from polarwatch.periods import Grain, Period
 from polarwatch.records import InputError, Rejected
+from polarwatch.results import Score
 from polarwatch.storage.database import connect
 from polarwatch.storage.health import save_heartbeat
 from polarwatch.storage.jobs import recorded_run
@@ -346,3 +349,22 @@ def test_the_roles_password_can_be_renewed_but_no_other_roles(site):
     site.db.execute(f"COMMENT ON ROLE {site.role} IS 'somebody else'")
     with pytest.raises(InputError, match="not one that polarwatch made"):
         ensure_reader_role(site.db, site.role, "a third")
+
+
+def test_overview_gives_the_verdicts_that_the_page_would(site):
+    p_values = [0.001, 0.012, 0.012, 0.03, 0.045, 0.2, 0.9]
+    scores = [
+        Score(f"word {n}", "broadcast", "", "a", "b", 9, 9, 0.2, 0.01, 0.1 - p, 0.1, p, 9, 8)
+        for n, p in enumerate(p_values)
+    ]
+    scores[0] = replace(scores[0], low=-0.001)  # as the first release could seal it
+    scores.append(replace(scores[1], keyword="word 9", low=None, high=None))
+    month = Period.containing(Grain.MONTH, TODAY - timedelta(40))
+    for score in scores:
+        replace_scores(site.db, score.keyword, "broadcast", [month], [(month, score)])
+    chosen = {"medium": "broadcast", "side_a": "a", "side_b": "b", "grain": "month"}
+    rows = site.view(**chosen)["Overview", "Keywords ranked by divergence"].rows
+    assert [(row["verdict"], row["p_adjusted"]) for row in rows] == [
+        (verdict.label, pytest.approx(verdict.p_adjusted)) for verdict in verdicts(scores)
+    ]
+    assert [row["keyword"] for row in rows if row["verdict"] == "apart"] == ["word 1", "word 2"]

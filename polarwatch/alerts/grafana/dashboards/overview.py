@@ -4,6 +4,7 @@ from polarwatch.alerts.grafana.dashboards import layout
 from polarwatch.alerts.grafana.panels import lines, number, table
 from polarwatch.alerts.grafana.settings import Json
 from polarwatch.alerts.grafana.sql import IN_OUTAGE, divergences, matching
+from polarwatch.analysis.verdicts import SIGNIFICANCE_LEVEL
 
 _SIDES = matching("medium", "side_a", "side_b")
 _KEYWORDS = f"""(
@@ -16,19 +17,30 @@ _SILENT = "SELECT count(*) FROM polarwatch.feeds WHERE silent"
 _ALERTS = """SELECT id::text AS alert, kind, opened, summary
 FROM polarwatch.alerts WHERE state = 'open' ORDER BY opened DESC, id DESC"""
 
-_RANKING = f"""SELECT keyword, period, divergence, low, high, p_value, sp, n_a, n_b,
-       concat_ws(', ', CASE WHEN divergence IS NULL THEN 'too little data' END,
-                 CASE WHEN {IN_OUTAGE} THEN 'outage' END) AS note,
-       medium, side_a, side_b
-FROM (
-    SELECT latest.*, time AS since, (last_day + 1)::timestamp AT TIME ZONE 'UTC' AS until
+# The verdict is that of `analysis.verdicts`, which Grafana cannot call.
+_RANKING = f"""WITH shown AS (
+    SELECT latest.*, time AS since, (last_day + 1)::timestamp AT TIME ZONE 'UTC' AS until,
+           CASE WHEN low IS NOT NULL THEN p_value::numeric END AS tested
     FROM {_KEYWORDS}, LATERAL (
         SELECT * FROM polarwatch.scores
         WHERE keyword = keywords.keyword AND {matching("grain")} AND {_SIDES}
           AND finished AND time <= $__timeTo()
         ORDER BY first_day DESC LIMIT 1
     ) latest
-) scores ORDER BY divergence DESC NULLS LAST, keyword"""
+), scaled AS (
+    SELECT *, tested * count(tested) OVER () / count(tested) OVER (ORDER BY tested) AS scaled
+    FROM shown
+), adjusted AS (
+    SELECT *, min(scaled) OVER (ORDER BY tested DESC) AS p_adjusted FROM scaled
+)
+SELECT keyword, period,
+       CASE WHEN low IS NULL THEN 'too little data'
+            WHEN p_adjusted <= {SIGNIFICANCE_LEVEL} AND low > 0 THEN 'apart'
+            ELSE 'no clear gap' END AS verdict,
+       divergence, low, high, p_value, p_adjusted::float8, sp, n_a, n_b,
+       units_a, units_b, unit_kind, CASE WHEN {IN_OUTAGE} THEN 'outage' END AS note,
+       medium, side_a, side_b
+FROM adjusted ORDER BY divergence DESC NULLS LAST, keyword"""
 
 
 def build() -> Json:
@@ -38,7 +50,8 @@ def build() -> Json:
         layout.alert_table("Open alerts", _ALERTS),
         table(
             "Keywords ranked by divergence",
-            "Each keyword's last finished period with mentions, and its 95% interval.",
+            "Each keyword's last finished period with mentions, and its 95% interval. The verdict "
+            "is adjusted for the number of rows.",
             _RANKING,
             link=layout.link("keyword", "keyword", "keyword", "medium", "side_a", "side_b"),
         ),
