@@ -1,4 +1,5 @@
 import json
+import textwrap
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -68,6 +69,85 @@ def test_rolled_up_lines_count_once_and_lines_said_twice_count_twice():
     assert texts("A", "A\nB", "A\nB\nB", "B\nB\nC", "C", "C\nD") == ["A B B C D"]
 
 
+SPEECH = ">> The police say that the theory of health care is a very thin one. >> Is it? We ask."
+
+
+def typed(width, rows, step):
+    """The screens of roll-up captions that arrive `step` letters at a time, or word by word."""
+    lines = [x for turn in SPEECH.split(" >") for x in textwrap.wrap(turn, width)]
+    lines = [f">{line}" if line.startswith("> ") else line for line in lines]
+    for number, line in enumerate(lines):
+        spaces = [at for at, letter in enumerate(line) if letter == " "]
+        for cut in (*(range(step + 1, len(line), step) if step else spaces), len(line)):
+            yield [*lines[max(0, number - rows + 1) : number], line[:cut]]
+
+
+@given(st.integers(14, 40), st.integers(1, 4), st.integers(0, 5), st.booleans())
+def test_growing_lines_count_once_with_a_cue_for_each_screen_or_row(width, rows, step, by_row):
+    joiner, joined = Joiner("cnn"), []
+    for number, screen in enumerate(typed(width, rows, step)):
+        start = ZERO + timedelta(seconds=0.3 * number)
+        for text in screen if by_row else ["\n".join(screen)]:
+            joined += joiner.add(Cue(start, start + timedelta(seconds=0.3), text))
+            joiner = Joiner.load(joiner.dump())
+    assert [turn.text for turn in joined + joiner.flush()] == SPEECH.replace(" >>", "|>>").split(
+        "|"
+    )
+
+
+@pytest.mark.parametrize("rows", [2, 3, 4])
+def test_rows_that_roll_up_as_separate_cues_count_once(rows):
+    lines = cues("ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX")
+    shown = [
+        Cue(now.start, now.end, row.text)
+        for number, now in enumerate(lines)
+        for row in lines[max(0, number - rows + 1) : number + 1]
+    ]
+    assert [turn.text for turn in turns(shown)] == ["ONE TWO THREE FOUR FIVE SIX"]
+
+
+@pytest.mark.parametrize(
+    "screens",
+    [
+        "we|we need|we need health|need health care|health care now",
+        "we|we need|we need wealth|we need health|we need health care now",
+        "we|we need|we need wealth|we need|we need health care now",
+        "we need|we need health|we need\nhealth care|health care now",
+    ],
+)
+def test_growing_line_may_scroll_be_corrected_or_wrap_anew(screens):
+    assert texts(*screens.split("|")) == ["we need health care now"]
+
+
+@pytest.mark.parametrize(
+    "screens",
+    [
+        "so|on|the|theory|in|India|a|an",
+        "Police.|Police. Open up!",
+        "he said I do not know|I do not know why",
+        "we want more police|we want more teachers",
+    ],
+)
+def test_speech_that_only_resembles_the_last_cue_is_kept(screens):
+    assert texts(*screens.split("|")) == [screens.replace("|", " ")]
+
+
+def test_line_that_grows_after_its_turn_has_ended_gives_only_its_new_words():
+    joiner = Joiner("cnn")
+    ended = [
+        t.text for cue in cues("WE ASK", "WE ASK WHY") for t in joiner.add(cue) + joiner.flush()
+    ]
+    assert ended == ["WE ASK", "WHY"]
+
+
+def test_commercial_is_dropped_from_captions_that_grow():
+    def grown(line):
+        return [line.rsplit(" ", n)[0] for n in range(line.count(" "), -1, -1)]
+
+    script = [*grown(">> WE WILL BE RIGHT BACK."), "Ask your doctor now.", *grown(BACK)]
+    assert texts(*script) == [">> WE WILL BE RIGHT BACK.", BACK]
+
+
 def test_equal_turns_in_one_cue_get_different_ids():
     assert len({turn.id for turn in turns(cues(">> YES.\n>> YES."))}) == 2
 
@@ -81,6 +161,7 @@ def test_cue_from_the_future_is_refused_and_blocks_no_later_one():
 
 
 LINES = [">> THE POLICE SAID", "NOTHING AT ALL.", "Ask your doctor.", ">> Yes indeed", "♪", "A\nB"]
+LINES += [">> THE POLICE SAID NO", "Ann Lee: A", "Ann Lee: B", ">> [Bo]: A"]
 SCRIPTS = st.lists(st.sampled_from([*LINES, "B\nC", -2, 6, 25, 70]), max_size=30)
 
 
@@ -128,6 +209,7 @@ def test_recording_that_starts_or_ends_in_a_break_loses_it():
         [*PROGRAMME, "The police arrived late.", BACK],
         [*PROGRAMME, 150, "AND WE ARE BACK WITH MORE.", BACK],
         [">> Good evening to you.", ">> THE CNN NEWSROOM.", "We will be back.", 150, ">> Hello."],
+        [">> We go to the border.", 70, "The court opens at nine.", 20, ">> Thank you."],
         ["The police arrived.", 90, "Nobody was there.", 90, "They left."],
         [*PROGRAMME, 60, *(f"A film in part number {n}" for n in range(200)), 60, BACK],
         [*PROGRAMME, 150, *(f"A SPEECH IN PART NUMBER {n}" for n in range(60)), 60, BACK],
@@ -141,7 +223,11 @@ def test_programme_speech_survives_in_either_case(script):
     ("block", "start", "text"),
     [
         ("7\r\n01:00:01,5 --> 01:00:02,000\r\n{\\an7}<i>A</i>\\hB\r\nC", 3601.5, "A B\nC"),
-        ("01:01.250 --> 01:02.000 align:start\n<v Ann>A<00:01:01.500> &amp;", 61.25, ">> A &"),
+        (
+            "01:01.250 --> 01:02.000 align:start\n<v Ann>A<00:01:01.500> &amp;",
+            61.25,
+            ">> [Ann]: A &",
+        ),
         ("00:00:01,000 --> 00:00:02,000\nup --> down\n2016", 1, "up --> down\n2016"),
     ],
 )

@@ -6,7 +6,7 @@ sign is proof, so speech is kept when in doubt. Captions without `>>` are never 
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from polarwatch.ingest.captions.cues import Cue
@@ -52,10 +52,17 @@ class BreakFilter:
     marked: bool | None = None  # whether the programme marks its speakers; None at first
     capitals: float | None = None  # the share of its recent lines that are in capitals
     speaker_in_capitals: bool | None = None
+    dropped_words: int = 0
 
-    def add(self, line: Cue) -> list[Cue]:
-        """Take one line, which has `>>` at its start or not at all."""
+    def add(self, line: Cue, *, rolled_up: bool = False) -> list[Cue]:
+        """Take one line, which has `>>` at its start or not at all.
+
+        `rolled_up` says that the line before it is still on the screen. A break clears the screen,
+        so a silence between the two was none.
+        """
         pause = (line.start - (self.until or line.start)).total_seconds()
+        if rolled_up and not self.held:
+            pause = 0
         self.until = line.end
         self.silence += pause if pause >= SPOT_PAUSE else 0
         case = _in_capitals(line.text)
@@ -69,6 +76,16 @@ class BreakFilter:
         if not (self.held or unexpected or (self.marked and pause >= SPOT_PAUSE)):
             return [self._pass(line, case)]
         return self._hold(line, pause, case)
+
+    def amend(self, line: Cue) -> None:
+        """The last line has grown, and now reads so. If it was held, it stays held."""
+        self.until, case = line.end, _in_capitals(line.text)
+        if not self.held:
+            self._pass(line, case)
+            return
+        spot = self.held[-1]
+        spot.lines[-1] = replace(line, start=spot.lines[-1].start)
+        spot.in_capitals = case if spot.in_capitals is None else spot.in_capitals
 
     def flush(self) -> list[Cue]:
         """Decide on what is held, as no more lines are coming for now."""
@@ -112,19 +129,23 @@ class BreakFilter:
         other_case = [self._is_other_case(spot) for spot in spots]
         pauses = [*(spot.pause for spot in spots), last_pause]
         commercials = []
-        for index in range(len(spots) if self.marked else 0):
+        for index, spot in enumerate(spots if self.marked else ()):
             before, after = pauses[index : index + 2]
             if other_case[index]:
                 is_commercial = self.silence >= QUIET or any(sells)
             elif sells[index]:
                 is_commercial = min(before, after) >= SPOT_PAUSE and self.silence >= QUIET
+            elif spot.in_capitals is False:  # where speech is in mixed case, silence proves nothing
+                is_commercial = False
             else:
                 ends_apart = after >= 2 * SPOT_PAUSE or any(other_case[index:])
                 is_commercial = before >= QUIET and ends_apart and self.silence >= LONG_QUIET
             if is_commercial:
                 commercials.append(index)
         if commercials:
-            del spots[commercials[0] : commercials[-1] + 1]
+            dropped = slice(commercials[0], commercials[-1] + 1)
+            self.dropped_words += sum(len(c.text.split()) for s in spots[dropped] for c in s.lines)
+            del spots[dropped]
         return [line for spot in spots for line in spot.lines]
 
 

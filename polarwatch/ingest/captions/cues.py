@@ -9,10 +9,13 @@ from functools import lru_cache
 from polarwatch.records import BadRecord
 
 MAX_CUE_LENGTH = 20_000  # characters; a screen holds 130, and a transcript's paragraph 2,000
+MAX_SPEAKER_LENGTH = 60  # characters of a name in brackets
 
 _TIME = r"(\d{1,4}(?::[0-5]?\d){2}(?:[.,]\d{1,6})?|[0-5]?\d:[0-5]?\d[.,]\d{1,6})"
-TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}(?:\s+[\w-]+:\S+)*\s*$")
-_VOICE = re.compile(r"<v[ .][^<>]*>")
+# WebVTT ignores what follows its times. In SRT, words that hold no setting may be misplaced speech.
+_SETTINGS = r"(?:(?<=\.\d{3})\D.*|\s[^:=]*[:=].*)?"
+TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}{_SETTINGS}\s*$")
+_VOICE = re.compile(r"<v(?=[ .])[^ <>]*+([^<>]*)> *")  # its classes, and then the name
 _MARKUP = re.compile(r"</?[A-Za-z][^<>]*>|<[\d:.]+>|\{\\[^{}]*\}")
 NOT_A_CUE = re.compile(r"WEBVTT|(NOTE|STYLE|REGION)(\s|$)")
 
@@ -44,10 +47,15 @@ def parse_cue(block: str, zero: datetime) -> Cue | None:
 
 
 def _without_markup(text: str) -> str:
-    """A WebVTT voice tag becomes `>>`, which marks a new speaker."""
     if "<" in text or "\\" in text:
-        text = _MARKUP.sub("", _VOICE.sub(">> ", text)).replace("\\h", " ").replace("\\N", "\n")
+        text = _MARKUP.sub("", _VOICE.sub(_voice, text)).replace("\\h", " ").replace("\\N", "\n")
     return html.unescape(text)
+
+
+def _voice(tag: re.Match[str]) -> str:
+    """A WebVTT voice tag becomes ">> [Ann]: ". A `Joiner` compares the name, and then drops it."""
+    name = " ".join(re.findall(r"\w+", tag[1]))[:MAX_SPEAKER_LENGTH]
+    return f">> [{name}]: " if name else ">> "
 
 
 @lru_cache(maxsize=2)  # a cue mostly starts when the last one ends

@@ -2,6 +2,12 @@
 
 import re
 from collections.abc import Container
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from polarwatch.ingest.captions.cues import MAX_SPEAKER_LENGTH, Cue
+
+MAX_SPEAKERS = 20  # whose names are remembered
 
 _ROLES = "unidentified unknown male female mr mrs ms dr sen rep gov pres president"
 # Words that open a sentence before a colon, or show that what precedes the colon is no name.
@@ -26,6 +32,53 @@ _CANDIDATE = re.compile(
     re.IGNORECASE,
 )
 _ABBREVIATION = re.compile(r"(?:\.\w|\b(?:mr|mrs|ms|dr|sen|rep|gov|st|vs))\. $", re.IGNORECASE)
+# What starts a line: a transcriber's "[SPEAKER_00]:" or a name, with or without ">>" before it.
+LEADING_LABEL = re.compile(
+    rf"(?P<mark>>>+ ?)?(?:\[(?P<tag>[^\[\]]{{1,{MAX_SPEAKER_LENGTH}}})\]"
+    r"|(?P<name>[^\W\da-z][\w.'’-]{0,30}(?:,? [^\sa-z:][^\s:]{0,30}){0,3})):(?: |$)"
+)
+
+
+@dataclass(slots=True)
+class Speakers:
+    """Follows who speaks, where captions name the speaker on every cue. Saved in a `Joiner`."""
+
+    current: str | None = None
+    recent: list[str] = field(default_factory=list)  # named since the last cue without a name
+    on_every_cue: bool = False  # whether one of those was named twice
+    last_start: datetime | None = None
+
+    def follow(self, line: Cue) -> tuple[bool | None, str, str]:
+        """Take a line. Returns whether it has a new speaker, and its words in two forms.
+
+        The first is None if no label tells. The words are for the start of a turn, with a label
+        only if cleaning will remove it, and for the middle of one.
+        """
+        starts_cue, self.last_start = line.start != self.last_start, line.start
+        label = LEADING_LABEL.match(line.text)
+        if not label or (label["name"] and label["name"].split()[0].lower() in SPEECH):
+            if starts_cue:
+                self.recent, self.on_every_cue = [], False
+            if line.text.startswith(">>"):
+                self.current = None
+            return None, line.text, line.text
+        name, words = label["tag"] or label["name"], line.text[label.end() :]
+        self.on_every_cue |= name in self.recent
+        self.recent = [*(one for one in self.recent if one != name), name][-MAX_SPEAKERS:]
+        is_new, self.current = name != self.current, name
+        if label["tag"]:
+            return is_new, label["mark"] + words if label["mark"] else line.text, words
+        if not self.on_every_cue:
+            return None, line.text, line.text
+        return is_new, without_name(line.text, name), words
+
+
+def without_name(text: str, name: str) -> str:
+    """Remove this speaker's label from the start of a text, if cleaning would leave it there."""
+    label = LEADING_LABEL.match(text)
+    if label and label["name"] == name and name in without_labels(text, ())[: label.end()]:
+        return (label["mark"] or "") + text[label.end() :]
+    return text
 
 
 def without_labels(text: str, keywords: Container[str]) -> str:

@@ -9,6 +9,8 @@ from pydantic import TypeAdapter
 
 from polarwatch.ingest.captions.commercials import BreakFilter
 from polarwatch.ingest.captions.cues import Cue
+from polarwatch.ingest.captions.rolling import GROWING, Change, Rolling
+from polarwatch.ingest.captions.speakers import LEADING_LABEL, Speakers, without_name
 from polarwatch.ingest.internet_archive import content_id
 from polarwatch.records import CLOCK_SKEW, EARLIEST_TIME, BadRecord, Record
 
@@ -18,11 +20,9 @@ LONGEST_CUE = timedelta(seconds=10)  # a cue may stay on the screen long after i
 LONG_TURN = 1000  # characters, about a minute of speech: the turn ends with its sentence
 MAX_TURN = 4000  # characters: the turn ends with its line, as some captions have no full stops
 MAX_SIMULTANEOUS = 100  # cues with the same start that are remembered, to detect replays
-SCREEN_ROWS = 15  # of CEA-608 captions
 
 _PIECE = re.compile(r"\n|(?<!>)(?=>>)")  # a line, or one speaker's part of it
 _SPEAKER_LABEL = re.compile(r"- ?[^\W\d]|[A-Z][\w.'-]*( [A-Z0-9][\w.'-]*){0,2}:( |$)")
-_SPEAKER_TAG = re.compile(r"\[([^\[\]]{1,60})\]:")  # transcribers put one on every cue
 _SENTENCE_END = re.compile(r"""([.?!]["'”’]?|[\])♪])$""")
 
 
@@ -44,13 +44,15 @@ class Joiner:
     latest: Cue | None = None
     latest_ids: list[str] = field(default_factory=list)  # of the cues that start when it does
     screen: list[str] = field(default_factory=list)  # the lines last shown
+    rolling: Rolling = field(default_factory=Rolling)
+    last_line: str = ""  # the last that was new; the next cue may lengthen it
 
     text: str = ""  # of the open turn
     start: datetime | None = None
     ordinal: int = 0  # among the turns with that start
     turn_show: str | None = None
     spoken_until: datetime | None = None
-    speaker: str | None = None  # the last one that a tag such as "[SPEAKER_00]:" named
+    speakers: Speakers = field(default_factory=Speakers)
 
     def add(self, cue: Cue) -> list[Record]:
         """Take the next cue. One with an impossible time raises BadRecord, and changes nothing."""
@@ -64,15 +66,20 @@ class Joiner:
             del self.latest_ids[:-MAX_SIMULTANEOUS]
         else:
             self.latest_ids.clear()
-        if self.latest and len(lines) == 1 and cue.start - self.latest.end > PAUSE:
-            self.screen = []  # after a pause, a repeated line is new speech and not a roll-up
-        fresh = "\n".join(lines[_overlap(self.screen, lines) :])
-        self.latest, self.screen = cue, lines if self.rolls_up else []
-        end = min(cue.end, cue.start + LONGEST_CUE)
+        change = self._change(cue, lines) if self.rolls_up else Change(lines)
+        self.latest = cue
+        end, fresh = min(cue.end, cue.start + LONGEST_CUE), change.lines
+        if change.added or change.erased:
+            added, *others = _PIECE.split(change.added)
+            if self._amend(change.erased, Cue(cue.start, end, added.rstrip())):
+                fresh = [*others, *fresh]
+            else:
+                fresh = [change.added, *fresh]
         turns = []
-        for part in filter(None, _PIECE.split(fresh) if ">>" in fresh else fresh.split("\n")):
-            piece = Cue(cue.start, end, part.strip())
-            turns += self._join(self.breaks.add(piece) if self.breaks else [piece])
+        for part in filter(None, map(str.strip, _PIECE.split("\n".join(fresh)))):
+            piece, self.last_line = Cue(cue.start, end, part), part
+            kept = self.breaks.add(piece, rolled_up=change.is_continued) if self.breaks else [piece]
+            turns += self._join(kept)
         return turns
 
     def add_new(self, cue: Cue) -> Iterator[Record]:
@@ -108,15 +115,45 @@ class Joiner:
     def load(state: str) -> "Joiner":
         return _JSON.validate_json(state)
 
+    def _change(self, cue: Cue, lines: list[str]) -> Change:
+        latest = self.latest or cue
+        if len(lines) == 1 and cue.start - latest.end > PAUSE and self.rolling.growth < GROWING:
+            self.screen = []  # a line repeated after a pause is new speech
+        if self.rolling.is_old_row(lines, is_new_screen=cue.start != latest.start):
+            return Change([])
+        screen, self.screen = self.screen, lines
+        label = LEADING_LABEL.match(lines[0])
+        if label and len(screen) > 1 and screen[0].startswith(label[0]):
+            rest = [lines[0][label.end() :], *lines[1:]]
+            if rest[0] in screen[1:]:  # the label stays on top while the lines roll up under it
+                lines = rest
+        return self.rolling.change(screen, lines, cue.start - latest.start)
+
+    def _amend(self, erased: str, added: Cue) -> bool:
+        """Change the end of the last line. False if its turn has ended, or has to end now."""
+        is_held = bool(self.breaks and self.breaks.held)
+        is_open = is_held or (self.text and self.text.endswith(erased))
+        is_whole = self.last_line.endswith(erased) and len(self.last_line) < MAX_TURN
+        if not (is_open and is_whole):
+            return False
+        self.last_line = self.last_line.removesuffix(erased) + added.text
+        if self.breaks:
+            self.breaks.amend(replace(added, text=self.last_line))
+        if not is_held:
+            self.text, self.spoken_until = self.text.removesuffix(erased) + added.text, added.end
+        return True
+
     def _join(self, pieces: list[Cue]) -> list[Record]:
         turns = []
         for piece in pieces:
             pause = piece.start - (self.spoken_until or piece.start)
-            speaker = tag[1] if (tag := _SPEAKER_TAG.match(piece.text)) else self.speaker
-            if self.text and (speaker != self.speaker or self._ends_before(piece.text, pause)):
+            speaker = self.speakers.current
+            is_new, first_words, next_words = self.speakers.follow(piece)
+            if speaker and is_new is not None:  # only now may the turn's own label prove to be one
+                self.text = without_name(self.text, speaker)
+            if self.text and (is_new or self._ends_before(next_words, pause)):
                 turns += self._close()
-            self.speaker = speaker
-            self._extend(piece.text, piece.start)
+            self._extend(next_words if self.text else first_words, piece.start)
             self.spoken_until = piece.end
         return turns
 
@@ -128,10 +165,10 @@ class Joiner:
 
     def _extend(self, words: str, time: datetime) -> None:
         if self.text:
-            self.text += f" {words}"
+            self.text += f" {words}".rstrip()
         else:
             self.ordinal = self.ordinal + 1 if time == self.start else 0
-            self.text, self.start, self.turn_show = words, time, self.show
+            self.text, self.start, self.turn_show = words.rstrip(), time, self.show
 
     def _close(self) -> list[Record]:
         text, self.text = self.text, ""
@@ -149,11 +186,3 @@ class Joiner:
 
 
 _JSON = TypeAdapter(Joiner)
-
-
-def _overlap(before: list[str], after: list[str]) -> int:
-    """How many of the first lines are repeated from the end of the previous screen."""
-    for count in range(min(len(before), len(after), SCREEN_ROWS), 0, -1):
-        if before[-count] == after[0] and before[-count:] == after[:count]:
-            return count
-    return 0
