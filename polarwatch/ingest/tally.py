@@ -3,7 +3,7 @@
 import sys
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from polarwatch.ingest.filtering import mark_filtered
@@ -36,6 +36,7 @@ class Tally:
     on_both_sides: int = 0
     not_english: int = 0
     filtered: int = 0
+    commercial_words: int = 0
     keywords: Counter[str] = field(default_factory=Counter)
     missed_forms: Counter[tuple[str, str]] = field(default_factory=Counter)  # by keyword and form
     rejected: Counter[str] = field(default_factory=Counter)
@@ -49,7 +50,7 @@ class Tally:
         Bad rows are reported and passed over. Raises InputError if there are no others.
         """
         read, rejected = self.read, 0
-        for item in mark_filtered(items):
+        for item in mark_filtered(self._noting_commercials(items)):
             if isinstance(item, Record):
                 try:
                     match = matcher.match(item)
@@ -100,6 +101,11 @@ class Tally:
             lines.append(f"  {self.without_text:,} had no text.")
         if self.not_english:
             lines.append(f"  {self.not_english:,} had a keyword but were left out as not English.")
+        if self.commercial_words:
+            lines.append(
+                f"  {self.commercial_words:,} words were left out as commercials. "
+                "--keep-commercials keeps them."
+            )
         if self.filtered:
             lines.append(f"  {self.filtered:,} look chosen by keyword, so they give no rates.")
         lines += [
@@ -110,6 +116,15 @@ class Tally:
         ][:SHOWN_REASONS]
         lines += [f"  {n:,} rejected: {why}" for why, n in self.rejected.most_common(SHOWN_REASONS)]
         return lines
+
+    def _noting_commercials(
+        self, items: Iterable[Record | Rejected]
+    ) -> Iterator[Record | Rejected]:
+        """Pass the items on. At its end, `read_files` returns how many words it dropped."""
+        if isinstance(items, Generator):
+            self.commercial_words += (yield from items) or 0
+        else:
+            yield from items
 
     def _count(self, record: Record, matcher: Matcher, match: Match | None) -> None:
         sides, mentions = matcher.study.sides_of(record), match.mentions if match else ()

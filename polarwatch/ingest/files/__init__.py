@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 
 from polarwatch.ingest.files.captions import read_captions
@@ -10,13 +10,14 @@ from polarwatch.ingest.files.objects import read_objects
 from polarwatch.ingest.files.options import FileFormat, ReadOptions
 from polarwatch.ingest.files.tables import read_table
 from polarwatch.ingest.files.text import TextFile
+from polarwatch.ingest.files.transcripts import transcript_format
 from polarwatch.records import InputError, Record, Rejected
 
 __all__ = ["FileFormat", "ReadOptions", "find_files", "read_files"]
 
 log = logging.getLogger(__name__)
 
-_FORMATS = {f".{format_}": format_ for format_ in FileFormat} | {
+_FORMATS = {f".{format_}": format_ for format_ in FileFormat if format_ != FileFormat.WHISPER} | {
     ".jsonl": FileFormat.JSON,
     ".ndjson": FileFormat.JSON,
     ".tsv": FileFormat.TABLE,
@@ -31,21 +32,27 @@ def read_files(
     paths: Iterable[Path],
     options: ReadOptions,
     on_progress: Callable[[int], None] = lambda position: None,
-) -> Iterator[Record | Rejected]:
+) -> Generator[Record | Rejected, None, int]:
     """Stream the records, not yet cleaned, of files and folders. A bad row is a Rejected.
 
     Raises InputError at a file that is unreadable or ambiguous; the records before the fault
     have been yielded. `on_progress` is told how many bytes of the current file have been read.
+    At its end it returns how many words were dropped as commercials.
     """
+    commercial_words = 0
     for path in find_files(paths, options):
         file = TextFile(path, options.encoding, on_progress)
-        match _format_of(path, options):
+        format_ = _format_of(path, options)
+        if format_ in (FileFormat.JSON, FileFormat.TABLE):
+            format_ = transcript_format(file, options) or format_
+        match format_:
             case FileFormat.JSON:
                 yield from read_objects(file, options)
             case FileFormat.TABLE:
                 yield from read_table(file, options)
-            case FileFormat() as format_:
-                yield from read_captions(file, format_, options)
+            case FileFormat():
+                commercial_words += yield from read_captions(file, format_, options)
+    return commercial_words
 
 
 def find_files(paths: Iterable[Path], options: ReadOptions) -> list[Path]:

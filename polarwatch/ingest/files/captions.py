@@ -2,9 +2,9 @@
 
 import logging
 import re
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import chain, islice
 
 from polarwatch.ingest.captions.commercials import BreakFilter
@@ -13,19 +13,22 @@ from polarwatch.ingest.captions.cues import MAX_CUE_LENGTH, Cue, parse_cue
 from polarwatch.ingest.captions.cutter import Block, Cutter
 from polarwatch.ingest.captions.turns import Joiner
 from polarwatch.ingest.files.options import FileFormat, ReadOptions
+from polarwatch.ingest.files.scc import scc_cues
 from polarwatch.ingest.files.text import TextFile
+from polarwatch.ingest.files.transcripts import whisper_cues, youtube_cues
 from polarwatch.ingest.files.ttml import ttml_cues
 from polarwatch.ingest.internet_archive import programme_in, source_of
 from polarwatch.records import EARLIEST_TIME, BadRecord, InputError, Record, Rejected
+from polarwatch.study import SPEECH
 
 log = logging.getLogger(__name__)
 
-MAX_DOCUMENT_LENGTH = 16 * 2**20  # characters of SCC or TTML, parsed whole; 80 hours of speech
+MAX_DOCUMENT_LENGTH = 16 * 2**20  # characters of a file that is parsed whole; 80 hours of SCC
 
 _SPARE_CHANNEL = re.compile(r"\.cc[234]\.")
-_SCC_LINE = re.compile(r"\d\d:\d\d:\d\d[:;]\d\d(\s+[0-9a-fA-F]{4})*")
 
 Cues = Iterator[tuple[str, Cue] | Rejected]  # each cue with its origin
+Parser = Callable[[str, TextFile, datetime], Iterator[Cue | Rejected]]  # of a whole document
 
 
 class _ClockReset(InputError):
@@ -34,15 +37,15 @@ class _ClockReset(InputError):
 
 def read_captions(
     file: TextFile, format_: FileFormat, options: ReadOptions
-) -> Iterator[Record | Rejected]:
+) -> Generator[Record | Rejected, None, int]:
+    """Yield the file's turns, and return how many words were dropped as commercials."""
     programme = programme_in(file.path.name)
     source = programme.source if programme else options.source and source_of(options.source)
     start = programme.start if programme else options.start
-    parse = {FileFormat.SCC: _scc, FileFormat.TTML: _ttml}.get(format_, _srt_or_vtt)
-    cues = parse(file, start or EARLIEST_TIME)
+    cues = _PARSERS[format_](file, start or EARLIEST_TIME)
     head = list(islice(cues, 2))
     if not head:
-        return
+        return 0
     if not (source and start):
         missing = [name for name, given in (("--source", source), ("--start", start)) if not given]
         raise InputError(
@@ -51,11 +54,11 @@ def read_captions(
         )
     if len(head) == 1 and programme and _SPARE_CHANNEL.search(file.path.name):
         log.warning("%r has one stray cue on an unused caption channel.", str(file.path))
-        return
+        return 0
     joiner = Joiner(
         source,
         show=(programme and programme.show) or options.show,
-        medium=options.medium or "broadcast",
+        medium=options.medium or (SPEECH if format_ == FileFormat.WHISPER else "broadcast"),
         breaks=None if options.keep_commercials else BreakFilter(),
         rolls_up=format_ != FileFormat.SCC,  # its parser gives each line once
     )
@@ -66,6 +69,7 @@ def read_captions(
     except _ClockReset:
         yield from joiner.flush()
         raise
+    return joiner.breaks.dropped_words if joiner.breaks else 0
 
 
 def _turns(joiner: Joiner, cues: Cues) -> Iterator[Record | Rejected]:
@@ -130,46 +134,21 @@ def _parsed_blocks(file: TextFile, zero: datetime) -> Cues:
 
 
 def _scc(file: TextFile, zero: datetime) -> Cues:
-    from pycaption import CaptionReadNoCaptions, SCCReader
-
-    class Reader(SCCReader):  # type: ignore[misc]
-        def _validate_captions(self, *_: object) -> None:
-            """A row too long or too brief for a television screen is still speech."""
-
-    lines = []
-    for number, line in enumerate(_whole(file).splitlines(), 1):
-        if len(line) > MAX_CUE_LENGTH:
-            yield Rejected(file.at(number), f"too large: over {MAX_CUE_LENGTH:,} characters")
-        elif _SCC_LINE.fullmatch(line := " ".join(line.split())):
-            lines.append(line)
-        elif line and not line.startswith("Scenarist"):
-            yield Rejected(file.at(number), f"not a time code and caption codes: {line!r:.60}")
-    if not lines:
-        return
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            captions = Reader().read("\n".join(["Scenarist_SCC V1.0", *lines]))
-        cues = [
-            Cue(zero + timedelta(0, 0, one.start), zero + timedelta(0, 0, one.end), one.get_text())
-            for one in captions.get_captions(captions.get_languages()[0])
-        ]
-    except CaptionReadNoCaptions:
-        return
-    except Exception as error:  # pycaption lets through whatever a bad file makes it raise
-        raise InputError(f"{file.path}: cannot be parsed: {error!r:.200}") from None
-    numbered = ((f"{file.path}, cue {number}", cue) for number, cue in enumerate(cues, 1))
-    list(_until_reset(numbered, zero))  # check now: sorting would interleave two recordings
-    yield from _in_order(cues, file)
+    items = list(scc_cues(_whole(file), file, zero))
+    # Check the clock now, as sorting would interleave two recordings.
+    cues = (item for item in items if isinstance(item, Cue))
+    list(_until_reset(((f"{file.path}, cue {n}", cue) for n, cue in enumerate(cues, 1)), zero))
+    return _in_order(items, file)
 
 
-def _ttml(file: TextFile, zero: datetime) -> Cues:
-    if (document := _whole(file)).strip():
-        items = list(ttml_cues(document, file, zero))
-        yield from (item for item in items if isinstance(item, Rejected))
-        yield from _in_order([item for item in items if isinstance(item, Cue)], file)
+def _parsed_whole(parse: Parser, file: TextFile, zero: datetime) -> Cues:
+    document = _whole(file)
+    return _in_order(list(parse(document, file, zero)) if document.strip() else [], file)
 
 
-def _in_order(cues: list[Cue], file: TextFile) -> Cues:
+def _in_order(items: list[Cue | Rejected], file: TextFile) -> Cues:
+    yield from (item for item in items if isinstance(item, Rejected))
+    cues = (item for item in items if isinstance(item, Cue))
     for number, cue in enumerate(sorted(cues, key=lambda cue: cue.start), 1):
         origin = f"{file.path}, cue {number}"
         yield (origin, cue) if len(cue.text) <= MAX_CUE_LENGTH else Rejected(origin, "too large")
@@ -182,3 +161,13 @@ def _whole(file: TextFile) -> str:
         if (length := length + len(line)) > MAX_DOCUMENT_LENGTH:
             raise InputError(f"{file.path}: over {MAX_DOCUMENT_LENGTH:,} characters. Split it.")
     return "".join(lines)
+
+
+_PARSERS: dict[FileFormat, Callable[[TextFile, datetime], Cues]] = {
+    FileFormat.SRT: _srt_or_vtt,
+    FileFormat.VTT: _srt_or_vtt,
+    FileFormat.SCC: _scc,
+    FileFormat.TTML: partial(_parsed_whole, ttml_cues),
+    FileFormat.JSON3: partial(_parsed_whole, youtube_cues),
+    FileFormat.WHISPER: partial(_parsed_whole, whisper_cues),
+}

@@ -15,6 +15,8 @@ class FileFormat(StrEnum):
     VTT = "vtt"
     SCC = "scc"
     TTML = "ttml"
+    JSON3 = "json3"  # YouTube's
+    WHISPER = "whisper"  # its tables and its JSON
 
 
 @dataclass(frozen=True, kw_only=True)

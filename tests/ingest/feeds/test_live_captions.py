@@ -79,9 +79,9 @@ def test_ffmpegs_pipe_gives_each_spoken_line_once(data, form, settings):
     command = ["ffmpeg", "-nostdin", "-v", "error", *settings, "-i", episode, "-f", form, "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as ffmpeg:
         events = list(CaptionPipe(Station("cnn"), ffmpeg.stdout.fileno()).read(None))
-    by_pycaption = read_files([episode], ReadOptions(source="cnn", start=START))
+    from_file = read_files([episode], ReadOptions(source="cnn", start=START))
     # Cleaned, as with -real_time ffmpeg never writes the episode's last two sound cues.
-    assert words(map(clean, live_turns(events))) == words(map(clean, by_pycaption))
+    assert words(map(clean, live_turns(events))) == words(map(clean, from_file))
 
 
 @pytest.mark.parametrize(
