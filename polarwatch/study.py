@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from polarwatch.listed_feeds import MAX_FEEDS, WITH_ADDRESSES, ListedFeed
 from polarwatch.records import InputError, Label, Record, Series, explain
 
 ANY_MEDIUM = "*"
@@ -108,6 +109,8 @@ class Study(_Section):
         dict[Label, Annotated[dict[Label, Side], Field(min_length=2)]], Field(min_length=1)
     ]
     public: Public = Public()
+    # What `up` follows. No series depends on it, and a study without it keeps its digest.
+    feeds: tuple[ListedFeed, ...] = Field((), max_length=MAX_FEEDS, exclude_if=lambda its: not its)
 
     @field_validator("keywords", mode="before")
     @classmethod
@@ -127,6 +130,11 @@ class Study(_Section):
             cased = {_phrase(form).lower() for form in keyword.exact_case}
             if cased and (lacking := {name, *keyword.spellings} - cased):
                 raise ValueError(f"add {min(lacking)!r}, in its case, to exact_case of {name!r}")
+        names = [feed.name for feed in self.feeds]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"the feed {twice[0]} is listed twice")
+        if self.synthetic and self.feeds:
+            raise ValueError("a synthetic study cannot list real feeds")
         return self
 
     @property
@@ -171,8 +179,9 @@ class Study(_Section):
         return Study.model_validate(fields)
 
     def to_dict(self) -> dict[str, Any]:
-        """As a study file would have it."""
-        return dict(json.loads(json.dumps(self.model_dump(exclude_defaults=True), default=sorted)))
+        """As a study file would have it. The addresses of its feeds may be secret."""
+        fields = self.model_dump(exclude_defaults=True, context=WITH_ADDRESSES)
+        return dict(json.loads(json.dumps(fields, default=sorted)))
 
 
 def _with_case(name: str, keyword: Any) -> Any:

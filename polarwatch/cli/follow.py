@@ -3,12 +3,14 @@ import os
 import signal
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from datetime import UTC
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,6 +22,7 @@ from polarwatch.cli.options import (
     find_broker,
     find_database,
 )
+from polarwatch.cli.rss import listed_rss, rss_feed
 from polarwatch.records import InputError
 from polarwatch.settings import read_settings
 from polarwatch.study import Study, load_study
@@ -27,23 +30,42 @@ from polarwatch.study import Study, load_study
 if TYPE_CHECKING:
     from polarwatch.ingest.feeds.captions import Station
     from polarwatch.ingest.feeds.feed import Feed
+    from polarwatch.storage.database import Session
+    from polarwatch.streams.kafka.topics import Broker
 
 log = logging.getLogger(__name__)
 
 
 class FeedName(StrEnum):
     CAPTIONS = "captions"
+    RSS = "rss"
     BLUESKY = "bluesky"
     X = "x"
     THIRD_EYE = "third-eye"
 
 
+_FEEDS_THAT_TAKE = {
+    "A file or URL": [FeedName.RSS, FeedName.CAPTIONS],
+    "--source": [FeedName.RSS, FeedName.CAPTIONS],
+    "--show": [FeedName.CAPTIONS],
+    "--start": [FeedName.CAPTIONS],
+    "--speech": [FeedName.RSS],
+}
+
+
 def follow(
     feed: Annotated[FeedName, typer.Argument(help="The feed. x needs POLARWATCH_X_TOKEN.")],
-    path: Annotated[
-        Path | None, typer.Argument(help="A growing SRT or WebVTT file, instead of standard input.")
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="For rss, the feeds' URLs. For captions, a growing SRT or WebVTT file, instead of "
+            "standard input.",
+            metavar="[URL... | FILE]",
+        ),
     ] = None,
-    source: Annotated[str | None, typer.Option(help="The channel of the captions.")] = None,
+    source: Annotated[
+        str | None, typer.Option(help="The channel or outlet. For rss, the URL's host by default.")
+    ] = None,
     show: Annotated[str | None, typer.Option(help="The show that the captions are from.")] = None,
     start: Annotated[
         str | None,
@@ -52,10 +74,20 @@ def follow(
             metavar="TIME",
         ),
     ] = None,
+    speech: Annotated[
+        bool, typer.Option("--speech", help="Transcribe the audio, even if it comes with its text.")
+    ] = False,
     url: Annotated[
         str | None,
         typer.Option(
             help="Connect here instead of the feed's usual URL.", envvar="POLARWATCH_FEED_URL"
+        ),
+    ] = None,
+    resolver: Annotated[
+        str | None,
+        typer.Option(
+            help="Look up Bluesky handles at this URL instead of Bluesky's own.",
+            envvar="POLARWATCH_BLUESKY_RESOLVER",
         ),
     ] = None,
     retire: Annotated[
@@ -69,18 +101,30 @@ def follow(
     from polarwatch.storage.database import Session, open_database
     from polarwatch.storage.feeds import retire_feed
     from polarwatch.storage.studies import stored_study
-    from polarwatch.streams.follow import follow_feed
 
-    path = None if path == Path("-") else path
-    station = _station(path, source, show, start) if feed is FeedName.CAPTIONS else None
-    if not station and (path or source or show or start):
-        raise InputError("A file, --source, --show and --start are for `follow captions` only.")
+    targets = [target for target in targets or () if target != "-"]
+    for (name, feeds), given in zip(
+        _FEEDS_THAT_TAKE.items(), (targets, source, show, start, speech), strict=True
+    ):
+        if given and feed not in feeds:
+            raise InputError(f"{name} is for {' and '.join(f'`follow {x}`' for x in feeds)} only.")
+    if targets[1:] and feed is not FeedName.RSS:
+        raise InputError(f"`follow {feed}` follows one channel. Run it once for each.")
+    path, station, listed, names = None, None, [], [feed.value]
+    if feed is FeedName.CAPTIONS:
+        path = Path(targets[0]) if targets else None
+        station = _station(path, source, show, start)
+        names = [station.profile.name]
+    elif feed is FeedName.RSS:
+        listed = listed_rss(targets or ([url] if url else []), source, speech)
+        names = [one.name for one in listed]
     database_url = find_database(database)
     with open_database(database_url) as db:
         if retire:
-            name = station.profile.name if station else feed.value
-            if not retire_feed(db, name):
-                raise InputError(f"No feed {name!r} is followed. `polarwatch status` lists them.")
+            if unknown := [name for name in names if not retire_feed(db, name)]:
+                raise InputError(
+                    f"No feed {unknown[0]!r} is followed. `polarwatch status` lists them."
+                )
             return
         study = stored_study(db) or load_study()
     if study.synthetic:
@@ -90,14 +134,38 @@ def follow(
     kafka = find_broker(broker, namespace)
     session = Session(database_url)  # it connects when it is first used
     if station:
-        chosen = _captions(station, path, study)
+        chosen = [_captions(station, path, study)]
+    elif listed:
+        chosen = [rss_feed(one, study, database_url) for one in listed]
     else:
         tag = f"polarwatch:{kafka.namespace}"
-        chosen = _network_feed(feed, url, study, tag, partial(session.run, stored_study))
+        chosen = [_network_feed(feed, url, resolver, study, tag, session)]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    log.info("Following %s", chosen.profile.name)
+    log.info("Following %s", ", ".join(one.profile.name for one in chosen))
     with closing(session), suppress(KeyboardInterrupt):
-        follow_feed(chosen, kafka, database_url)
+        _follow_all(chosen, kafka, database_url)
+
+
+def _follow_all(feeds: Sequence["Feed"], kafka: "Broker", database_url: str) -> None:
+    """Several feeds get a thread each, so that none waits for another. All stop when one does."""
+    from polarwatch.streams.follow import follow_feed
+
+    if len(feeds) == 1:
+        follow_feed(feeds[0], kafka, database_url)
+        return
+    endings = SimpleQueue[Exception | None]()
+
+    def run(feed: "Feed") -> None:
+        try:
+            follow_feed(feed, kafka, database_url)
+            endings.put(None)
+        except Exception as error:
+            endings.put(error)
+
+    for feed in feeds:
+        Thread(target=run, args=[feed], daemon=True).start()
+    if error := endings.get():
+        raise error
 
 
 def _station(
@@ -138,27 +206,35 @@ def _captions(station: "Station", path: Path | None, study: Study) -> "Feed":
 def _network_feed(
     name: FeedName,
     url: str | None,
+    resolver: str | None,
     study: Study,
     tag: str,
-    stored_study: Callable[[], Study | None],
+    session: "Session",
 ) -> "Feed":
-    from polarwatch.ingest.feeds import jetstream, third_eye, x
+    from polarwatch.ingest.feeds import handles, jetstream, third_eye, x
+    from polarwatch.storage.feed_memory import save_did, saved_dids
+    from polarwatch.storage.studies import stored_study
 
+    stored = partial(session.run, stored_study)
     if name is FeedName.BLUESKY:
         url = _checked(url, "ws") or jetstream.URL
+        resolver = _checked(resolver, "http", "--resolver") or handles.RESOLVER
         if not jetstream.can_take_sides(study):
             log.warning(
-                "The study names no Bluesky account by its DID (did:plc:...), so no post will "
-                "count until it does."
+                "The study names no Bluesky account by its handle (name.bsky.social) or DID, so "
+                "no post will count until it does."
             )
-        return jetstream.Jetstream(url)
+        dids, save = session.run(saved_dids), partial(session.run, save_did)
+        return jetstream.Jetstream(
+            url, handles=handles.Handles(lambda: stored() or study, dids, save, resolver)
+        )
     if name is FeedName.X:
         url = _checked(url, "http") or x.URL
-        return x.FilteredStream(read_settings().x_token, study, tag, url, stored_study=stored_study)
+        return x.FilteredStream(read_settings().x_token, study, tag, url, stored_study=stored)
     return third_eye.ThirdEye(_checked(url, "http") or third_eye.URL)
 
 
-def _checked(url: str | None, scheme: str) -> str | None:
+def _checked(url: str | None, scheme: str, option: str = "--url") -> str | None:
     import httpx
 
     if url is None:
@@ -167,4 +243,4 @@ def _checked(url: str | None, scheme: str) -> str | None:
         parts = httpx.URL(url)
         if parts.scheme in (scheme, f"{scheme}s") and parts.host and (parts.port or 0) < 2**16:
             return url
-    raise InputError(f"--url: this feed's address must look like {scheme}s://host/path.")
+    raise InputError(f"{option}: the address must look like {scheme}s://host/path.")

@@ -21,6 +21,11 @@ def test_mistakes_are_named_before_anything_is_followed(one_monitor):
         ("bluesky", "--url", "ws://127.0.0.1:99999", "--source", "cnn"): "captions` only",
         ("bluesky", "--url", "http://127.0.0.1:99999"): "must look like wss://",
         ("third-eye", "--url", "http://127.0.0.1:99999"): "must look like https://",
+        ("rss",): "Give from 1 to 40 feeds",
+        ("rss", "feed.xml"): "URL 1: .* must look like https://",
+        ("rss", "http://127.0.0.1:1/", "--source", " "): "--source: ",
+        ("rss", "http://127.0.0.1:1/", "--show", "News"): "--show is for",
+        ("rss", "http://127.0.0.1:1/", "--retire"): "No feed .rss:127.0.0.1:",
     }
     for arguments, advice in mistakes.items():
         with pytest.raises(InputError, match=advice):

@@ -10,6 +10,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from polarwatch.ingest.feeds.backoff import Dropped, refused
 from polarwatch.ingest.feeds.feed import Coverage, Event, Profile, Progress, extended, now
+from polarwatch.ingest.feeds.handles import Handles, is_handle
 from polarwatch.ingest.posts import EPOCH, bluesky_records
 from polarwatch.records import CLOCK_SKEW, BadRecord, Rejected, decode_json
 from polarwatch.study import Study
@@ -32,11 +33,14 @@ class Jetstream:
 
     url: str = URL
     silence_s: float = SILENCE.total_seconds()
+    handles: Handles | None = None
     profile = Profile("bluesky", "social", "bluesky", 4 * SILENCE, 4 * SILENCE, least_wait_s=1)
 
     def read(self, cursor: str | None) -> Iterator[Event]:
         url = httpx.URL(self.url).copy_set_param("wantedCollections", "app.bsky.feed.post")
         covered = None
+        if self.handles:
+            self.handles.refresh()
         if cursor:
             last = datetime.fromisoformat(cursor)
             covered = Coverage(last, last)
@@ -56,23 +60,30 @@ class Jetstream:
     def _events(self, socket: ClientConnection, covered: Coverage | None) -> Iterator[Event]:
         while True:
             frame = socket.recv(self.silence_s, decode=False)
+            if self.handles:
+                self.handles.refresh()
             try:
                 message = decode_json(frame)
             except BadRecord as error:
                 yield Rejected(_ORIGIN, str(error), frame)
                 continue
             for item in bluesky_records(message, _ORIGIN):
-                yield Rejected(_ORIGIN, item.reason, frame) if isinstance(item, Rejected) else item
+                if isinstance(item, Rejected):
+                    yield Rejected(_ORIGIN, item.reason, frame)
+                else:
+                    yield self.handles.named(item) if self.handles else item
             if time := _server_time(message):
                 covered = extended(covered, time, SILENCE)
                 yield Progress(covered, covered.until.isoformat())
 
 
 def can_take_sides(study: Study) -> bool:
-    """Whether a Bluesky post could be on a side. It names accounts by DID, not by handle."""
+    """Whether a Bluesky post could be on a side."""
     return any(
         "bluesky" in side.sources
-        or any(name.startswith("did:") for name in side.accounts | side.audience_of)
+        or any(
+            name.startswith("did:") or is_handle(name) for name in side.accounts | side.audience_of
+        )
         for side in study.sides_in("social").values()
     )
 
