@@ -1,14 +1,15 @@
-"""What `up` and `demo` share: the services, a worker and the page, kept running."""
+"""What `up` and `demo` share: the services, a worker, the page and the feeds, kept running."""
 
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psycopg
 
 from polarwatch.cli.changing import StudyOptions
+from polarwatch.cli.study_feeds import StudyFeeds
 from polarwatch.inference.backends import Backend
 from polarwatch.report.server import serve_page
 from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
@@ -79,8 +80,11 @@ def run_monitor(
         supervisor.start_worker(worker)
         if feed:
             supervisor.start(Child("The feed", feed, environment=environment))
+        feeds = supervisor.enter_context(closing(StudyFeeds(database_url, environment)))
         supervisor.keep_running(
-            worker, may_resume=lambda: _is_true(database_url, lambda db: not stopped_lanes(db))
+            worker,
+            may_resume=lambda: _is_true(database_url, lambda db: not stopped_lanes(db)),
+            tend_feeds=feeds.tend,
         )
 
 

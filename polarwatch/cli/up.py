@@ -26,7 +26,7 @@ def up(
     regard: RegardOption = True,
     port: PortOption = 0,
 ) -> None:
-    """Run the whole monitor, with a private Kafka and PostgreSQL unless given others."""
+    """Run the monitor and its feeds, with a private Kafka and PostgreSQL unless given others."""
     from polarwatch.cli.monitor import run_monitor
 
     run_monitor(

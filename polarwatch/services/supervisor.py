@@ -2,14 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import NoReturn
 
 from polarwatch.records import InputError
 from polarwatch.services.process import Child
 
 RESTART_DELAY_S = 1
+FEED_DELAY_S, LONGEST_FEED_DELAY_S = 5, 600  # a feed may stop for a reason that will not pass
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +54,12 @@ class Supervisor(ExitStack):
                     service.wait_until_ready()
                 worker.start()
 
-    def keep_running(self, worker: Child, may_resume: Callable[[], bool]) -> NoReturn:
+    def keep_running(
+        self, worker: Child, may_resume: Callable[[], bool], tend_feeds: Callable[[], None]
+    ) -> NoReturn:
         """Restart every child that stops. A suspended worker waits until `may_resume` is true."""
         while True:
+            tend_feeds()
             if worker.suspended:
                 log.error(
                     "The worker stays stopped until you run `polarwatch rejects allow` or start "
@@ -62,9 +67,54 @@ class Supervisor(ExitStack):
                 )
                 _restart_stopped(self._children)
                 while not may_resume():
+                    tend_feeds()
                     _restart_stopped(self._children)
                 worker.start()
             _restart_stopped(self._children)
+
+
+@dataclass
+class _Feed:
+    child: Child
+    started: float = 0
+    delay_s: float = 0
+    start_at: float | None = 0  # None from its start until it is seen to have stopped
+
+
+class FeedProcesses:
+    """Children that come and go. One that keeps stopping waits twice as long each time."""
+
+    def __init__(self, monotonic: Callable[[], float] = time.monotonic) -> None:
+        self._feeds: list[_Feed] = []
+        self._monotonic = monotonic
+
+    def keep(self, wanted: Collection[Child]) -> None:
+        """Stop those that are no longer wanted, and start those that are due."""
+        for feed in [one for one in self._feeds if not _is_among(one.child, wanted)]:
+            feed.child.stop()
+            self._feeds.remove(feed)
+        for child in wanted:
+            if not _is_among(child, [feed.child for feed in self._feeds]):
+                self._feeds.append(_Feed(child))
+        now = self._monotonic()
+        for feed in self._feeds:
+            if feed.start_at is None and not feed.child.running:
+                doubled = 0 if now - feed.started > LONGEST_FEED_DELAY_S else 2 * feed.delay_s
+                feed.delay_s = min(max(doubled, FEED_DELAY_S), LONGEST_FEED_DELAY_S)
+                feed.start_at = now + feed.delay_s
+                log.warning(
+                    "%s has stopped. It starts again in %g s", feed.child.name, feed.delay_s
+                )
+            elif feed.start_at is not None and now >= feed.start_at:
+                feed.started, feed.start_at = now, None
+                feed.child.start()
+
+    def close(self) -> None:
+        self.keep(())
+
+
+def _is_among(one: Child, others: Collection[Child]) -> bool:
+    return any((one.command, one.environment) == (x.command, x.environment) for x in others)
 
 
 def _restart_stopped(children: list[Child]) -> bool:
