@@ -51,6 +51,29 @@ class Attention:
     no_rate: str | None  # why a side has no rate
 
 
+@dataclass(frozen=True)
+class Term:
+    """A word, phrase or name that two sides both use, measured in a sample of what they said."""
+
+    term: str
+    medium: str
+    side_a: str
+    side_b: str
+    n_a: int  # uses in the sample
+    n_b: int
+    rate_a: float | None  # per 10,000 words of the sample; None where `Attention` has no rate
+    rate_b: float | None
+    divergence: float
+    low: float
+    high: float
+    percentile: float | None  # among the ordinary words, if there are enough
+    p_adjusted: float  # of dividing the sides no more than the median word does
+    significant: bool
+    units_a: int
+    units_b: int
+    score: float  # what terms are ranked by: the divergence, shrunk toward the median
+
+
 @dataclass
 class Speech:
     """All that one side said on one day. Counts are (unit, count) pairs, with a hash as unit."""

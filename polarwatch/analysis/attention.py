@@ -15,6 +15,7 @@ from polarwatch.periods import Period
 from polarwatch.results import Attention, Speech
 
 PER_WORDS = 10_000
+ANY_WORD = "*"  # in `Speech.incomplete`: posts were dropped, so the words are no fair sample
 MIN_UNITS = 3  # that use the keyword, on each side, for an interval
 # If this share of so many short records has a keyword, they were chosen for it.
 FILTERED_SHARE, FILTERED_RECORDS, SHORT_RECORD_WORDS = 0.9, 20, 150
@@ -75,6 +76,14 @@ def attention_by_period(
                 yield period, row
 
 
+def why_no_rates(
+    days: Sequence[Mapping[str, Speech]], sides: Iterable[str]
+) -> dict[str, str | None]:
+    """For each side, why a word that is not watched has no rate on these days, if it has none."""
+    said = {side: _Totals([day[side] for day in days if side in day]) for side in sides}
+    return {side: totals.why_no_rate(ANY_WORD) for side, totals in said.items()}
+
+
 class _Totals:
     """All that one side said in a period."""
 
@@ -88,7 +97,7 @@ class _Totals:
     def rate(self, keyword: str) -> _Rate:
         """The variance is the jackknife's, which leaves out one unit at a time."""
         units, mentions = _by_unit(day.mentions.get(keyword, ()) for day in self._days)
-        total, no_rate = int(mentions.sum()), self._why_no_rate(keyword)
+        total, no_rate = int(mentions.sum()), self.why_no_rate(keyword)
         if no_rate or len(units) < MIN_UNITS:
             return _Rate(total, self._total, no_rate)
         words = self._words[np.searchsorted(self._units, units)]
@@ -100,7 +109,7 @@ class _Totals:
         effective_units = total**2 / float(mentions @ mentions)
         return _Rate(total, self._total, None, variance, max(effective_units - 1, 1))
 
-    def _why_no_rate(self, keyword: str) -> str | None:
+    def why_no_rate(self, keyword: str) -> str | None:
         days = self._days
         records, matched = sum(day.records for day in days), sum(day.matched for day in days)
         are_short = records >= FILTERED_RECORDS and self._total <= SHORT_RECORD_WORDS * records

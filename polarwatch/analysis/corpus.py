@@ -1,6 +1,5 @@
 """What `explain`, `discover` and `passages` read. Files and the monitor's database both give it."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,8 +7,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from polarwatch.analysis.sample import Sample
 from polarwatch.periods import Period
-from polarwatch.results import Attention, Quote
+from polarwatch.results import Attention, Quote, Term
 from polarwatch.study import Study
 
 
@@ -46,7 +46,8 @@ class Corpus(Protocol):
         It may leave out those that lack a word of `search`.
         """
 
+    def sample(self, medium: str, dates: Period, size: int | None = None) -> Sample:
+        """Each side's first texts by `draw`. Of copies, the earliest counts."""
 
-def draw(text: str) -> bytes:
-    """A text's place in every sample. PostgreSQL can compute it too, and copies share it."""
-    return hashlib.md5(text.encode(), usedforsecurity=False).digest()
+    def vocabulary(self, medium: str, dates: Period, sample: int | None = None) -> list[Term]:
+        """The terms of that sample for each pair of sides, best first."""

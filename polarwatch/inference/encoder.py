@@ -1,9 +1,11 @@
 """The vector of a mention: BERT's last layer, averaged over the keyword's word pieces."""
 
+import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
@@ -22,7 +24,10 @@ if TYPE_CHECKING:
 
 DIMENSIONS = 768
 WINDOW = 128  # tokens around a mention: a whole post, or half a minute of speech
-MENTIONS_PER_PASS = 4  # per window and forward pass; a GPU engine needs a maximum input size
+# A forward pass sums this many rows of word pieces, as a GPU engine needs a maximum input size.
+# That is enough for every word of a window. A longer mention takes several rows.
+ROWS_PER_PASS, PIECES_PER_ROW = WINDOW, 8
+ROW_STEP = 4  # beyond this, rows are padded to a multiple of it: OpenVINO keeps code for each shape
 
 # How far a backend may differ from fp32.
 MIN_COSINE = 0.997
@@ -30,6 +35,8 @@ MAX_SP_ERROR = 0.003
 MAX_DIVERGENCE_ERROR = 0.0002  # or 5% of the divergence, if that is more
 
 _CLS, _SEP = 101, 102
+_ROOM = WINDOW - 2  # for a text's own tokens
+_SENTENCE_END = re.compile(r"""[.?!]["'”’)]? """)
 
 Tokens = tuple[int, ...]
 Embed = Callable[[Sequence[Passage]], NDArray[np.float32]]
@@ -50,31 +57,44 @@ class Encoder:
 
         In int8, a passage's vector is bit-identical whatever else is in the batch.
         """
-        vectors = np.empty((len(passages), DIMENSIONS), np.float32)
-        done = 0
-        for part in in_parts(self._sums, passages):
-            vectors[done : done + len(part)] = part / np.linalg.norm(part, axis=1, keepdims=True)
-            done += len(part)
+        by_text = defaultdict(list)
+        for index, passage in enumerate(passages):
+            by_text[passage.text].append(index)
+        vectors = np.zeros((len(passages), DIMENSIONS), np.float32)
+
+        def fill(texts: Sequence[str]) -> None:
+            own = [index for text in texts for index in by_text[text]]
+            sums = self._sums([passages[index] for index in own])
+            vectors[own] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+        list(in_parts(fill, list(by_text)))
         if not np.isfinite(vectors).all():  # one NaN would corrupt a stored sum permanently
             raise FloatingPointError("The encoder gave a vector that is not finite")
         return vectors
 
     def _sums(self, passages: Sequence[Passage]) -> NDArray[np.float32]:
         """Mentions in the same window share one forward pass."""
-        windows = [window(passage) for passage in passages]
         sharing = defaultdict(list)
-        for index, (tokens, _) in enumerate(windows):
-            sharing[tokens].append(index)
+        for index, (tokens, pieces) in enumerate(map(window, passages)):
+            for start in range(0, len(pieces), PIECES_PER_ROW):
+                sharing[tokens].append((index, pieces[start : start + PIECES_PER_ROW]))
         runs = [
-            (tokens, indices[start : start + MENTIONS_PER_PASS])
-            for tokens, indices in sharing.items()
-            for start in range(0, len(indices), MENTIONS_PER_PASS)
+            (tokens, rows[start : start + ROWS_PER_PASS])
+            for tokens, rows in sharing.items()
+            for start in range(0, len(rows), ROWS_PER_PASS)
         ]
-        texts = [_inputs(tokens, [windows[at][1] for at in indices]) for tokens, indices in runs]
-        sums = np.empty((len(passages), DIMENSIONS), np.float32)
-        for (_, indices), output in zip(runs, self.run(texts), strict=True):
-            sums[indices] = output
+        texts = [_inputs(tokens, [pieces for _, pieces in rows]) for tokens, rows in runs]
+        sums = np.zeros((len(passages), DIMENSIONS), np.float32)
+        for (_, rows), output in zip(runs, self.run(texts), strict=True):
+            for (index, _), row in zip(rows, output[: len(rows)], strict=True):
+                sums[index] += row
         return sums
+
+
+def embed_groups(embed: Embed, groups: Sequence[Sequence[Passage]]) -> list[NDArray[np.float32]]:
+    """Each group's vectors. Work that is sliced by group never reads a group's text twice."""
+    vectors = embed([passage for group in groups for passage in group])
+    return np.split(vectors, np.cumsum([len(group) for group in groups]))[:-1]
 
 
 def load_encoder(backend: Backend = Backend.AUTO, stored: str | None = None) -> Encoder:
@@ -84,17 +104,35 @@ def load_encoder(backend: Backend = Backend.AUTO, stored: str | None = None) -> 
 
 def window(passage: Passage) -> tuple[Tokens, list[int]]:
     """The tokens centred on the mention, and the positions of the keyword's pieces among them."""
-    text = tokenizer().encode(passage.text, add_special_tokens=False)
+    ids, offsets = _tokenized(passage.text)
     pieces = [
         position
-        for position, (start, end) in enumerate(text.offsets)
+        for position, (start, end) in enumerate(offsets)
         if start < passage.end and end > passage.start
     ]
-    room = WINDOW - 2
-    first = max(0, min((pieces[0] + pieces[-1] + 1 - room) // 2, len(text.ids) - room))
-    kept = range(first, first + room)
-    tokens = (_CLS, *text.ids[kept.start : kept.stop], _SEP)
+    first = max(0, min((pieces[0] + pieces[-1] + 1 - _ROOM) // 2, len(ids) - _ROOM))
+    kept = range(first, first + _ROOM)
+    tokens = (_CLS, *ids[kept.start : kept.stop], _SEP)
     return tokens, [position - first + 1 for position in pieces if position in kept]
+
+
+def in_windows(text: str) -> list[str]:
+    """The text in parts that each fit one window, cut after a sentence or else after a word."""
+    starts = [start for start, _ in _tokenized(text)[1]]
+    parts, begin = [], 0
+    while (beyond := bisect_left(starts, begin) + _ROOM) < len(starts):
+        half, limit = starts[beyond - _ROOM // 2], starts[beyond]
+        ends = [found.end() for found in _SENTENCE_END.finditer(text, half, limit)]
+        end = ends[-1] if ends else text.rfind(" ", half, limit) + 1 or max(limit, begin + 1)
+        parts.append(text[begin:end].strip())
+        begin = end
+    return [*parts, text[begin:].strip()]
+
+
+@lru_cache(maxsize=8)  # the mentions of one text come one after the other
+def _tokenized(text: str) -> tuple[list[int], list[tuple[int, int]]]:
+    encoded = tokenizer().encode(text, add_special_tokens=False)
+    return encoded.ids, encoded.offsets
 
 
 @cache
@@ -105,8 +143,11 @@ def tokenizer() -> Tokenizer:
 
 
 def _inputs(tokens: Tokens, mentions: Sequence[Sequence[int]]) -> Arrays:
-    most = max(map(len, mentions))
-    return np.array(tokens), np.array([[*one, *[0] * (most - len(one))] for one in mentions])
+    rows = len(mentions) + (-len(mentions) % ROW_STEP if len(mentions) > ROW_STEP else 0)
+    picks = np.zeros((rows, max(map(len, mentions))), np.int64)
+    for row, pieces in enumerate(mentions):
+        picks[row, : len(pieces)] = pieces
+    return np.array(tokens), picks
 
 
 def sample_passages(name: str) -> list[Passage]:
@@ -160,7 +201,7 @@ def _check(candidate: Runner, reference: Runner) -> str | None:
 
 KEYWORD_NETWORK = Network(
     f"keywords-{BERT.revision[:12]}",
-    ((WINDOW,), (MENTIONS_PER_PASS, WINDOW)),
+    ((WINDOW,), (ROWS_PER_PASS, PIECES_PER_ROW)),
     _load,
     _calibration,
     _check,

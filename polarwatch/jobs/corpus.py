@@ -1,17 +1,24 @@
 """The monitor's database as a corpus."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from polarwatch.analysis.corpus import Use
+from polarwatch.analysis.sample import Sample
+from polarwatch.analysis.vocabulary import measure_vocabulary
+from polarwatch.inference.encoder import embed_groups, load_encoder
 from polarwatch.jobs.attention import rates_of
+from polarwatch.jobs.sample import stored_sample
 from polarwatch.periods import Period
-from polarwatch.results import Attention, Quote
+from polarwatch.records import Passage
+from polarwatch.results import Attention, Quote, Term
 from polarwatch.storage import corpus as stored
 from polarwatch.storage.database import Connection
+from polarwatch.storage.settings import ENCODER, setting
 from polarwatch.storage.sums import VECTOR_TYPE
 from polarwatch.study import Study
 from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
@@ -44,6 +51,16 @@ class StoredCorpus:
         if keyword:
             return map(_quote, stored.counted_quotes(self.db, keyword, medium, dates))
         return map(_quote, stored.archived_quotes(self.db, medium, dates, search))
+
+    def sample(self, medium: str, dates: Period, size: int | None = None) -> Sample:
+        return stored_sample(self.db, self.study, medium, dates, size)
+
+    def vocabulary(self, medium: str, dates: Period, sample: int | None = None) -> list[Term]:
+        return measure_vocabulary(self.sample(medium, dates, sample), self._embed_texts)
+
+    def _embed_texts(self, groups: Sequence[Sequence[Passage]]) -> list[NDArray[np.float32]]:
+        encoder = load_encoder(stored=setting(self.db, ENCODER))
+        return embed_groups(encoder.embed, groups)
 
 
 def _quote(row: Any) -> Quote:

@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from polarwatch.analysis.attention import why_no_rates
 from polarwatch.analysis.corpus import Use
+from polarwatch.analysis.sample import SAMPLE_TEXTS, Sample, draw
+from polarwatch.analysis.vocabulary import measure_vocabulary
+from polarwatch.inference.encoder import in_windows
+from polarwatch.ingest.matching import Matcher
 from polarwatch.offline.contents import Contents
 from polarwatch.offline.models import Models
 from polarwatch.offline.scores import attention_in, counted_mentions
 from polarwatch.periods import Grain, Period
 from polarwatch.records import Mention, Passage, Record
-from polarwatch.results import Attention, Quote
-from polarwatch.study import Study
+from polarwatch.results import Attention, Quote, Term
+from polarwatch.study import Study, precedence
 from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
 
 
@@ -58,6 +63,22 @@ class FileCorpus:
             if record.medium == medium and record.time.date() in dates
         )
 
+    def sample(self, medium: str, dates: Period, size: int | None = None) -> Sample:
+        size, clean = size or SAMPLE_TEXTS, Matcher(self.study).clean
+        firsts = {side: dict[str, Record]() for side in self.study.sides_in(medium)}
+        for side, record in sorted(self.contents.records, key=lambda pair: _order(pair[1])):
+            if record.medium == medium and record.time.date() in dates:
+                firsts[side].setdefault(record.text, record)
+        drawn = {
+            side: [(own[x].unit, clean(own[x]).text) for x in sorted(own, key=draw)[:size]]
+            for side, own in firsts.items()
+        }
+        days = [said for day, said in self.contents.speech.get(medium, {}).items() if day in dates]
+        return Sample.of(medium, drawn, why_no_rates(days, drawn), size, in_windows)
+
+    def vocabulary(self, medium: str, dates: Period, sample: int | None = None) -> list[Term]:
+        return measure_vocabulary(self.sample(medium, dates, sample), self.models.embed_texts)
+
     def _mentions(
         self, keyword: str, medium: str, dates: Period, sample: int | None
     ) -> list[Mention]:
@@ -77,3 +98,7 @@ class FileCorpus:
             record = record.model_copy(update=hidden)
         said = passage.text, passage.start, passage.end
         return Quote(side, record.time, speaker(record), web_link(record), *said)
+
+
+def _order(record: Record) -> tuple[object, ...]:
+    return record.time, precedence(record), record.source

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.encoder import DIMENSIONS, Encoder, load_encoder
+from polarwatch.inference.encoder import DIMENSIONS, Encoder, embed_groups, load_encoder
 from polarwatch.inference.regard.scorer import Scorer, load_scorer
 from polarwatch.records import Passage
 
@@ -53,6 +53,11 @@ class Models:
     def embed(self, passages: Sequence[Passage]) -> NDArray[np.float32]:
         parts = self.in_steps("Embedding", lambda part: self.encoder.embed(part), passages)
         return np.concatenate([np.empty((0, DIMENSIONS), np.float32), *parts])
+
+    def embed_texts(self, groups: Sequence[Sequence[Passage]]) -> list[NDArray[np.float32]]:
+        """The vectors of each group, which holds the passages of one text."""
+        embed = partial(embed_groups, self.encoder.embed)
+        return [one for part in self.in_steps("Embedding", embed, groups) for one in part]
 
     def keyword_regard(self, passages: Sequence[Passage]) -> list[float]:
         """The Oppose-Advocate of each passage's keyword."""

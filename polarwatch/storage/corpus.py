@@ -33,6 +33,16 @@ FROM archive WHERE medium = %(medium)s AND {_WITHIN} AND side IS NOT NULL AND te
   AND words IS DISTINCT FROM 0 {{}} ORDER BY time, text COLLATE "C"
 """
 
+# Only keys are sorted, as the texts of a month may not fit the server's memory.
+_DRAWN = f"""
+SELECT archive.* FROM (
+    SELECT DISTINCT ON (place) decode(md5(text), 'hex') AS place, medium, source, record_id
+    FROM archive WHERE (medium, side) = (%(medium)s, %(side)s) AND {_WITHIN} AND text IS NOT NULL
+      AND words IS DISTINCT FROM 0
+    ORDER BY place, time, precedence COLLATE "C", source COLLATE "C" LIMIT %(size)s
+) drawn JOIN archive USING (medium, source, record_id) ORDER BY place
+"""
+
 
 def spans(db: Connection, dates: Period) -> dict[str, tuple[date, date]]:
     """For each medium, the first and last day among `dates` on which a side said something."""
@@ -61,6 +71,11 @@ def archived_quotes(db: Connection, medium: str, dates: Period, search: str) -> 
     words = " & ".join(_SEARCH_WORD.findall(search.lower()))
     query = _RECORDS.format("AND search_words(text) @@ %(words)s::tsquery" if words else "")
     return _rows(db, query, _within(medium, dates) | {"words": words})
+
+
+def drawn_records(db: Connection, medium: str, side: str, dates: Period, size: int) -> list[Any]:
+    """The archive's rows of the side's first texts by `draw`, and of copies the earliest."""
+    return db.execute(_DRAWN, _within(medium, dates) | {"side": side, "size": size}).fetchall()
 
 
 def _within(medium: str, dates: Period) -> dict[str, Any]:

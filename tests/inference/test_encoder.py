@@ -1,15 +1,26 @@
 import csv
 import gzip
 import io
+import re
 
 import numpy as np
 import pytest
 import torch
 from harness import polarwatch
+from hypothesis import given
+from hypothesis import strategies as st
 from transformers import AutoModel, AutoTokenizer
 
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.encoder import WINDOW, accuracy_failure, load_encoder, window
+from polarwatch.inference.encoder import (
+    WINDOW,
+    Encoder,
+    accuracy_failure,
+    in_windows,
+    load_encoder,
+    tokenizer,
+    window,
+)
 from polarwatch.inference.hub import BERT
 from polarwatch.records import Passage
 
@@ -46,6 +57,38 @@ def test_long_text_is_windowed_around_the_mention(before, after, position):
 def test_special_token_typed_in_a_post_is_only_text():
     tokens, _ = window(passage("[SEP] [CLS] police", "police"))
     assert (tokens.count(101), tokens.count(102)) == (1, 1)
+
+
+def test_all_words_of_a_text_share_one_pass_and_keep_their_vectors():
+    states, passes = np.random.default_rng(0).normal(size=(WINDOW, 768)).astype(np.float32), []
+    states[0] = 0
+
+    def run(texts):
+        passes.extend(texts)
+        return [states[picks].sum(1) for _, picks in texts]
+
+    texts = [f"{number} " + "police " * 50 for number in range(30)]
+    words = [Passage(text, *x.span()) for text in texts for x in re.finditer("police", text)]
+    twenty = Passage(texts[0], 2, 2 + 20 * len("police "))
+    vectors = Encoder(Backend.TORCH, run).embed([*words, twenty])
+    assert len(passes) == len(texts)
+    expected = np.array([*states[2:52]] * 30 + [states[2:22].sum(0)])
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    np.testing.assert_allclose(vectors, expected, atol=1e-6)
+
+
+@given(st.lists(st.sampled_from(["police", "unbelievably", "done.", "#MI11", "🙄"]), min_size=1))
+def test_long_text_is_cut_into_parts_that_fit_a_window(words):
+    text = " ".join(words * 30)
+    parts = in_windows(text)
+    assert " ".join(parts) == text
+    assert all(len(tokenizer().encode(part).ids) <= WINDOW for part in parts)
+
+
+def test_text_is_cut_after_a_sentence_and_at_worst_inside_a_word():
+    sentence = "one " * 49 + "two."
+    assert in_windows(f"{sentence} {sentence} {sentence}") == [f"{sentence} {sentence}", sentence]
+    assert in_windows("-" * 200) == ["-" * 126, "-" * 74]
 
 
 def test_gate_refuses_noise_and_a_shift_on_one_side():

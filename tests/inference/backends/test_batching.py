@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from polarwatch.inference.backends import cuda, openvino, pytorch
 from polarwatch.inference.backends.batching import PART, in_parts
 from polarwatch.inference.backends.engine import profile
-from polarwatch.inference.encoder import KEYWORD_NETWORK, MENTIONS_PER_PASS, WINDOW
+from polarwatch.inference.encoder import KEYWORD_NETWORK, PIECES_PER_ROW, ROWS_PER_PASS, WINDOW
 
 lengths = st.integers(1, WINDOW)
-kinds_of_text = st.tuples(lengths, st.integers(1, MENTIONS_PER_PASS), lengths, st.integers(1, 70))
+rows, pieces = st.integers(1, ROWS_PER_PASS), st.integers(1, PIECES_PER_ROW)
+kinds_of_text = st.tuples(lengths, rows, pieces, st.integers(1, 70))
 
 
 def texts_of(kinds):
@@ -47,7 +48,9 @@ def test_no_text_is_padded_for_the_sake_of_another(batching, kinds):
 
 @given(st.lists(kinds_of_text, max_size=5))
 def test_every_gpu_batch_is_within_the_engines_profile(kinds):
-    for shapes in shapes_run(cuda.BATCHING, texts_of([*kinds, (WINDOW, 4, WINDOW, 65)])):
+    for shapes in shapes_run(
+        cuda.BATCHING, texts_of([*kinds, (WINDOW, ROWS_PER_PASS, PIECES_PER_ROW, 65)])
+    ):
         for shape, (smallest, _, largest) in zip(shapes, profile(KEYWORD_NETWORK), strict=True):
             assert np.array_equal(np.clip(shape, smallest, largest), shape)
 
