@@ -28,6 +28,7 @@ class StudyFeeds:
         self._database_url, self._environment = database_url, environment
         self._processes = FeedProcesses()
         self._check_at = 0.0
+        self._names: list[str] = []
 
     def tend(self) -> None:
         """Call it often. While the database is down, it does nothing."""
@@ -39,7 +40,10 @@ class StudyFeeds:
         ):
             feeds = study.feeds if (study := stored_study(db)) else ()
             self._processes.keep([self._child(feed) for feed in feeds])
-            _retire_others(db, [feed.name for feed in feeds])
+            if (names := [feed.name for feed in feeds]) and names != self._names:
+                log.info("The study's feeds, in its order: %s", ", ".join(names))
+            self._names = names
+            _retire_others(db, names)
         self._check_at = time.monotonic() + CHECK_EVERY_S
 
     def close(self) -> None:

@@ -111,7 +111,8 @@ class Rss:
             )
             if name in response.headers
         }
-        self.set_medium(self._main_medium())
+        if self._items:
+            self.set_medium(self._main_medium())
 
     def _whole_since(self, covered: datetime, polled: datetime, known: set[str]) -> datetime:
         """Items may have come and gone since `covered`, unless the feed still reaches so far back.
