@@ -112,6 +112,7 @@ def test_rows_that_roll_up_as_separate_cues_count_once(rows):
         "we|we need|we need health|need health care|health care now",
         "we|we need|we need wealth|we need health|we need health care now",
         "we|we need|we need wealth|we need|we need health care now",
+        "we|we need|we need health|we need health car now|we need health care now",
         "we need|we need health|we need\nhealth care|health care now",
     ],
 )

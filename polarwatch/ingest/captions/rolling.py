@@ -7,12 +7,13 @@ People repeat themselves too, so the less certain signs count only while the cap
 import re
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import NamedTuple
 
 SCREEN_ROWS = 15  # of CEA-608 captions
 SCREEN_LENGTH = SCREEN_ROWS * 32  # characters
 TYPING_STEP = timedelta(seconds=1)  # cues that add a few letters come faster than this
+MAX_CORRECTED = 3  # words at the end of a growing line that the next cue may take back
 GROWING = 2  # the level of `Rolling.growth` from which the captions are known to grow
 
 _WORD = re.compile(r"\w\S*")
@@ -59,7 +60,7 @@ class Rolling:
         return Change(new, kept > 0, erased, added)
 
     def _overlap(self, screen: list[str], lines: list[str], step: timedelta) -> tuple[int, str]:
-        """How many of the cue's first characters end the screen, and the word that it corrects."""
+        """How many of the cue's first characters end the screen, and the words it corrects."""
         before, after = " ".join(screen), " ".join(lines)
         line_starts, line_ends = [0, *_offsets(screen)][:-1], {at - 1 for at in _offsets(lines)}
         is_growing = self.growth >= GROWING
@@ -73,10 +74,10 @@ class Rolling:
         for space in _SPACE.finditer(before, max(0, len(before) - SCREEN_LENGTH)):
             if " " in (old := before[space.end() :]) and after.startswith(old):  # words scroll off
                 return len(old), ""
-        for start in line_starts:
-            stem, _, last_word = before[start:].rpartition(" ")
-            if " " in stem.rpartition(": ")[2] and f"{after} ".startswith(f"{stem} "):
-                return len(stem), f" {last_word}"
+        for start, count in product(line_starts, range(1, MAX_CORRECTED + 1)):
+            stem = before[start:].rsplit(" ", count)[0]  # it has to have more words than it lost
+            if stem.rpartition(": ")[2].count(" ") >= count and f"{after} ".startswith(f"{stem} "):
+                return len(stem), before[start + len(stem) :]
         return 0, ""
 
     def _starts_growing(self, old: str, after: str, start: int, step: timedelta) -> bool:

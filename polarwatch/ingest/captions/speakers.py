@@ -76,7 +76,7 @@ class Speakers:
 def without_name(text: str, name: str) -> str:
     """Remove this speaker's label from the start of a text, if cleaning would leave it there."""
     label = LEADING_LABEL.match(text)
-    if label and label["name"] == name and name in without_labels(text, ())[: label.end()]:
+    if label and label["name"] == name and name in without_labels(text[:200], ())[: label.end()]:
         return (label["mark"] or "") + text[label.end() :]
     return text
 

@@ -133,22 +133,13 @@ def _parsed_blocks(file: TextFile, zero: datetime) -> Cues:
             yield Rejected(file.at(number), str(error))
 
 
-def _scc(file: TextFile, zero: datetime) -> Cues:
-    items = list(scc_cues(_whole(file), file, zero))
-    # Check the clock now, as sorting would interleave two recordings.
-    cues = (item for item in items if isinstance(item, Cue))
-    list(_until_reset(((f"{file.path}, cue {n}", cue) for n, cue in enumerate(cues, 1)), zero))
-    return _in_order(items, file)
-
-
 def _parsed_whole(parse: Parser, file: TextFile, zero: datetime) -> Cues:
     document = _whole(file)
-    return _in_order(list(parse(document, file, zero)) if document.strip() else [], file)
-
-
-def _in_order(items: list[Cue | Rejected], file: TextFile) -> Cues:
+    items = list(parse(document, file, zero)) if document.strip() else []
     yield from (item for item in items if isinstance(item, Rejected))
-    cues = (item for item in items if isinstance(item, Cue))
+    cues = [item for item in items if isinstance(item, Cue)]
+    if parse is not ttml_cues:  # check now, as sorting would interleave two recordings
+        list(_until_reset(((f"{file.path}, cue {n}", cue) for n, cue in enumerate(cues, 1)), zero))
     for number, cue in enumerate(sorted(cues, key=lambda cue: cue.start), 1):
         origin = f"{file.path}, cue {number}"
         yield (origin, cue) if len(cue.text) <= MAX_CUE_LENGTH else Rejected(origin, "too large")
@@ -166,7 +157,7 @@ def _whole(file: TextFile) -> str:
 _PARSERS: dict[FileFormat, Callable[[TextFile, datetime], Cues]] = {
     FileFormat.SRT: _srt_or_vtt,
     FileFormat.VTT: _srt_or_vtt,
-    FileFormat.SCC: _scc,
+    FileFormat.SCC: partial(_parsed_whole, scc_cues),
     FileFormat.TTML: partial(_parsed_whole, ttml_cues),
     FileFormat.JSON3: partial(_parsed_whole, youtube_cues),
     FileFormat.WHISPER: partial(_parsed_whole, whisper_cues),

@@ -22,12 +22,9 @@ _YOUTUBE = re.compile(r'\s*\{\s*"wireMagic"\s*:')
 _WHISPER_JSON = re.compile(
     r'\s*\{\s*(?:"text":\s*"(?:[^"\\]++|\\.)*+",\s*)?"segments":\s*\[\s*\{\s*"(?:id|start)":'
 )
-# The header, and the start of a row with a number that is too small to be a Unix time.
-_WHISPER_TABLE = re.compile(
-    r'\s*"?start"?(?P<separator>[\t,;|])"?end"?(?:\1"?speaker"?)?\1"?text"?(?:\1"?speaker"?)?'
-    r'\s+"?\d{1,8}(?:\.\d+)?"?\1',
-    re.IGNORECASE,
-)
+_DATED = re.compile(r"time|date|_at$")  # a table with such a column has records, and not cues
+_OFFSET = re.compile(r"\d{1,8}(\.\d+)?([eE]\+?0?[0-7])?")  # too small for a Unix time
+_MALFORMED = (AttributeError, KeyError, OverflowError, TypeError, ValueError)
 
 
 def transcript_format(file: TextFile, options: ReadOptions) -> FileFormat | None:
@@ -41,8 +38,10 @@ def transcript_format(file: TextFile, options: ReadOptions) -> FileFormat | None
                 break
     if _YOUTUBE.match(head):
         return FileFormat.JSON3
-    is_whisper = _WHISPER_JSON.match(head) and not re.search(r'"time":', head)  # as a record has
-    return FileFormat.WHISPER if is_whisper or _WHISPER_TABLE.match(head) else None
+    if _WHISPER_JSON.match(head):
+        return None if '"time":' in head else FileFormat.WHISPER  # a record may hold segments
+    has_offsets = any(_OFFSET.fullmatch(row.get("start", "")) for _, row in _rows(head))
+    return FileFormat.WHISPER if has_offsets else None
 
 
 def youtube_cues(document: str, file: TextFile, zero: datetime) -> Iterator[Cue | Rejected]:
@@ -68,38 +67,50 @@ def whisper_cues(document: str, file: TextFile, zero: datetime) -> Iterator[Cue 
             yield Rejected(f"{file.path}, segment {number}", f"no cue times or text: {one!r:.60}")
 
 
+def _rows(table: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each line under Whisper's header, with its number. One with other cells is empty."""
+    separator, names = "", list[str]()
+    for number, line in enumerate(io.StringIO(table), 1):
+        if not names and "start" in line[:1000].lower():
+            separator = max("\t,;|", key=line.count)
+            found = [cell.lower() for cell in _cells(line[:1000], separator)]
+            if {"start", "end", "text"} <= set(found) and not any(map(_DATED.search, found)):
+                names = found
+        elif names and any(cells := _cells(line, separator)):
+            if len(cells) != len(names):
+                yield number, {}
+            elif [cell.lower() for cell in cells] != names:
+                yield number, dict(zip(names, cells, strict=True))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        [cells] = csv.reader([line], delimiter=separator, strict=True)
+    except csv.Error:  # Whisper quotes no cell, so its quotation marks are part of the text
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
 def _table_cues(document: str, file: TextFile, zero: datetime) -> Iterator[Cue | Rejected]:
-    if not (header := _WHISPER_TABLE.match(document)):
-        raise InputError(f"{file.path}: Whisper's tables have the columns start, end and text.")
-    separator, names = header["separator"], list[str]()
+    if not any(_rows(document)):
+        raise InputError(f"{file.path}: no rows under the columns start, end and text.")
     rows: list[tuple[int, float, float, str]] = []
-    for number, line in enumerate(io.StringIO(document), 1):  # a cue never spans two lines
-        if not line.strip(f"{separator} \t\n"):
-            continue
+    for number, row in _rows(document):
         try:
-            # Whisper quotes nothing, so a quotation mark that opens its text is part of the text.
-            is_plain = separator == "\t" and not line.lstrip().startswith('"')
-            quoting = csv.QUOTE_NONE if is_plain else csv.QUOTE_MINIMAL
-            [cells] = csv.reader([line.lstrip(" ")], delimiter=separator, quoting=quoting)  # type: ignore[arg-type]
-            if cells[0].lower() == "start":
-                names = [cell.strip().lower() for cell in cells]
-                continue
-            row = dict(zip(names, cells, strict=True))
             rows.append((number, float(row["start"]), float(row["end"]), row["text"]))
-        except (csv.Error, ValueError):
-            yield Rejected(file.at(number), f"no cue times or text: {line.strip()!r:.60}")
+        except KeyError:
+            yield Rejected(file.at(number), "not as many cells as the header")
+        except ValueError:
+            yield Rejected(file.at(number), f"no cue times: {row['start'], row['end']!r:.60}")
     # Whisper counts whole milliseconds, and nobody says a letter in each. Others count seconds.
     letters = sum(len(text) for *_, text in rows)
-    in_seconds = any(end % 1 for _, _, end, _ in rows) or all(row[2] < letters for row in rows)
+    in_seconds = any(end % 1 > 0 for _, _, end, _ in rows) or all(row[2] < letters for row in rows)
     unit = 1 if in_seconds else 1000
     for number, start, end, text in rows:
         try:
             yield _cue(zero, start / unit, end / unit, text)
         except _MALFORMED:
             yield Rejected(file.at(number), "time: not within any recording")
-
-
-_MALFORMED = (AttributeError, KeyError, OverflowError, TypeError, ValueError)
 
 
 def _cue(zero: datetime, start: float, end: float, text: str) -> Cue:

@@ -250,6 +250,10 @@ EVENTS = [
         ("a.tsv", 'start\tend\ttext\n1000\t2400\t"Health" care.\n40000\t42500\tThe police, too.'),
         ("a.tsv", 'start\tend\ttext\n1\t2.4\t"Health" care.\n\n40\t42.5\tThe police, too.\n'),
         ("a.csv", 'start,end,text\n1000,2400,"""Health"" care."\n40000,42500,"The police, too."'),
+        (
+            "a.csv",
+            'Talk\nText ;End;Start;x\n"Health" care.;2e3;1e3;\nThe police, too.;42500;40000;',
+        ),
         ("a.json", json.dumps({"text": "…", "segments": SEGMENTS, "language": "en"})),
         ("a.json", json.dumps({"segments": SEGMENTS}, indent=2)),
         ("a.json", json.dumps({"wireMagic": "pb3", "events": EVENTS})),
@@ -283,6 +287,16 @@ def test_bad_cue_of_a_transcript_is_reported_and_the_rest_kept(read):
 def test_unreadable_transcript_gets_a_message(read, content, message):
     with pytest.raises(InputError, match=message):
         read("a.json3", content)
+
+
+def test_two_transcripts_in_one_table_are_not_shuffled_together(read):
+    one = "start,end,text\n" + "".join(f"{n}0000,{n}5000,a\n" for n in range(1, 9))
+    with pytest.raises(InputError, match="cue 9: the clock goes back"):
+        read("a.csv", one + one)
+
+
+def test_table_with_a_date_is_no_transcript(read):
+    assert read("a.csv", "date,start,end,text\n2020-01-01T00:00:07Z,1,2,a") == [(7, "a")]
 
 
 def test_record_that_holds_whispers_segments_is_still_a_record(read):
