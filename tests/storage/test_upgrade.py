@@ -1,5 +1,6 @@
 """What the first release stored, as it stored it, and the same input read again today."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -100,6 +101,18 @@ def test_captions_that_are_cut_and_cleaned_anew_do_not_count_twice(released):
     counts = {row["keyword"]: row["n_a"] for row in released.export()}
     assert counts == {"climate change": 1, "health care": 1, "police": 1}
     released.run("check")
+
+
+def test_growing_lines_that_were_stored_garbled_add_no_mention(released):
+    old = "The The police The police say The police say health The police say health care care is "
+    old += "care is scarce."
+    for number, found in enumerate(re.finditer("police", old)):
+        marked = f"{old[: found.start()]}[police]{old[found.end() :]}"
+        store_as_released(released.db, str(number), old, marked, START + timedelta(seconds=1))
+    migrate(released.db)
+    options = ReadOptions(source="cnn", start=START)
+    released.put(list(read_files([CASES / "growing-lines.vtt"], options)))
+    assert {row["keyword"]: row["n_a"] for row in released.export()}["police"] == 4
 
 
 def test_record_that_waited_for_regard_gets_it_though_it_is_now_cleaned_otherwise(released):
