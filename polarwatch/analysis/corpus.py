@@ -1,12 +1,13 @@
 """What `explain`, `discover` and `passages` read. Files and the monitor's database both give it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from polarwatch.analysis.polarization import Units
 from polarwatch.analysis.sample import Sample
 from polarwatch.periods import Period
 from polarwatch.results import Attention, Quote, Term
@@ -23,6 +24,14 @@ class Use:
     fingerprint: int
     vector: NDArray[np.float32]
     regard: float | None = None  # the keyword's Oppose-Advocate, if it has been scored
+
+
+def units_of(uses: Iterable[Use]) -> Units:
+    return Units.gather((use.unit, 1.0, use.vector) for use in uses)
+
+
+def vectors_of(uses: Iterable[Use]) -> NDArray[np.float32]:
+    return np.array([use.vector for use in uses])
 
 
 class Corpus(Protocol):

@@ -57,7 +57,7 @@ def difference(a: Sample, b: Sample) -> Difference:
     variances = max(own, _pooled(a, b), key=np.sum)
     if variances.sum() < _NO_VARIANCE:
         return Difference(estimate)
-    freedoms = np.maximum([_effective_units(a) - 1, _effective_units(b) - 1], 1)
+    freedoms = np.maximum([effective_units(a) - 1, effective_units(b) - 1], 1)
     freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()  # Welch-Satterthwaite
     error = float(variances.sum() ** 0.5)
     margin = half_width(variances.sum(), freedom)
@@ -94,6 +94,6 @@ def _pooled(a: Sample, b: Sample) -> Floats:
     return variances
 
 
-def _effective_units(side: Sample) -> float:
+def effective_units(side: Sample) -> float:
     """Kish's effective sample size, which is small if one unit dominates the side."""
     return float(side.counts.sum() ** 2 / (side.counts @ side.counts))

@@ -15,7 +15,7 @@ MIN_Z = 1.0  # below this, the order of a list is noise
 
 _WORD = re.compile(r"[^\W\d_]\w+(?:'\w+)?")
 HANDLE = re.compile(r"[@＠]\w(?:[\w.-]*\w)?")  # @jane_doe, @jane.bsky.social
-_ADDRESS = re.compile(rf"(?i:https?)://\S+|{HANDLE.pattern}")
+ADDRESS = re.compile(rf"(?i:https?)://\S+|{HANDLE.pattern}")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def without_handles(passage: Passage) -> Passage:
 
 def _words_in(text: str) -> set[str]:
     """In lower case, without links, handles, numbers or single letters."""
-    return set(_WORD.findall(_ADDRESS.sub(" ", text).casefold().replace("’", "'")))
+    return set(_WORD.findall(ADDRESS.sub(" ", text).casefold().replace("’", "'")))
 
 
 def distinguishing_words(
