@@ -39,7 +39,7 @@ def test_records_in_any_form_give_the_scores_of_the_command(tmp_path):
 def test_bad_record_is_reported_and_an_unreadable_file_is_raised(tmp_path, capsys):
     assert polarwatch.analyze([record("weather"), {"text": "police"}, 7]) == []
     report = capsys.readouterr().err
-    assert "item 1: no id" in report
+    assert "item 1: no column for the time" in report
     assert "2 rejected" in report
     (tmp_path / "a.csv").write_text("time,source,text\n03/04/2020,cnn,police")
     with pytest.raises(polarwatch.InputError, match="3 April or 4 March"):

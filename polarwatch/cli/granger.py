@@ -3,7 +3,7 @@ import sys
 from dataclasses import asdict
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 MAX_LAG = 60  # five years of months; the work grows with the cube of the lag
 
 
+def _per_file(what: str, default: str) -> Any:
+    help_ = f"{what}: once for both files, or twice for one each."
+    return typer.Option(help=help_, metavar="NAME", show_default=default)
+
+
 def granger(
     a: Annotated[Path, typer.Argument(help="A table with the columns period and value.")],
     b: Annotated[Path, typer.Argument(help="Another, with periods of the same length.")],
@@ -23,9 +28,9 @@ def granger(
     max_lag: Annotated[
         int, typer.Option(min=1, max=MAX_LAG, help="Fewer lags need fewer periods.")
     ] = 12,
-    period_column: str = "period",
-    value_column: str = "value",
-    encoding: str = "utf-8",
+    period_column: Annotated[list[str] | None, _per_file("The column of periods", "period")] = None,
+    value_column: Annotated[list[str] | None, _per_file("The column of values", "value")] = None,
+    encoding: Annotated[list[str] | None, _per_file("The encoding", "utf-8")] = None,
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How to read 03/04/2020.")
     ] = None,
@@ -36,15 +41,27 @@ def granger(
     """Test whether either of two series forecasts the other."""
     from polarwatch.ingest.series import SeriesOptions, read_series
 
-    options = SeriesOptions(
-        period_column=period_column,
-        value_column=value_column,
-        encoding=encoding,
-        day_first=day_first,
-        decimal_comma=decimal_comma,
-    )
     names = _names(a, b)
-    one, other = read_series(a, options), read_series(b, options)
+    each = zip(
+        (a, b),
+        _for_each_file("--period-column", period_column or ["period"]),
+        _for_each_file("--value-column", value_column or ["value"]),
+        _for_each_file("--encoding", encoding or ["utf-8"]),
+        strict=True,
+    )
+    one, other = (
+        read_series(
+            path,
+            SeriesOptions(
+                period_column=period,
+                value_column=value,
+                encoding=saved_as,
+                day_first=day_first,
+                decimal_comma=decimal_comma,
+            ),
+        )
+        for path, period, value, saved_as in each
+    )
 
     from polarwatch.analysis.granger import lead_lag
 
@@ -63,6 +80,12 @@ def granger(
         print(summary, file=sys.stderr)
     else:
         print(_table(result), summary, sep="\n\n")
+
+
+def _for_each_file(option: str, given: list[str]) -> tuple[str, str]:
+    if len(given) > 2:
+        raise InputError(f"{option} is given {len(given)} times, and there are two files.")
+    return given[0], given[-1]
 
 
 def _names(a: Path, b: Path) -> tuple[str, str]:

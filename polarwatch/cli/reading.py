@@ -13,7 +13,6 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any, Concatenate
-from zoneinfo import ZoneInfo
 
 import typer
 
@@ -61,11 +60,11 @@ def _option(help_: str, *names: str, metavar: str | None = None) -> Any:
 
 
 def _column(field_: str) -> Any:
-    return _option(f"The column of a table that holds the {field_}.", metavar="NAME")
+    return _option(f"The column, or JSON key such as a.b, that holds the {field_}.", metavar="NAME")
 
 
 def _reading(
-    paths: Annotated[list[Path], typer.Argument(help="Files and folders, plain or gzip.")],
+    paths: Annotated[list[Path], typer.Argument(help="Files and folders, plain, gzip or zstd.")],
     source: Annotated[str | None, _option("The source, where a file names none.")] = None,
     medium: Annotated[str | None, _option("The medium, where a file names none.")] = None,
     show: Annotated[str | None, _option("The show, where a file names none.")] = None,
@@ -88,14 +87,9 @@ def _reading(
         bool, _option("Leave commercial breaks in captions.", "--keep-commercials")
     ] = False,
 ) -> Reading:
-    from polarwatch.ingest.files.times import read_start
+    from polarwatch.ingest.files.times import read_start, zone_option
 
-    try:
-        zone = ZoneInfo(timezone)
-    except (KeyError, OSError, ValueError):
-        raise InputError(
-            f"--timezone: {timezone!r} is not a time zone such as America/New_York."
-        ) from None
+    zone = zone_option(timezone)
     columns = {
         "time": time_column,
         "text": text_column,

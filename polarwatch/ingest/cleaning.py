@@ -18,6 +18,19 @@ _MARKUP = re.compile(
     r"|<[\d:.]{5,12}>|\{\\[^{}]{1,50}\}",
     re.IGNORECASE,
 )
+_BLOCKS = (
+    "article|blockquote|body|br|dd|div|dl|dt|figcaption|figure|footer|h[1-6]|head|header|hr|html|"
+    "iframe|img|li|meta|ol|p|pre|section|table|tbody|td|th|thead|title|tr|ul"
+)
+_INLINE = "a|abbr|b|cite|code|del|em|font|i|ins|mark|q|s|small|span|strong|sub|sup|time|u|wbr"
+# Only a tag of HTML's, and with attributes only if one has a value, so that "<a or b>" stays. No
+# part of the pattern passes the next opening, or unclosed ones would take time in their square.
+_HTML = re.compile(
+    r"<(script|style)\b[^<>]*>(?:(?!<(?:script|style)\b).)*?</\1>|<!--(?:(?!<!--).)*?-->"
+    r"|<!doctype [^<>]*>"
+    rf"""|</?(?:{_BLOCKS}|(?P<inline>{_INLINE}))(?:\s[^<>=]*+=(?:"[^"<]*+"|[^<>])*+|\s*+/?)>""",
+    re.IGNORECASE | re.DOTALL,
+)
 _LINK = re.compile(r"\b(?:https?://|www\.|pic\.twitter\.com/|t\.co/)\S+", re.IGNORECASE)
 _RETWEET = re.compile(r"^(?:RT @\w+: ?)+")
 # Soft hyphens, zero-width spaces and direction marks. A joiner stays where it may join two emoji.
@@ -43,7 +56,7 @@ def clean(record: Record, spare: Container[str] = ()) -> Record:
 
 def plain_text(record: Record) -> str:
     """The first half of `clean`, which no study changes: no markup, links or control characters."""
-    text = record.text
+    text = without_html(record.text)
     if record.medium == ON_SCREEN_MEDIUM:
         text = _ESCAPE.sub(_unescape, text)
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
@@ -53,6 +66,11 @@ def plain_text(record: Record) -> str:
         text = _CONTROL.sub(" ", _INVISIBLE.sub("", text))
         text = "".join(unicodedata.normalize("NFC", piece) for piece in _PILED_MARKS.split(text))
     return " ".join(_LINK.sub(" ", _MARKUP.sub(_drop_markup, _RETWEET.sub("", text))).split())
+
+
+def without_html(text: str) -> str:
+    """Without tags, scripts and comments. Entities stay as they are."""
+    return _HTML.sub(lambda tag: "" if tag["inline"] else " ", text) if "<" in text else text
 
 
 def spoken_words(text: str, medium: str, spare: Container[str] = ()) -> str:

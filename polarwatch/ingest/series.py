@@ -9,8 +9,10 @@ from datetime import UTC, date, datetime
 from itertools import pairwise
 from pathlib import Path
 
-from polarwatch.ingest.files.options import SavedAs
+from polarwatch.ingest.files.columns import Row
+from polarwatch.ingest.files.options import FileFormat, SavedAs
 from polarwatch.ingest.files.rows import read_rows
+from polarwatch.ingest.files.sheets import read_sheets
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.ingest.files.times import AmbiguousDate, is_day_first, read_time
 from polarwatch.periods import Grain, Period
@@ -51,7 +53,10 @@ def read_series(path: Path, options: SeriesOptions) -> dict[Period, float | None
             f"{path}: holds no rows of {options.period_column},{options.value_column}."
         )
     periods = _periods([period for period, _ in rows], options.day_first)
-    values = _values([value for _, value in rows], options.decimal_comma)
+    decimal_comma = options.decimal_comma
+    if _typed_format(path) and not any("," in value.text for _, value in rows):
+        decimal_comma = False  # these were numbers, not text
+    values = _values([value for _, value in rows], decimal_comma)
     series: dict[Period, float | None] = {}
     for (cell, _), period, value in zip(rows, periods, values, strict=True):
         if period.grain is not periods[0].grain:
@@ -64,10 +69,17 @@ def read_series(path: Path, options: SeriesOptions) -> dict[Period, float | None
     return series
 
 
+def _typed_format(path: Path) -> FileFormat | None:
+    return {".xlsx": FileFormat.XLSX, ".parquet": FileFormat.PARQUET}.get(path.suffix.lower())
+
+
 def _rows(path: Path, options: SeriesOptions) -> Iterator[tuple[_Cell, _Cell]]:
     columns = {"time": options.period_column, "text": options.value_column, "source": ""}
     called = {"time": "period", "text": "value"}
-    items = read_rows(TextFile(path, options.encoding), columns, called)
+    file, format_ = TextFile(path, options.encoding), _typed_format(path)
+    items: Iterator[tuple[str, Row] | Rejected] = (
+        read_sheets(file, format_, columns, called) if format_ else read_rows(file, columns, called)
+    )
     for count, item in enumerate(items, 1):
         if isinstance(item, Rejected):
             raise InputError(f"{item.origin}: {item.reason}.")

@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,3 +76,13 @@ def test_file_name_cannot_steer_the_terminal(granger):
 def test_unknown_encoding_is_named(granger):
     with pytest.raises(InputError, match="'latin-99' is unknown"):
         granger("--encoding", "latin-99")
+
+
+def test_each_file_can_have_its_own_columns():
+    cases = Path(__file__).parents[1] / "cases"
+    command = ["granger", str(cases / "series-other-columns.csv"), str(cases / "series-second.csv")]
+    command += ["--period-column", "date", "--value-column", "ratio"]
+    with pytest.raises(InputError, match=r"no column 'ratio' .* or twice for one each"):
+        CliRunner().invoke(app, command, catch_exceptions=False)
+    done = CliRunner().invoke(app, [*command, "--value-column", "Value"], catch_exceptions=False)
+    assert "Tested 60 days, 2020-01-01 to 2020-02-29." in done.stdout

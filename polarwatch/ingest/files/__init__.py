@@ -2,14 +2,18 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Generator, Iterable
+from functools import partial
 from pathlib import Path
 
 from polarwatch.ingest.files.captions import read_captions
 from polarwatch.ingest.files.objects import read_objects
 from polarwatch.ingest.files.options import FileFormat, ReadOptions
+from polarwatch.ingest.files.rows import read_rows
+from polarwatch.ingest.files.sheets import read_sheets
 from polarwatch.ingest.files.tables import read_table
-from polarwatch.ingest.files.text import TextFile
+from polarwatch.ingest.files.text import UNPACKERS, TextFile
 from polarwatch.ingest.files.transcripts import transcript_format
 from polarwatch.records import InputError, Record, Rejected
 
@@ -26,6 +30,10 @@ _FORMATS = {f".{format_}": format_ for format_ in FileFormat if format_ != FileF
     ".dfxp": FileFormat.TTML,
     ".xml": FileFormat.TTML,
 }
+_ARCHIVED_TWEETS = re.compile(r"tweets?(-part\d+)?\.js")  # not its likes or private messages
+_ABOUT_AN_ITEM = ("_meta.xml", "_files.xml")  # beside every Internet Archive download
+_PACKED = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".rar")
+_DOCUMENTS = (".xls", ".ods", ".numbers", ".pdf", ".doc", ".docx", ".rds", ".dta", ".sav", ".pkl")
 
 
 def read_files(
@@ -47,9 +55,13 @@ def read_files(
             format_ = transcript_format(file, options) or format_
         match format_:
             case FileFormat.JSON:
-                yield from read_objects(file, options)
+                objects = partial(read_objects, options=options)
+                yield from read_table(objects, file, options, has_header=False)
             case FileFormat.TABLE:
-                yield from read_table(file, options)
+                yield from read_table(partial(read_rows, chosen=options.columns), file, options)
+            case FileFormat.XLSX | FileFormat.PARQUET:
+                sheets = partial(read_sheets, format_=format_, chosen=options.columns)
+                yield from read_table(sheets, file, options)
             case FileFormat():
                 commercial_words += yield from read_captions(file, format_, options)
     return commercial_words
@@ -66,10 +78,7 @@ def find_files(paths: Iterable[Path], options: ReadOptions) -> list[Path]:
         elif _format_of(path, options):
             files = [path]
         else:
-            raise InputError(
-                f"{path}: the name does not say what format this is. "
-                f"Pass --read-as with one of {', '.join(FileFormat)}."
-            )
+            raise InputError(f"{path}: {_why_unread(path)}")
         for file in files:
             found.setdefault(os.path.realpath(file), file)
     return list(found.values())
@@ -88,12 +97,13 @@ def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+        shown = (name for name in sorted(names) if not name.startswith((".", "~$")))  # Excel's lock
+        for path in (Path(parent, name) for name in shown):
             (files if _format_of(path, options) else others).append(path)
     if not files:
         raise InputError(
             f"{folder}: holds no file that ends in {', '.join(_FORMATS)}. "
-            "Pass --read-as to read files with other names."
+            + (f"{others[0].name}: {_why_unread(others[0])}" if others else "")
         )
     if others:
         log.warning(
@@ -103,7 +113,26 @@ def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
 
 
 def _format_of(path: Path, options: ReadOptions) -> FileFormat | None:
-    if path.name.endswith(("_meta.xml", "_files.xml")):  # beside every Internet Archive download
+    if path.name.endswith(_ABOUT_AN_ITEM):
         return None
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    return _FORMATS.get(suffix, options.read_as)
+    if _ARCHIVED_TWEETS.fullmatch((name := _unpacked(path)).name):
+        return FileFormat.JSON
+    return _FORMATS.get(name.suffix, options.read_as)
+
+
+def _unpacked(path: Path) -> Path:
+    name = Path(path.name.lower())
+    return Path(name.stem) if name.suffix in UNPACKERS else name
+
+
+def _why_unread(path: Path) -> str:
+    if path.name.endswith(_ABOUT_AN_ITEM):
+        return "describes an Internet Archive item, and holds no captions."
+    if _unpacked(path).suffix in _PACKED:
+        return "unpack it first. Only gzip and zstd are read as they are."
+    if _unpacked(path).suffix in _DOCUMENTS:
+        return "this format cannot be read. Save it as CSV or XLSX."
+    return (
+        "the name does not say what format this is. "
+        f"Pass --read-as with one of {', '.join(FileFormat)}."
+    )

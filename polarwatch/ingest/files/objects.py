@@ -1,4 +1,4 @@
-"""JSON files of records or posts: one object a line, or arrays, or indented objects."""
+"""JSON files: one object a line, or arrays, or indented objects."""
 
 import json
 import re
@@ -6,52 +6,42 @@ from collections.abc import Iterator
 from itertools import chain, groupby, islice
 from operator import itemgetter
 
+from polarwatch.ingest.files.object_rows import items_in
 from polarwatch.ingest.files.options import ReadOptions
-from polarwatch.ingest.files.text import MAX_LINE_LENGTH, Line, TextFile, within_limit
-from polarwatch.ingest.posts import bluesky_records, is_bluesky, is_twitter, twitter_records
+from polarwatch.ingest.files.tables import Item, row_record
+from polarwatch.ingest.files.text import MAX_LINE_LENGTH, Line, TextFile
 from polarwatch.records import BadRecord, InputError, Record, Rejected
 
 _DECODER = json.JSONDecoder(strict=False)
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
 _DOCUMENT = re.compile(r'\s*(\[\s*([\]{]|$)|\{\s*("[^"]*"\s*:\s*[\[{]\s*)?$)')
+_ASSIGNMENT = re.compile(r"^window\.YTD\.[\w.]+\s*=")  # opens each file of an account's archive
 _READ_AHEAD = 2**18  # characters; most objects are then parsed at the first try
 
 
-def read_objects(file: TextFile, options: ReadOptions) -> Iterator[Record | Rejected]:
+def read_objects(file: TextFile, options: ReadOptions) -> Iterator[Item]:
+    """Yield the records and posts, and any other object as a table's row."""
     lines = file.lines()
-    head = list(islice((line for line in lines if line[1].strip()), 1))
+    first = islice((line for line in lines if line[1].strip()), 1)
+    head = [(number, _ASSIGNMENT.sub("", line)) for number, line in first]
     parse = _document if head and _DOCUMENT.match(head[0][1]) else _json_lines
+    found: set[str] = set()  # the fields that any row had
     for origin, value in parse(file, chain(head, lines)):
         if isinstance(value, BadRecord):
             yield Rejected(origin, str(value))
-        else:
-            yield from records_in(value, origin, options)
+            continue
+        for item in items_in(value, origin, options):
+            found.update(item[1] if isinstance(item, tuple) else ())
+            yield item
+    for field, name in options.columns.items():
+        if name and found and field not in found:
+            raise InputError(f"{file.path}: no object has {name!r}. Check --{field}-column.")
 
 
 def records_in(value: object, origin: str, options: ReadOptions) -> Iterator[Record | Rejected]:
-    """The records in one decoded object: a record, a post or a page of posts."""
-    if is_bluesky(value):
-        items = bluesky_records(value, origin)
-    elif is_twitter(value):
-        items = twitter_records(value, origin)
-    else:
-        items = [_record(value, origin, options)]
-    return (within_limit(item, origin) for item in items)
-
-
-def _record(value: object, origin: str, options: ReadOptions) -> Record | Rejected:
-    missing = []
-    if isinstance(value, dict):
-        defaults = {"source": options.source, "medium": options.medium, "show": options.show}
-        if isinstance(author := value.get("author"), str):
-            defaults["account"] = author
-        value = value | {name: given for name, given in defaults.items() if not value.get(name)}
-        missing = [f"--{name}" for name in ("source", "medium") if not value[name]]
-    try:
-        return Record.from_fields(value)
-    except BadRecord as error:
-        hint = f". Pass {' and '.join(missing)}." if missing else ""
-        return Rejected(origin, f"{error}{hint}")
+    """The records in one decoded object. Raises InputError for an ambiguous date."""
+    for item in items_in(value, origin, options):
+        yield row_record(*item, options) if isinstance(item, tuple) else item
 
 
 def _json_lines(file: TextFile, lines: Iterator[Line]) -> Iterator[tuple[str, object]]:

@@ -11,6 +11,8 @@ from polarwatch.records import InputError
 class FileFormat(StrEnum):
     JSON = "json"
     TABLE = "csv"
+    XLSX = "xlsx"
+    PARQUET = "parquet"
     SRT = "srt"
     VTT = "vtt"
     SCC = "scc"

@@ -7,36 +7,21 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from operator import itemgetter
 
+from polarwatch.ingest.files.columns import (
+    MAX_COLUMNS,
+    MAX_TITLE_LINES,
+    Row,
+    check_header,
+    find_columns,
+    is_header,
+    likelihood,
+)
 from polarwatch.ingest.files.text import Line, TextFile
-from polarwatch.records import MAX_RECORD_BYTES, InputError, Rejected
+from polarwatch.records import MAX_RECORD_BYTES, BadRecord, InputError, Rejected
 
-MAX_TITLE_LINES = 100  # above the header
-MAX_COLUMNS = 16_384  # as in a spreadsheet, which may save all of them, empty
 _SEPARATORS = ",\t;|"
+_JSON = re.compile(r'\s*(\[\s*)?\{"[^"]*":|\s*[\[{]\s*$')
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d\d|\d\d?[-/. ]\w{3,9}\W+\d{4}|\w{3} \d\d?,? |\d{8}")
-
-# For each field, the columns that may hold it, the likeliest first, in `_normalized` form.
-_NAMES = {
-    "time": "time timeutc datetimeutc datetime matchdatetime timestamp createdat publishedat date",
-    "date": "date",
-    "text": "fulltext text snippet content body tweet message transcript",
-    "source": "source station channel network outlet",
-    "id": "idstr id tweetid",
-    "medium": "medium",
-    "show": "show programme program",
-    "account": "account authorusername screenname username handle",
-    "author": "author authorname authorhandle authorscreenname userscreenname user byline "
-    "authorid userid",
-    "url": "url",
-    "reply_to": "replyto inreplytoscreenname inreplytousername",
-    "mentions": "mentions",
-    "lang": "lang langs language",
-    "deleted": "deleted",
-    "item": "iashowid",  # GDELT's
-    "clip": "httpsarchiveorgdetails",  # Third Eye's
-}
-
-Row = dict[str, str]  # by field
 
 
 @dataclass(frozen=True)
@@ -56,14 +41,18 @@ def read_rows(
     # Keep just enough of an overlong line for it to be rejected.
     whole = groupby(file.lines(), itemgetter(0))
     lines = ((number, next(pieces)[1][: MAX_RECORD_BYTES + 1]) for number, pieces in whole)
-    if not (header := _find_header(file, lines, chosen)):
+    header, sample = _find_header(file, lines, chosen)
+    if not header:
         return
-    _check(file, header, chosen, option_names)
+    try:
+        check_header(header.names, sample, chosen, option_names)
+    except BadRecord as error:
+        raise InputError(f"{file.path}: {error}") from None
     needed = max(header.columns.get(field, 0) for field in ("time", "text", "source")) + 1
     for number, cells in _split(lines, header):
         if isinstance(cells, str):
             yield Rejected(file.at(number), cells)
-        elif not "".join(cells).strip() or _is_header(cells, header):
+        elif not "".join(cells).strip() or _repeats_header(cells, header):
             continue
         elif len(cells) < needed or "".join(cells[len(header.names) :]).strip():
             reason = f"wrong number of fields: {len(cells)}, and the header has {len(header.names)}"
@@ -73,10 +62,6 @@ def read_rows(
             yield file.at(number), {field: cells[i].strip() for field, i in header.columns.items()}
 
 
-def _normalized(name: str) -> str:
-    return "".join(filter(str.isalnum, name.casefold()))
-
-
 def _cells(line: str, separator: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -84,60 +69,35 @@ def _cells(line: str, separator: str) -> list[str]:
         return []
 
 
-def _is_header(cells: list[str], header: _Header) -> bool:
+def _repeats_header(cells: list[str], header: _Header) -> bool:
     time = header.columns["time"]
     return len(cells) > time and cells[time].strip() == header.names[time]
 
 
 def _find_header(
     file: TextFile, lines: Iterator[Line], chosen: Mapping[str, str]
-) -> _Header | None:
-    likeliest = None
+) -> tuple[_Header | None, list[str]]:
+    """The header or, failing that, the line most like one and the cells of a row under it."""
+    likeliest, best = None, (-1, False)
+    sample: list[str] = []
     for number, line in islice((line for line in lines if line[1].strip()), MAX_TITLE_LINES):
+        if not likeliest and _JSON.match(line):
+            raise InputError(
+                f"{file.path}: holds JSON, not a table. Name it with .json at the end."
+            )
+        if likeliest and not sample:
+            cells = _cells(line, likeliest.separator)
+            sample = cells if len(cells) == len(likeliest.names) and all(cells) else []
         for separator in _SEPARATORS:
             if line.count(separator) >= MAX_COLUMNS:
                 raise InputError(f"{file.at(number)}: over {MAX_COLUMNS:,} columns.")
             names = [name.strip() for name in _cells(line, separator)]
-            header = _Header(separator, names, _columns(names, chosen))
-            if len(names) > 1 and {"time", "text"} <= header.columns.keys():
-                return header
-            if not likeliest or _likelihood(header) > _likelihood(likeliest):
-                likeliest = header
-    return likeliest
-
-
-def _likelihood(header: _Header) -> tuple[int, bool]:
-    return len(header.columns), len(header.names) > 1
-
-
-def _columns(names: list[str], chosen: Mapping[str, str]) -> dict[str, int]:
-    keys = [_normalized(name) for name in names]
-    columns = {}
-    for field, usual in _NAMES.items():
-        if field not in chosen:
-            found = [keys.index(name) for name in usual.split() if name in keys]
-        elif chosen[field] in names:
-            found = [names.index(chosen[field])] if chosen[field] else []
-        else:
-            found = [
-                i for i, name in enumerate(keys) if name and name == _normalized(chosen[field])
-            ]
-        if found:
-            columns[field] = found[0]
-    return columns
-
-
-def _check(
-    file: TextFile, header: _Header, chosen: Mapping[str, str], option_names: Mapping[str, str]
-) -> None:
-    among = f"among {', '.join(header.names):.300}"
-    for field in ("time", "text", *(field for field, name in chosen.items() if name)):
-        if field not in header.columns:
-            word = option_names.get(field, field)
-            wanted = repr(chosen[field]) if chosen.get(field) else f"for the {word}"
-            raise InputError(f"{file.path}: no column {wanted} {among}. Pass --{word}-column.")
-        if header.names.count(name := header.names[header.columns[field]]) > 1:
-            raise InputError(f"{file.path}: two columns are named {name!r}. Rename one.")
+            header = _Header(separator, names, find_columns(names, chosen))
+            if is_header(names, header.columns):
+                return header, []
+            if (score := likelihood(names, header.columns)) > best:
+                likeliest, best, sample = header, score, []
+    return likeliest, sample
 
 
 def _split(lines: Iterator[Line], header: _Header) -> Iterator[tuple[int, list[str] | str]]:

@@ -3,6 +3,8 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache, partial
+from zoneinfo import ZoneInfo
 
 from polarwatch.records import BadRecord, InputError
 
@@ -13,8 +15,23 @@ _OFFSET_NAME = re.compile(r"\b(?:GMT|UTC) ?(?=[+-]\d)")  # dateutil would revers
 _SHORT_HOUR = re.compile(r" (?=\d:)")
 _HOURS_EAST = {"UTC": 0, "GMT": 0, "Z": 0, "EST": -5, "EDT": -4, "CDT": -5}
 _HOURS_EAST |= {"MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
+_HOURS_EAST |= {"AKST": -9, "AKDT": -8, "HST": -10}
+_US_ZONES = {  # these follow daylight saving time
+    "ET": "America/New_York",
+    "CT": "America/Chicago",
+    "MT": "America/Denver",
+    "PT": "America/Los_Angeles",
+}
+_SPELT_ZONE = re.compile(
+    r"\(?\b(?<!/)(?:(eastern|central|mountain|pacific)(?: (standard|daylight))?(?: time)?"
+    r"|([ecmp])\.?t\.?)\)?$",
+    re.IGNORECASE,
+)
+_OFFSET = re.compile(r"(?:GMT|UTC)? ?([+-])(\d\d?)(?::?(?<!\D\d)([0-5]\d)|:([0-5]\d))?")
 # Parsing with both shows whether a value lacks its year, month or day.
 _TWO_DEFAULTS = datetime(4, 1, 1), datetime(8, 3, 2)  # noqa: DTZ001
+_SEASONS = datetime(2020, 1, 1), datetime(2020, 7, 1)  # noqa: DTZ001
+_USED_IN = {"CST": "America/Chicago", "IST": "Asia/Kolkata", "BST": "Europe/London"}
 _MONTHS = 12
 _MAX_LENGTH = 80
 
@@ -32,8 +49,11 @@ def is_day_first(value: str) -> bool | None:
     return None
 
 
-def read_time(value: str, day_first: bool | None, zone: tzinfo) -> datetime:
-    """Raises BadRecord, or AmbiguousDate if the order is needed and `day_first` is None."""
+def read_time(value: str, day_first: bool | None, zone: tzinfo, named: str = "") -> datetime:
+    """A time that names no zone is in the one `named` beside it, or else in `zone`.
+
+    Raises BadRecord, or AmbiguousDate if the order is needed and `day_first` is None.
+    """
     value = value.strip()
     if unix := _UNIX_TIME.fullmatch(value):
         fraction = (unix[2] or unix[4] or "").ljust(6, "0")[:6]
@@ -41,8 +61,10 @@ def read_time(value: str, day_first: bool | None, zone: tzinfo) -> datetime:
     if _SERIAL.fullmatch(value):  # spreadsheets count from 1900 or from 1904
         raise BadRecord(f"time: {value!r:.60} is a spreadsheet's day number; format it as a date")
     try:
-        time = _parse(value, day_first)
-        return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
+        time = _parse(value, day_first, zone)
+        if not time.tzinfo:
+            time = time.replace(tzinfo=_zone(zone, named, None) if named else zone)
+        return time.astimezone(UTC)
     except (ValueError, ArithmeticError):
         raise BadRecord(f"time: {value!r:.60} is not a full, valid date") from None
 
@@ -54,7 +76,15 @@ def read_start(value: str, day_first: bool | None, zone: tzinfo) -> datetime:
         raise InputError(f"--start: {str(error).removeprefix('time: ')}") from None
 
 
-def _parse(value: str, day_first: bool | None) -> datetime:
+def zone_option(name: str) -> tzinfo:
+    with suppress(KeyError, OSError, ValueError):
+        return ZoneInfo(name)  # first, as its CET has summer time
+    if not (zone := zone_named(name)):
+        raise InputError(f"--timezone: {name!r} is not a time zone such as America/New_York.")
+    return zone
+
+
+def _parse(value: str, day_first: bool | None, zone: tzinfo) -> datetime:
     if len(value) > _MAX_LENGTH:
         raise ValueError(value)
     if date := _NUMERIC_DATE.search(value):
@@ -65,8 +95,8 @@ def _parse(value: str, day_first: bool | None) -> datetime:
             return datetime.fromisoformat(_SHORT_HOUR.sub(" 0", value))
     from dateutil import parser
 
-    value = _OFFSET_NAME.sub("", value)
-    one, other = (parser.parse(value, default=day, tzinfos=_zone) for day in _TWO_DEFAULTS)
+    value, zones = _OFFSET_NAME.sub("", _abbreviated(value)), partial(_zone, zone)
+    one, other = (parser.parse(value, default=day, tzinfos=zones) for day in _TWO_DEFAULTS)
     if one != other or (value.isdigit() and not value.startswith(f"{one:%Y%m%d}")):
         raise ValueError(value)
     return one  # type: ignore[no-any-return]
@@ -99,11 +129,42 @@ def _may_start_with_year(date: re.Match[str]) -> bool:
     return date[2] == "-" and len(date[1]) == len(date[4]) == 2
 
 
-def _zone(name: str | None, offset: int | None) -> tzinfo | None:
+def _abbreviated(value: str) -> str:
+    """With "ET" for a final "Eastern Time" or "e.t.", and so on."""
+    if not (spelt := _SPELT_ZONE.search(value)):
+        return value
+    name = f"{(spelt[1] or spelt[3])[0]}{(spelt[2] or '')[:1]}T".upper()
+    return value[: spelt.start()] + ("-06:00" if name == "CST" else name)
+
+
+@lru_cache(maxsize=256)
+def zone_named(name: str) -> tzinfo | None:
+    """The zone for an offset, an abbreviation that means only one, or America/New_York."""
+    name = _abbreviated(name.strip())
+    if name == "0":  # what pandas makes of +0000
+        return UTC
+    if (offset := _OFFSET.fullmatch(name)) and int(offset[2]) < 24:
+        east = timedelta(hours=int(offset[2]), minutes=int(offset[3] or offset[4] or 0))
+        return timezone(east if offset[1] == "+" else -east)
+    if name.upper() in _HOURS_EAST:
+        return timezone(timedelta(hours=_HOURS_EAST[name.upper()]))
+    with suppress(KeyError, OSError, ValueError):
+        return ZoneInfo(_US_ZONES.get(name, name))
+    return None
+
+
+def _zone(given: tzinfo, name: str | None, offset: int | None) -> tzinfo | None:
+    """CST, IST and BST each name several zones, so only the `given` one can say which."""
     if offset is not None:
         return timezone(timedelta(seconds=offset))
     if name is None:
         return None
-    if name not in _HOURS_EAST:  # CST, IST and BST each name several zones
-        raise BadRecord(f"time: the zone {name!r} is unknown or ambiguous; write its offset")
-    return timezone(timedelta(hours=_HOURS_EAST[name]))
+    if len(name) <= _MAX_LENGTH and (zone := zone_named(name)):
+        return zone
+    for season in _SEASONS:
+        if given.tzname(season) == name:
+            return timezone(given.utcoffset(season) or timedelta(0))
+    advice = f"Pass a --timezone that uses it, such as {_USED_IN[name]}" if name in _USED_IN else ""
+    raise BadRecord(
+        f"time: the zone {name!r:.60} is unknown or ambiguous. {advice or 'Write its offset'}."
+    )
