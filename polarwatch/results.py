@@ -73,6 +73,10 @@ class Term:
     units_b: int
     score: float  # what terms are ranked by: the divergence, shrunk toward the median
 
+    @property
+    def sides(self) -> tuple[str, str]:
+        return self.side_a, self.side_b
+
 
 @dataclass
 class Speech:

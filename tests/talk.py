@@ -2,12 +2,15 @@
 
 from datetime import UTC, datetime
 from random import Random
+from types import SimpleNamespace
 from zlib import crc32
 
 import numpy as np
 from harness import record
+from keeper import OLD_ENCODER
 from two_sides import COMMON
 
+from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
 from polarwatch.offline.contents import read_contents
 from polarwatch.offline.corpus import FileCorpus
@@ -44,6 +47,16 @@ def talk(divided=(), month=6, accounts=20, posts=5, seed=3):
             text = f"and {', '.join(marked)}."
             records.append(post(side, number % accounts, text, month, 1 + number % 28))
     return records
+
+
+def use_stand_in(monkeypatch):
+    """Have the commands load the stand-in. Returns a list that gains each passage embedded."""
+    embedded = []
+    encoder = SimpleNamespace(backend=Backend.TORCH, embed=lambda x: embedded.extend(x) or embed(x))
+    monkeypatch.setattr("polarwatch.offline.models._encoder", lambda *_: encoder)
+    monkeypatch.setattr("polarwatch.jobs.corpus.load_encoder", lambda *_: encoder)
+    monkeypatch.setattr("polarwatch.jobs.corpus.encoder_identity", lambda _: OLD_ENCODER)
+    return embedded
 
 
 class StandIns(Models):

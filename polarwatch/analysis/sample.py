@@ -4,8 +4,9 @@ import hashlib
 import heapq
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple, Self
 
 from polarwatch.periods import Period
@@ -21,6 +22,12 @@ def draw(text: str) -> bytes:
     return hashlib.md5(text.encode(), usedforsecurity=False).digest()
 
 
+class Drawn(NamedTuple):
+    time: datetime
+    unit: str
+    text: str  # as the models read it
+
+
 class Text(NamedTuple):
     unit: int  # numbered within the side, as a unit's name differs between files and a database
     text: str
@@ -31,18 +38,21 @@ class Sample:
     medium: str
     texts: Mapping[str, list[Text]]  # by side, in the order of `draw`; each fits one encoder pass
     no_rate: Mapping[str, str | None]  # by side, why its records say nothing about rates
+    days: Period | None  # from the first record drawn to the last
 
     @classmethod
     def of(
         cls,
         medium: str,
-        drawn: Mapping[str, Iterable[tuple[str, str]]],
+        drawn: Mapping[str, Sequence[Drawn]],
         no_rate: Mapping[str, str | None],
         size: int,
         cut: Callable[[str], list[str]],
     ) -> Self:
-        """`drawn` has each side's `size` first texts, after their units. `cut` parts a long one."""
-        return cls(medium, {side: _fitted(drawn[side], size, cut) for side in drawn}, no_rate)
+        """`drawn` has each side's `size` first records. `cut` parts a long text."""
+        days = [one.time.date() for its in drawn.values() for one in its]
+        texts = {side: _fitted(its, size, cut) for side, its in drawn.items()}
+        return cls(medium, texts, no_rate, Period.between(min(days), max(days)) if days else None)
 
     @property
     def digest(self) -> str:
@@ -50,12 +60,10 @@ class Sample:
         return hashlib.sha256(json.dumps(fields).encode()).hexdigest()
 
 
-def _fitted(
-    drawn: Iterable[tuple[str, str]], size: int, cut: Callable[[str], list[str]]
-) -> list[Text]:
+def _fitted(drawn: Iterable[Drawn], size: int, cut: Callable[[str], list[str]]) -> list[Text]:
     """Parts are drawn in their turn, so that the words come from as many units as they can."""
     parts: dict[str, str] = {}
-    for unit, text in drawn:
+    for _, unit, text in drawn:
         for part in cut(text):
             parts.setdefault(part, unit)
     texts, numbers, room = [], dict[str, int](), size * WORDS_PER_TEXT

@@ -21,9 +21,10 @@ CAPITALIZED = 0.75  # a name has capitals in this share of its uses
 _LISTED = (files(__package__) / "function_words.txt").read_text(encoding="utf-8")
 FUNCTION_WORDS = frozenset(re.sub("#.*", "", _LISTED).split())
 
-_TOKEN = re.compile(r"(?:[^\W\d_]\.){2,}|[#@＠]?\w+(?:[-'’&.@]\w+)*")
+_TOKEN = re.compile(r"(?:[^\W\d_]\.){2,}|(?:[#@＠]|u/)?\w+(?:[-'’&.@]\w+)*")
 _POSSESSIVE = re.compile("['’][sS]$")
-_CONTENT = re.compile(r"#?[^\W\d_](?:[-&]?\w)+|(?:\w\.){2,}")  # no handle, number or address
+# No number or address, and no handle: @jane, u/jane, jane_doe or jane.bsky.social.
+_CONTENT = re.compile(r"#?[^\W\d_](?:[-&]?[^\W_])+|(?:\w\.){2,}")
 
 Words = tuple[str, ...]
 

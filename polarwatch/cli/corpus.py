@@ -72,6 +72,7 @@ class Source:
         from polarwatch.cli.refreshing import measure_backlog
         from polarwatch.jobs.attention import ATTENTION
         from polarwatch.jobs.corpus import StoredCorpus
+        from polarwatch.offline.models import Models
         from polarwatch.storage.stale import being_filled
         from polarwatch.storage.studies import stored_study
 
@@ -85,7 +86,7 @@ class Source:
             if filling := ", ".join(sorted({one.medium for one in being_filled(db)})):
                 log.warning("The study has changed, and %s is still being filled in", filling)
             ATTENTION.run(db, on_demand=True)
-            yield StoredCorpus(db, study)
+            yield StoredCorpus(db, study, self.backend, Models(progress=progress_bar).in_steps)
 
 
 def _source(

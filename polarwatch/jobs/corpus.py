@@ -1,7 +1,8 @@
 """The monitor's database as a corpus."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,17 @@ from numpy.typing import NDArray
 
 from polarwatch.analysis.corpus import Use
 from polarwatch.analysis.sample import Sample
-from polarwatch.analysis.vocabulary import measure_vocabulary
-from polarwatch.inference.encoder import embed_groups, load_encoder
+from polarwatch.inference.backends import Backend
+from polarwatch.inference.encoder import embed_groups, encoder_identity, load_encoder
 from polarwatch.jobs.attention import rates_of
 from polarwatch.jobs.sample import stored_sample
+from polarwatch.jobs.vocabulary import VocabularyKeeper
 from polarwatch.periods import Period
 from polarwatch.records import Passage
 from polarwatch.results import Attention, Quote, Term
 from polarwatch.storage import corpus as stored
 from polarwatch.storage.database import Connection
-from polarwatch.storage.settings import ENCODER, setting
+from polarwatch.storage.settings import ENCODER, require_identity, setting
 from polarwatch.storage.sums import VECTOR_TYPE
 from polarwatch.study import Study
 from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
@@ -30,6 +32,8 @@ class StoredCorpus:
 
     db: Connection
     study: Study
+    backend: Backend = Backend.AUTO  # only a vocabulary that is not stored needs the encoder
+    in_steps: Callable[..., list[Any]] = lambda doing, run, items: [run(items)]  # as in `Models`
 
     def spans(self, dates: Period) -> dict[str, Period]:
         found = stored.spans(self.db, dates)
@@ -56,11 +60,16 @@ class StoredCorpus:
         return stored_sample(self.db, self.study, medium, dates, size)
 
     def vocabulary(self, medium: str, dates: Period, sample: int | None = None) -> list[Term]:
-        return measure_vocabulary(self.sample(medium, dates, sample), self._embed_texts)
+        stored_identity = setting(self.db, ENCODER)
+        encoder = cache(partial(load_encoder, self.backend, stored_identity))
 
-    def _embed_texts(self, groups: Sequence[Sequence[Passage]]) -> list[NDArray[np.float32]]:
-        encoder = load_encoder(stored=setting(self.db, ENCODER))
-        return embed_groups(encoder.embed, groups)
+        def embed(groups: Sequence[Sequence[Passage]]) -> list[NDArray[np.float32]]:
+            require_identity(self.db, ENCODER, encoder_identity(encoder().backend))
+            parts = self.in_steps("Embedding", partial(embed_groups, encoder().embed), groups)
+            return [one for part in parts for one in part]
+
+        keeper = VocabularyKeeper(stored_identity or encoder_identity(encoder().backend), embed)
+        return keeper.terms(self.db, self.sample(medium, dates, sample))
 
 
 def _quote(row: Any) -> Quote:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from polarwatch.analysis.attention import why_no_rates
 from polarwatch.analysis.corpus import Use
-from polarwatch.analysis.sample import SAMPLE_TEXTS, Sample, draw
+from polarwatch.analysis.sample import SAMPLE_TEXTS, Drawn, Sample, draw
 from polarwatch.analysis.vocabulary import measure_vocabulary
 from polarwatch.inference.encoder import in_windows
 from polarwatch.ingest.matching import Matcher
@@ -69,10 +69,10 @@ class FileCorpus:
         for side, record in sorted(self.contents.records, key=lambda pair: _order(pair[1])):
             if record.medium == medium and record.time.date() in dates:
                 firsts[side].setdefault(record.text, record)
-        drawn = {
-            side: [(own[x].unit, clean(own[x]).text) for x in sorted(own, key=draw)[:size]]
-            for side, own in firsts.items()
-        }
+        drawn = {}
+        for side, own in firsts.items():
+            records = (own[text] for text in sorted(own, key=draw)[:size])
+            drawn[side] = [Drawn(one.time, one.unit, clean(one).text) for one in records]
         days = [said for day, said in self.contents.speech.get(medium, {}).items() if day in dates]
         return Sample.of(medium, drawn, why_no_rates(days, drawn), size, in_windows)
 

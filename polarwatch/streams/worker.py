@@ -17,6 +17,7 @@ import psycopg
 from polarwatch.inference.backends import Backend
 from polarwatch.jobs.notify import NOTIFY
 from polarwatch.jobs.runner import JOBS
+from polarwatch.jobs.words import WORDS
 from polarwatch.records import InputError
 from polarwatch.services.process import Child
 from polarwatch.storage.database import Session, connect
@@ -29,8 +30,8 @@ from polarwatch.streams.agents.keyword import CurrentMatcher, KeywordHandler, ad
 from polarwatch.streams.agents.regard import RegardHandler, adopt_scorer
 from polarwatch.streams.agents.scheduler import CpuScheduler
 from polarwatch.streams.agents.segments import PauseTimer, SegmentHandler
-from polarwatch.streams.fill_thread import FillThread
 from polarwatch.streams.health_check import HEALTH_CHECK_S, HealthCheck
+from polarwatch.streams.job_threads import JobThreads
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.rewind import rewind_if_restored
 from polarwatch.streams.kafka.topics import Broker, Lane
@@ -62,12 +63,12 @@ def run_worker(broker: Broker, database_url: str, backend: Backend, *, regard: b
         if scorer:
             handlers[next_lane] = RegardHandler(next_lane, matcher, scorer, scheduler)
     handlers[Lane.SEGMENTS] = SegmentHandler(broker)
-    fill = FillThread(broker, database_url, encoder, scheduler)
+    threads = JobThreads(broker, database_url, encoder, scheduler)
     gc.freeze()  # or every full collection would go through the models' libraries
     gc.set_threshold(GC_THRESHOLD)
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:
         serving = _serve(
-            broker, database_url, handlers, encoder.backend, PauseTimer(broker), fill, scratch
+            broker, database_url, handlers, encoder.backend, PauseTimer(broker), threads, scratch
         )
         return _exit_status(serving)
 
@@ -92,7 +93,7 @@ async def _serve(
     handlers: dict[Lane, Handler],
     backend: str,
     pauses: PauseTimer,
-    fill: FillThread,
+    threads: JobThreads,
     scratch: str,
 ) -> int:
     stopping = asyncio.Event()
@@ -101,7 +102,7 @@ async def _serve(
     apps = [
         lane_app(broker, database_url, lane, handle, scratch) for lane, handle in handlers.items()
     ]
-    housekeeping = _Housekeeping(database_url, backend, apps, pauses, fill)
+    housekeeping = _Housekeeping(database_url, backend, apps, pauses, threads)
     apps[0].timer(TICK_S)(housekeeping.tick)
     health = HealthCheck(broker, database_url, JOBS.values())
     apps[0].timer(HEALTH_CHECK_S)(health.tick)
@@ -143,9 +144,9 @@ class _Housekeeping:
         backend: str,
         apps: Sequence[faust.App],
         pauses: PauseTimer,
-        fill: FillThread,
+        threads: JobThreads,
     ) -> None:
-        self._pauses, self._fill = pauses, fill
+        self._pauses, self._threads = pauses, threads
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._url, self._backend, self._apps = database_url, backend, apps
         self._database = Session(database_url)
@@ -173,7 +174,9 @@ class _Housekeeping:
         for name, process in self._processes.items():
             if not process.running and self._database.run(JOBS[name].is_due):
                 process.start()
-        self._fill.start_if_due(self._database)
+        # The words job takes hours, at the lowest priority, so nothing gives way to it.
+        running = {name for name, process in self._processes.items() if process.running}
+        self._threads.start_those_due(self._database, other_jobs_run=bool(running - {WORDS.name}))
         self._pauses(self._database)
 
     def close(self) -> None:
