@@ -12,6 +12,7 @@ from polarwatch.storage.rows import columns
 from polarwatch.study import is_personal
 
 LONGEST_TURN = timedelta(minutes=10)  # so far can a mention's time move when captions are cut anew
+SAME_TURN = timedelta(seconds=1)  # two decoders may time a row so far apart
 CONTEXT_WORDS = 6  # on each side of the keyword
 LEAST_SHARED = 0.7  # of those words, for two readings of one passage
 FEWEST_WORDS = 4  # a shorter context must not match every longer one that contains it
@@ -78,7 +79,7 @@ _READ_EARLIER = """
 SELECT near.series_id, near.source, near.time, m.*
 FROM unnest(%s::int[], %s::text[], %s::timestamptz[], %s::interval[])
      AS near (series_id, source, time, reach), LATERAL (
-    SELECT fingerprint, passage, keyword_start, keyword_end FROM mentions m
+    SELECT time AS said, fingerprint, passage, keyword_start, keyword_end FROM mentions m
     WHERE (m.series_id, m.source) = (near.series_id, near.source) AND reading_version < %s
       AND m.time BETWEEN near.time - reach AND near.time + reach AND m.time BETWEEN %s AND %s
     OFFSET 0
@@ -114,10 +115,12 @@ def fingerprints(db: Connection, mentions: Sequence[tuple[int, Mention]]) -> lis
     }
     times = [time for _, _, time, _ in near]
     bounds = min(times) - LONGEST_TURN, max(times) + LONGEST_TURN
-    earlier = defaultdict(list)
+    earlier, same_turn = defaultdict(list), dict[tuple[Any, ...], int]()
     for row in db.execute(_READ_EARLIER, [*columns(near, 4), READING_VERSION, *bounds]):
         passage = Passage(row.passage, row.keyword_start, row.keyword_end)
         earlier[row[:3]].append((_context(passage), row.fingerprint))
+        if abs(row.said - row.time) <= SAME_TURN:
+            same_turn[(*row[:3], _lead(passage))] = row.fingerprint
 
     def fingerprint(series_id: int, mention: Mention) -> int:
         if mention.reading_version < READING_VERSION:
@@ -130,9 +133,18 @@ def fingerprints(db: Connection, mentions: Sequence[tuple[int, Mention]]) -> lis
             ),
             default=(0, 0),
         )
-        return found if shared >= LEAST_SHARED else mention.fingerprint
+        if shared >= LEAST_SHARED:
+            return found
+        # The earlier reading may have lost the row that follows the keyword.
+        place = series_id, mention.record.source, mention.record.time, _lead(mention.passage)
+        is_found = place in same_turn and not is_personal(mention.record)
+        return same_turn[place] if is_found else mention.fingerprint
 
     return [fingerprint(*one) for one in mentions]
+
+
+def _lead(passage: Passage) -> tuple[str, ...]:
+    return tuple(_WORD.findall(passage.text[: passage.start].casefold()))
 
 
 def _context(passage: Passage) -> set[tuple[bool, str]]:

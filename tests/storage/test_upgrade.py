@@ -115,6 +115,16 @@ def test_growing_lines_that_were_stored_garbled_add_no_mention(released):
     assert {row["keyword"]: row["n_a"] for row in released.export()}["police"] == 4
 
 
+def test_turn_that_regains_a_lost_row_does_not_count_twice(released):
+    old = "THE [police] CAME Health care is next."
+    text = old.replace("[police]", "POLICE")
+    store_as_released(released.db, "one turn", text, old, START + timedelta(seconds=1.1))
+    migrate(released.db)
+    options = ReadOptions(source="cnn", start=START)
+    released.put(list(read_files([CASES / "scc-roll-up-then-pop-on.scc"], options)))
+    assert [row["n_a"] for row in released.export()] == [1, 1, 1]
+
+
 def test_record_that_waited_for_regard_gets_it_though_it_is_now_cleaned_otherwise(released):
     store_as_released(released.db, "1", "She has one the police.", "She has one the [police].")
     migrate(released.db)
