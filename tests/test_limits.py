@@ -9,6 +9,7 @@ import psutil
 import pytest
 from harness import POLARWATCH, polarwatch, record
 
+from polarwatch.ingest.files.text import zstd
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Lane
 
@@ -102,6 +103,7 @@ def test_files_past_a_limit_are_refused_and_the_others_read(tmp_path):
         "e.ttml": ([ttml("<span>" * 10**6)], "nested too deeply"),
         "f.ttml": ([ttml("&a9;", f'<!DOCTYPE tt [<!ENTITY a0 "ha">{laughs}]>')], "entities"),
         "g.ttml": (["<tt>", HUGE, "</tt>"], "over 16,777,216 characters"),
+        "h.jsonl.zst": ([zstd.compress(b" " * 2**24)] * 100, "over 250 times its size"),
     }
     for name, (parts, _) in files.items():
         write(tmp_path / name, *parts)
@@ -121,12 +123,13 @@ def test_awkward_input_within_the_limits_takes_time_in_proportion(tmp_path):
         "police" + ". AA" * 60_000 + ":",
         "police @a" + ".a" * 120_000,
         "police " + "[(<&" * 60_000,
+        "police " + '<script><!--<a b="' * 12_000,
     ]
     write(tmp_path / "a.jsonl", *(record(text).encode() + b"\n" for text in texts * 3))
     write(tmp_path / "b.csv", "date,time,source,text\n", f"2020-03-25,1:00{'a' * 60}!,cnn,a\n")
     cues = (f'<p begin="{n}s" dur="1s">&gt;&gt; number {n}</p>' for n in range(20_000))
     write(tmp_path / f"{SHOW}.ttml", ttml("".join(cues)))
-    assert "20,018 read, 18 matched" in capped("read", tmp_path, status=1).stderr
+    assert "20,021 read, 21 matched" in capped("read", tmp_path, status=1).stderr
 
 
 def test_series_and_study_past_their_limits_are_refused(tmp_path):

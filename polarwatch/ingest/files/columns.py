@@ -2,16 +2,15 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import UTC
 from functools import lru_cache
 
-from polarwatch.ingest.files.times import AmbiguousDate, read_time
 from polarwatch.records import MAX_NAME_LENGTH, BadRecord
 
 MAX_COLUMNS = 16_384  # as in a spreadsheet, which may save all of them, empty
 MAX_TITLE_LINES = 100  # above the header
+_DATE = re.compile(r"\d{8}|\d\d?[-/. ]\w{1,9}[-/., ]+\d\d|[A-Za-z]{3}\.? \d\d?\w{0,2},? .*\d{4}")
 _EXACT_INTEGERS = 2**53  # a larger float has lost digits
 
 # For each field, the columns that may hold it, the likeliest first, in `_normalized` form.
@@ -124,18 +123,9 @@ def missing_column(
     advice = f"Pass --{word}-column."
     if word not in _NAMES:  # granger's, whose other file may have the column
         advice = f"Pass --{word}-column, once for both files or twice for one each."
-    elif word == "time" and cells and not any(map(_is_time, cells[:MAX_TITLE_LINES])):
+    elif word == "time" and cells and not any(_DATE.search(one[:80]) for one in cells):
         advice = "None holds a full date, which each row needs."
     return MissingColumn(f"no column {wanted} among {', '.join(names):.300}. {advice}")
-
-
-def _is_time(value: str) -> bool:
-    try:
-        with suppress(AmbiguousDate):
-            read_time(value, None, UTC)
-    except BadRecord as error:
-        return "zone" in str(error)
-    return True
 
 
 def flattened(value: Mapping[str, object]) -> dict[str, object]:

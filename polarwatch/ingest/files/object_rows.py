@@ -47,11 +47,14 @@ def _known(value: object, origin: str, options: ReadOptions) -> list[Record | Re
     if isinstance(author := value.get("author"), str):
         defaults["account"] = author
     fields = value | {name: given for name, given in defaults.items() if not value.get(name)}
-    if fields.get("deleted") is True and not fields["medium"]:  # it may lack a row's time and text
+    is_deletion = fields.get("deleted") is True and not ("text" in fields and "time" in fields)
+    if is_deletion and not fields["medium"]:
         fields["medium"] = usual_medium(str(fields["source"]).lower())
-    with suppress(BadRecord):
-        return [Record.from_fields(fields)]
-    return None
+    try:
+        return [Record.from_fields(fields)] if fields["medium"] else None
+    except BadRecord as error:
+        advice = "" if fields["source"] else ". Pass --source."
+        return [Rejected(origin, f"{error}{advice}")] if is_deletion and "id" in fields else None
 
 
 def _picked(value: Json, chosen: Mapping[str, str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ The exports are those of twarc-csv, twint, 4CAT, snscrape, pandas and Mastodon.
 import ast
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from polarwatch.ingest.cleaning import without_html
@@ -17,30 +18,37 @@ _NAME = re.compile(r"[\w.:-]+")
 _NAME_KEYS = ("screen_name", "acct", "username", "did")  # not `name`, which anyone may choose
 _LINE_BREAK = re.compile(r"\\r\\n|\\n")  # twarc-csv writes a backslash and an n
 
+Account = tuple[str | None, str | None]  # a username and a number
+
 
 def post_fields(row: Row, account: str | None, is_tweet: bool) -> Json:
     """The text and the accounts of a row in the medium `social`."""
     text = row.get("original") or row.get("extended") or row["text"]
-    addressed = row.get("reply_to") or row.get("replied") or ""
-    if addressed.startswith("["):  # twint lists all to whom a reply goes, at times with its author
-        others = [one for one in accounts_in(addressed) if handle(one[0]) != handle(account or "")]
-    else:
-        others = [(addressed, _number(row.get("reply_number")))] if addressed else []
-    listed = others if addressed.startswith("[") else []
-    named = [] if row.get("original") else [*listed, *accounts_in(row.get("mentions", ""))]
+    author = account, _number(row.get("account_number"))
+    parent, addressed = _replied_to(row, author)
+    named = [] if row.get("original") else [*addressed, *accounts_in(row.get("mentions", ""))]
     names = [name for name, _ in named]
-    reply_to = others[0][0] if others else None
     if not is_tweet:
         if is_retweet(text) or "mentions" not in row:
             names = text_and_mentions(without_html(text), [])["mentions"]
-        return {"text": text, "reply_to": reply_to, "mentions": names}
-    fields = text_and_mentions(_LINE_BREAK.sub("\n", text), names)
-    if "<" in text and not names:
-        fields["mentions"] = list(dict.fromkeys(mentions_in(without_html(fields["text"]))))
-    author = account, _number(row.get("account_number"))
+        return {"text": text, "reply_to": parent[0], "mentions": names}
+    text = _LINE_BREAK.sub("\n", text)
+    fields = text_and_mentions(text, names or mentions_in(without_html(text)))
     if not row.get("account_numbers"):
-        fields["account_numbers"] = numbered(author, *others[:1], *named)
-    return fields | {"reply_to": reply_to or _number(row.get("reply_number"))}
+        fields["account_numbers"] = numbered(author, parent, *named)
+    return fields | {"reply_to": parent[0] or parent[1]}
+
+
+def _replied_to(row: Row, author: Account) -> tuple[Account, Sequence[Account]]:
+    """The account replied to, and all to whom the reply goes if the row lists them."""
+    name, number = row.get("reply_to") or row.get("replied"), _number(row.get("reply_number"))
+    if name and name.startswith("["):  # twint's list, at times with the author in it
+        others = [one for one in accounts_in(name) if handle(one[0]) != handle(author[0] or "")]
+        return (others[0] if others else (None, None)), others
+    if number and not name:  # twarc-csv has no name once the parent is deleted
+        opening = mentions_in(row["text"])[:1] if row["text"].startswith("@") else []
+        name = author[0] if number == author[1] else next(iter(opening), None)
+    return (name or None, number), []
 
 
 def accounts_in(value: str) -> list[tuple[str, str | None]]:

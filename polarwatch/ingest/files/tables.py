@@ -112,6 +112,8 @@ def _order_proven_by(row: Row) -> bool | None:
 
 def _record(row: Row, time: datetime, options: ReadOptions) -> Record:
     source = _source(row, time, options)
+    if source == "twitter" and time_in_tweet_id(whole := row.get("id", "").removesuffix(".0")):
+        row = row | {"id": whole}
     if "clip" in row:
         return chyron_record(["", source, "", row["clip"], row["text"]], time)
     programme = programme_in(row.get("identifier", ""))
@@ -152,7 +154,7 @@ def _source(row: Row, time: datetime, options: ReadOptions) -> str:
         return programme.source
     if "tweets_only" in row or is_twitter_app(own):
         return default or "twitter"
-    posted = time_in_tweet_id(row.get("id"))
+    posted = time_in_tweet_id(row.get("id", "").removesuffix(".0"))
     if posted and default == "twitter":
         return default
     if posted and not (own or default) and abs(posted - time) < timedelta(days=1):

@@ -121,6 +121,23 @@ def test_4cat_and_snscrape_give_the_same_tweet(read):
     assert read("a.jsonl", snscrape) == [post]
 
 
+def test_tweets_id_written_as_a_decimal_is_the_same_id(read):
+    row = {"id": f"{TWEET}.0", "created_at": NOON, "text": "a"}
+    assert read("a.csv", table(row), source="twitter")[0].id == TWEET
+
+
+def test_deletion_needs_only_an_id_and_a_source(read):
+    deletion = {"id": TWEET, "deleted": True}
+    assert read("a.json", deletion)[0].reason == "no source. Pass --source."
+    assert read("a.json", deletion, source="twitter")[0].key == ("social", "twitter", TWEET)
+
+
+def test_reply_to_a_deleted_tweet_takes_the_name_from_its_text(read):
+    row = {"id": TWEET, "created_at": NOON, "text": "@bo no", "in_reply_to_username": ""}
+    [post] = read("a.csv", table(row | {"in_reply_to_user_id": 12}), source="twitter")
+    assert (post.reply_to, MATCHER.clean(post).text) == ("bo", "no")
+
+
 def test_own_label_in_a_table_of_tweets_stays_its_source(read):
     row = {"id": TWEET, "created_at": NOON, "text": "a", "source": "left", "retweet_count": 1}
     assert read("a.csv", table(row))[0].source == "left"
