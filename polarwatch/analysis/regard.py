@@ -4,9 +4,9 @@
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import count, product
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from itertools import combinations, count, product
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ _PATTERNS: list[tuple[str, tuple[str, ...]]] = [
     *(("joint", traits) for traits in product(_STANCES, [*_ROLES, *GROUPS])),
     *(("conditional", traits) for traits in product(["victimized", "harmful"], GROUPS)),
 ]
+
+Tables = dict[str, list[dict[str, Any]]]  # each table's rows
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,27 @@ class Pair:
     units: int
     actor_regard: float  # the side's mean Oppose-Advocate for it, over all its spans
     recipient_regard: float
+
+
+def analyses(
+    spans: Spans, records: Mapping[str, list[int]], families: int = 1, *, against_rest: bool = False
+) -> Tables:
+    """The rates, patterns, targets and pairs, from the numbers of each side's records in `spans`.
+
+    A row has `side`, or `side_a` and `side_b`, and the fields of its dataclass. Every two sides are
+    compared or, with `against_rest`, each side and all other records, for which `side_b` is None.
+    """
+    of = {side: spans.of_records(numbers) for side, numbers in records.items()}
+    tables: Tables = {"rates": [], "patterns": [], "targets": [], "pairs": []}
+    for side, own in of.items():
+        tables["rates"] += [{"side": side} | asdict(x) for x in rates(own)]
+        tables["pairs"] += [{"side": side} | asdict(x) for x in pairs(own)]
+    for a, b in [(side, None) for side in of] if against_rest else combinations(of, 2):
+        other = spans.without_records(records[a]) if b is None else of[b]
+        key = {"side_a": a, "side_b": b}
+        tables["patterns"] += [key | asdict(x) for x in patterns(of[a], other, families)]
+        tables["targets"] += [key | asdict(x) for x in targets(of[a], other, families)]
+    return tables
 
 
 def gap(a: Sample, b: Sample, families: int = 1) -> RegardGap:

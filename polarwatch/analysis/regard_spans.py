@@ -54,6 +54,11 @@ def target_of(span: Span, text: str) -> str:
     return _GROUP_OF.get(words, words) if span.kind == "character" else words
 
 
+def span_row(span: Span, target: str) -> SpanRow:
+    scores = span.oppose_advocate, span.harmful_helpful, span.victimized_aided
+    return span.start, span.kind == "character", *scores, target
+
+
 def _with_whole_handles(span: Span, text: str) -> str:
     """The span's text, widened to whole handles so that no part of one looks like a word."""
     before = after = ""
@@ -106,6 +111,9 @@ class Spans:
 
     def of_records(self, numbers: list[int]) -> Self:
         return self.where(np.isin(self["record"], np.array(numbers, np.int32)))
+
+    def without_records(self, numbers: list[int]) -> Self:
+        return self.where(np.isin(self["record"], np.array(numbers, np.int32), invert=True))
 
     def may_have(self, label: str) -> Mask:
         """Harm and aid are scored for characters only."""

@@ -112,7 +112,7 @@ class _Refresh:
             )
 
     def analyses(self, period: Period, keywords: list[str]) -> None:
-        from polarwatch.analysis.regard import pairs, patterns, rates, targets
+        from polarwatch.analysis.regard import analyses
         from polarwatch.analysis.regard_spans import Spans
 
         members: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -127,18 +127,11 @@ class _Refresh:
         scopes = [(keyword, period) for keyword in (*keywords, ALL_KEYWORDS)]
         watched = self.study.watched.items()
         spans = Spans.gather(records(), {x: name for name, its in watched for x in its.spellings})
-        rows: dict[str, Rows] = {"rates": [], "pairs": [], "patterns": [], "targets": []}
+        rows: dict[str, Rows] = defaultdict(list)
         for keyword, _ in scopes:
-            of = {side: spans.of_records(members[keyword, side]) for side in self.sides}
-            for side in self.sides:
-                key = {"keyword": keyword, "side": side}
-                rows["rates"] += [(period, key | asdict(x)) for x in rates(of[side])]
-                rows["pairs"] += [(period, key | asdict(x)) for x in pairs(of[side])]
-            for a, b in combinations(self.sides, 2):
-                key = {"keyword": keyword, "side_a": a, "side_b": b}
-                both = of[a], of[b], self.families(keyword)
-                rows["patterns"] += [(period, key | asdict(x)) for x in patterns(*both)]
-                rows["targets"] += [(period, key | asdict(x)) for x in targets(*both)]
+            by_side = {side: members[keyword, side] for side in self.sides}
+            for table, own in analyses(spans, by_side, self.families(keyword)).items():
+                rows[table] += [(period, {"keyword": keyword} | row) for row in own]
         for table, found in rows.items():
             self._replace(table, scopes, found)
 
