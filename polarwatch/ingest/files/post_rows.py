@@ -27,7 +27,7 @@ def post_fields(row: Row, account: str | None, is_tweet: bool) -> Json:
     author = account, _number(row.get("account_number"))
     parent, addressed = _replied_to(row, author)
     named = [] if row.get("original") else [*addressed, *accounts_in(row.get("mentions", ""))]
-    names = [name for name, _ in named]
+    names = [name for name, _ in named if name]
     if not is_tweet:
         if is_retweet(text) or "mentions" not in row:
             names = text_and_mentions(without_html(text), [])["mentions"]
