@@ -1,6 +1,7 @@
 """English speech to text, by faster-whisper behind its voice detector."""
 
 import logging
+import re
 import subprocess
 import sys
 from functools import cache
@@ -18,21 +19,36 @@ from polarwatch.records import InputError
 WHISPER = Pretrained("openai/whisper-base.en", "911407f4214e0e1d82085af863093ec0b66f9cd6")
 MAX_THREADS = 2  # a stream needs less than one core, and the workers need the others
 LOOP_COMPRESSION = 2.4  # Whisper's own sign of a text that repeats itself without end
-LONGEST_REPEAT = 3  # tokens, once it has been caught in such a loop
+SAMPLE_RATE = 16_000
+
+_PHRASE = re.compile(r"(?:\S+(?<![.?!]) ){0,14}\S+")  # a sentence, or fifteen words of one
+
+Samples = NDArray[np.float32]
 
 log = logging.getLogger(__name__)
 
 
-def transcribe(samples: NDArray[np.float32]) -> list[tuple[float, float, str]]:
-    """Each phrase's start and end in seconds, and its words, for one channel of sound at 16 kHz.
+def transcribe(samples: Samples) -> list[tuple[float, float, str]]:
+    """Each phrase's start and end in seconds, and its words, for up to 30 s of sound at 16 kHz.
 
     Nothing is drawn at random, so sound that is heard again gives the same records. Raises
     InputError if the model cannot be had.
     """
-    phrases = _phrases(samples)
-    if any(phrase.compression_ratio > LOOP_COMPRESSION for phrase in phrases):
-        phrases = _phrases(samples, no_repeat_ngram_size=LONGEST_REPEAT + 1)
-    return [(phrase.start, phrase.end, phrase.text) for phrase in phrases]
+    load_whisper()
+    from faster_whisper.vad import SpeechTimestampsMap, get_speech_timestamps
+
+    # Without the voice detector, Whisper invents words over silence and music.
+    if not (spans := get_speech_timestamps(samples)):
+        return []
+    voice = np.concatenate([samples[span["start"] : span["end"]] for span in spans])
+    text = " ".join(_words(voice))
+    # Times assume an even pace while the voice is heard.
+    time_at = SpeechTimestampsMap(spans, SAMPLE_RATE).get_original_time
+    pace_s = len(voice) / SAMPLE_RATE / max(len(text), 1)
+    return [
+        (time_at(one.start() * pace_s), time_at(one.end() * pace_s, is_end=True), one[0])
+        for one in _PHRASE.finditer(text)
+    ]
 
 
 @cache
@@ -49,17 +65,25 @@ def load_whisper() -> Any:
     return WhisperModel(str(folder / "model"), "cpu", compute_type="int8", cpu_threads=cores)
 
 
-def _phrases(samples: NDArray[np.float32], **options: int) -> list[Any]:
-    phrases, _ = load_whisper().transcribe(
-        samples,
+def _words(voice: Samples, *, may_split: bool = True) -> list[str]:
+    """A text that loops is invented. Each half of its sound is given one more try."""
+    passes, _ = load_whisper().transcribe(
+        voice,
         language="en",
-        vad_filter=True,  # without it, Whisper invents words over silence and music
         beam_size=1,
         temperature=0,
-        condition_on_previous_text=False,
-        **options,
+        # With timestamps, it decodes the last fraction of a second again, and invents more there.
+        without_timestamps=True,
     )
-    return list(phrases)
+    first = next(iter(passes), None)
+    if not first or first.compression_ratio <= LOOP_COMPRESSION:
+        return [word for word in first.text.split() if word.strip("•♪")] if first else []
+    if may_split:
+        return [word for half in np.array_split(voice, 2) for word in _words(half, may_split=False)]
+    log.warning(
+        "Left out %d s of speech: its transcript only repeats itself.", len(voice) / SAMPLE_RATE
+    )
+    return []
 
 
 def _convert(folder: Path) -> None:

@@ -59,7 +59,7 @@ class Listener:
 def transcribe_file(file: BinaryIO, start: datetime, transcribe: Transcribe) -> Iterator[list[Cue]]:
     """The cues of an audio or video file that began at `start`. Raises BadRecord.
 
-    There is a list for each half minute, even a silent one, so the caller is never kept waiting
+    There is a list for each window, even a silent one, so the caller is never kept waiting
     for more than some seconds. `speech_joiner` makes records of the cues.
     """
     listener = Listener(transcribe, start)

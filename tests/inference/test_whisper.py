@@ -26,13 +26,29 @@ def test_sentence_is_heard_at_its_time_and_a_chord_gives_nothing():
     assert whisper.transcribe(chord.astype(np.float32)) == []
 
 
-def test_window_that_loops_is_transcribed_again_without_repeats(monkeypatch):
-    def phrases(samples, no_repeat_ngram_size=0):
-        text, ratio = ("police", 1) if no_repeat_ngram_size else ("police " * 99, 30)
-        return [SimpleNamespace(start=0, end=1, text=text, compression_ratio=ratio)]
+def hearing(monkeypatch, spans, *answers):
+    """Stand-ins for the voice detector and for the model. A text with "loop" repeats itself."""
+    texts = iter(answers)
 
-    monkeypatch.setattr(whisper, "_phrases", phrases)
-    assert whisper.transcribe(np.zeros(1, np.float32)) == [(0, 1, "police")]
+    def transcribe(voice, **options):
+        text = next(texts)
+        return [SimpleNamespace(text=text, compression_ratio=9 if "loop" in text else 1)], None
+
+    found = [{"start": start * 16_000, "end": end * 16_000} for start, end in spans]
+    monkeypatch.setattr("faster_whisper.vad.get_speech_timestamps", lambda _: found)
+    monkeypatch.setattr(whisper, "load_whisper", lambda: SimpleNamespace(transcribe=transcribe))
+    return whisper.transcribe(np.zeros(30 * 16_000, np.float32))
+
+
+def test_sentences_are_timed_around_a_silence(monkeypatch):
+    phrases = hearing(monkeypatch, [(2, 4), (20, 22)], " • Police came. Nobody left?")
+    assert phrases == [(2, 3.92, "Police came."), (20.08, 22, "Nobody left?")]
+
+
+def test_text_that_loops_is_tried_in_halves_and_never_kept(monkeypatch, caplog):
+    phrases = hearing(monkeypatch, [(0, 20)], "police loop", "Police came.", "loop")
+    assert [text for _, _, text in phrases] == ["Police came."]
+    assert "Left out 10 s of speech" in caplog.text
 
 
 def test_missing_extra_is_named(monkeypatch):
