@@ -46,7 +46,8 @@ class ListedFeed(BaseModel):
     @property
     def name(self) -> str:
         """As `status` and the views have it. One source may have several RSS feeds."""
-        parts = self.kind, self.source, _fingerprint(self.url) if self.kind == "rss" else ""
+        kind = "speech" if self.kind == "stream" and self.speech else self.kind
+        parts = kind, self.source, _fingerprint(self.url) if self.kind == "rss" else ""
         return ":".join(filter(None, parts))
 
     @model_validator(mode="after")

@@ -23,6 +23,7 @@ from polarwatch.cli.options import (
     find_database,
 )
 from polarwatch.cli.rss import listed_rss, rss_feed
+from polarwatch.cli.stream import stream_feed
 from polarwatch.records import InputError
 from polarwatch.settings import read_settings
 from polarwatch.study import Study, load_study
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 
 class FeedName(StrEnum):
     CAPTIONS = "captions"
+    STREAM = "stream"
     RSS = "rss"
     BLUESKY = "bluesky"
     X = "x"
@@ -45,11 +47,11 @@ class FeedName(StrEnum):
 
 
 _FEEDS_THAT_TAKE = {
-    "A file or URL": [FeedName.RSS, FeedName.CAPTIONS],
-    "--source": [FeedName.RSS, FeedName.CAPTIONS],
-    "--show": [FeedName.CAPTIONS],
-    "--start": [FeedName.CAPTIONS],
-    "--speech": [FeedName.RSS],
+    "A file or URL": [FeedName.STREAM, FeedName.RSS, FeedName.CAPTIONS],
+    "--source": [FeedName.STREAM, FeedName.RSS, FeedName.CAPTIONS],
+    "--show": [FeedName.STREAM, FeedName.CAPTIONS],
+    "--start": [FeedName.STREAM, FeedName.CAPTIONS],
+    "--speech": [FeedName.STREAM, FeedName.RSS],
 }
 
 
@@ -58,8 +60,8 @@ def follow(
     targets: Annotated[
         list[str] | None,
         typer.Argument(
-            help="For rss, the feeds' URLs. For captions, a growing SRT or WebVTT file, instead of "
-            "standard input.",
+            help="For stream, an HLS playlist's URL. For rss, the feeds' URLs. For captions, a "
+            "growing SRT or WebVTT file, instead of standard input.",
             metavar="[URL... | FILE]",
         ),
     ] = None,
@@ -115,6 +117,9 @@ def follow(
         path = Path(targets[0]) if targets else None
         station = _station(path, source, show, start)
         names = [station.profile.name]
+    elif feed is FeedName.STREAM:
+        station = _station(None, source, show, start)
+        names = [f"{'speech' if speech else feed}:{station.source}"]
     elif feed is FeedName.RSS:
         listed = listed_rss(targets or ([url] if url else []), source, speech)
         names = [one.name for one in listed]
@@ -133,7 +138,9 @@ def follow(
         )
     kafka = find_broker(broker, namespace)
     session = Session(database_url)  # it connects when it is first used
-    if station:
+    if station and feed is FeedName.STREAM:
+        chosen: list[Feed] = [stream_feed(targets[0] if targets else url, station, speech, study)]
+    elif station:
         chosen = [_captions(station, path, study)]
     elif listed:
         chosen = [rss_feed(one, study, database_url) for one in listed]

@@ -4,10 +4,10 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from polarwatch.ingest.feeds.backoff import Dropped, Fault
-from polarwatch.ingest.feeds.feed import Event, Feed, Profile, Progress, Wait
+from polarwatch.ingest.feeds.feed import Closable, Event, Feed, Profile, Progress, Wait
 from polarwatch.ingest.feeds.segments import Segment
 from polarwatch.records import MAX_RECORD_BYTES, InputError, Record, Rejected, printable
 from polarwatch.storage.database import Session
@@ -31,9 +31,13 @@ def follow_feed(
     sleep: Callable[[float], None] = time.sleep,
     monotonic: Callable[[], float] = time.monotonic,
 ) -> None:
-    """Return when the feed ends, which only a pipe does. Raises InputError."""
+    """Return when the feed ends, as a pipe or a stream may. Raises InputError."""
     faults: Counter[Fault] = Counter()
-    with closing(Session(database_url)) as database, Producer(broker, Lane.LIVE) as producer:
+    with (
+        closing(feed) if isinstance(feed, Closable) else nullcontext(),
+        closing(Session(database_url)) as database,
+        Producer(broker, Lane.LIVE) as producer,
+    ):
         sender = _FeedSender(feed.profile, broker, producer, database, monotonic)
         while True:
             started = monotonic()

@@ -44,6 +44,13 @@ class Station:
         name = f"captions:{self.source}"
         return Profile(name, "broadcast", self.source, LONGEST_PAUSE, LONGEST_PAUSE)
 
+    def segment(self, cue: Cue, origin: str) -> Segment | Rejected:
+        fields = {"source": self.source, "show": self.show, "text": cue.text}
+        try:
+            return Segment.from_fields(fields | {"time": cue.start, "end": cue.end})
+        except BadRecord as error:
+            return Rejected(origin, str(error), cue.text.encode())
+
 
 @dataclass(frozen=True)
 class CaptionPipe:
@@ -222,14 +229,8 @@ class _Reader:
             yield Rejected(self.origin, str(error), block.text.encode())
 
     def _segments(self, cues: Iterable[Cue]) -> Iterator[Event]:
-        names = {"source": self._station.source, "show": self._station.show}
         for cue in cues:
-            try:
-                segment = Segment.from_fields(
-                    names | {"time": cue.start, "end": cue.end, "text": cue.text}
-                )
-            except BadRecord as error:
-                yield Rejected(self.origin, str(error), cue.text.encode())
-            else:
+            yield (segment := self._station.segment(cue, self.origin))
+            if isinstance(segment, Segment):
                 self.covered = extended(self.covered, segment.time, LONGEST_PAUSE)
-                yield from (segment, Progress(self.covered, None))
+                yield Progress(self.covered, None)

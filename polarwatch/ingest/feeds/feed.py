@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from polarwatch.ingest.feeds.segments import Segment
 from polarwatch.records import Record, Rejected
@@ -69,3 +69,10 @@ class Feed(Protocol):
 
         Raises Dropped if it is worth trying again, and otherwise InputError.
         """
+
+
+@runtime_checkable
+class Closable(Protocol):
+    """A feed whose work goes on from one connection to the next, until it is closed."""
+
+    def close(self) -> None: ...
