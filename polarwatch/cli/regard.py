@@ -2,15 +2,18 @@ import json
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from polarwatch.cli.options import BackendOption
+from polarwatch.cli.output import Format, progress_bar
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.feeds.lines import Lines
-from polarwatch.records import BadRecord, Span, decode_json, printable
+from polarwatch.ingest.files import FileFormat
+from polarwatch.records import BadRecord, InputError, Span, decode_json, printable
 
 if TYPE_CHECKING:
     from polarwatch.inference.regard.examples import Label
@@ -30,15 +33,64 @@ Weights = Annotated[
 ]
 
 
+class Table(StrEnum):
+    RATES = "rates"
+    PATTERNS = "patterns"
+    TARGETS = "targets"
+    PAIRS = "pairs"
+
+
+def _option(help_: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help_, metavar=metavar, rich_help_panel="Groups")
+
+
 def regard(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Tables or JSON, for --group-column.")
+    ] = None,
     backend: BackendOption = Backend.AUTO,
     weights: Weights = None,
     as_json: Annotated[bool, typer.Option("--json", help="JSON on a terminal too.")] = False,
+    group_column: Annotated[
+        str | None, _option("Compare each group in this column with the rest.", metavar="NAME")
+    ] = None,
+    text_column: Annotated[str, _option("The column of texts.", metavar="NAME")] = "text",
+    account_column: Annotated[
+        str | None, _option("The column of authors, which are the tests' units.", metavar="NAME")
+    ] = None,
+    table: Annotated[Table | None, _option("Print just this table.")] = None,
+    form: Annotated[Format, _option("How to print the tables.", "--format")] = Format.TABLE,
+    encoding: Annotated[str, _option("The files' encoding.")] = "utf-8",
+    read_as: Annotated[FileFormat | None, _option("The format, where a name does not say.")] = None,
 ) -> None:
     """Find characters and topics in text, and score the author's regard for each.
 
     Reads records or {"text": ...} lines on standard input, and prints each with its spans.
+    With --group-column, it prints each group's rates, patterns, targets and pairs instead.
     """
+    if group_column is None:
+        changed = text_column != "text" or form is not Format.TABLE or encoding != "utf-8"
+        if changed or paths or account_column or table or read_as:
+            raise InputError(
+                "Files and the options for groups need --group-column. For each text's spans, "
+                "give JSON Lines on standard input: polarwatch read FILE | polarwatch regard"
+            )
+        _print_spans(backend, weights, as_json=as_json)
+        return
+    from polarwatch.cli.regard_groups import print_groups
+    from polarwatch.ingest.grouped import Columns
+    from polarwatch.offline.models import Models
+
+    if not paths:
+        if sys.stdin.isatty():
+            raise InputError("Name a file, or pipe JSON Lines in.")
+        paths, read_as = [Path("/dev/stdin")], read_as or FileFormat.JSON
+    options = Columns(group_column, text_column, account_column).options(encoding, read_as)
+    models = Models(backend, weights, progress_bar)
+    print_groups(paths, options, models, table, Format.JSON if as_json else form)
+
+
+def _print_spans(backend: Backend, weights: Path | None, *, as_json: bool) -> None:
     from polarwatch.inference.regard.scorer import load_scorer, without_untrained
 
     scorer = load_scorer(backend, weights)
