@@ -1,6 +1,7 @@
 """The regard paper's analyses for any grouped texts, each group against the rest."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,14 +13,18 @@ from polarwatch.analysis.polarization import MIN_UNITS
 from polarwatch.analysis.regard import Tables, analyses
 from polarwatch.analysis.regard_spans import SpanRow, Spans, span_row, target_of
 from polarwatch.analysis.verdicts import SIGNIFICANCE_LEVEL
+from polarwatch.analysis.words import HANDLE
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.regard.decoding import AXES
 from polarwatch.ingest.grouped import Columns, Group, GroupedTexts
 from polarwatch.ingest.tally import say
-from polarwatch.offline.models import STEP, Models
+from polarwatch.offline.models import Models
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+MIN_HANDLE_UNITS = 20  # a handle that fewer units name is likely a private person's
+SOMEONE = "@someone"  # stands for all such handles
 
 _TEST = "p_value p_adjusted significant"
 COLUMNS = {
@@ -104,16 +109,26 @@ def score_groups(groups: Sequence[Group], models: Models) -> Spans:
     """The spans of the groups' texts, which are numbered in their order."""
     texts = [one for group in groups for one in group.units.items()]
 
-    def records() -> Iterator[tuple[int, list[SpanRow]]]:
-        with models.progress("Scoring regard") as show:
-            for done in range(0, len(texts), STEP):
-                show(done, len(texts))
-                part = texts[done : done + STEP]
-                scored = models.scorer.score([text for text, _ in part])
-                for (text, unit), spans in zip(part, scored, strict=True):
-                    yield unit, [span_row(span, target_of(span, text)) for span in spans]
+    def score(part: Sequence[tuple[str, int]]) -> list[tuple[int, list[SpanRow]]]:
+        scored = models.scorer.score([text for text, _ in part])
+        return [
+            (unit, [span_row(span, target_of(span, text)) for span in spans])
+            for (text, unit), spans in zip(part, scored, strict=True)
+        ]
 
-    return Spans.gather(records())
+    records = [one for part in models.in_steps("Scoring regard", score, texts) for one in part]
+    return Spans.gather(records, _without_rare_handles(records))
+
+
+def _without_rare_handles(records: Sequence[tuple[int, list[SpanRow]]]) -> dict[str, str]:
+    """Each target as it is shown. No study says who is public, so rare handles are hidden."""
+    used = {(span[-1], unit) for unit, spans in records for span in spans}
+    named = {(handle, unit) for target, unit in used for handle in HANDLE.findall(target)}
+    units = Counter(handle for handle, _ in named)
+    return {
+        target: HANDLE.sub(lambda x: x[0] if units[x[0]] >= MIN_HANDLE_UNITS else SOMEONE, target)
+        for target in {target for target, _ in used}
+    }
 
 
 def group_tables(groups: Sequence[Group], spans: Spans) -> Tables:

@@ -214,6 +214,16 @@ def test_many_small_groups_are_counted_and_cost_the_large_ones_no_power(capsys):
     assert own.p_adjusted.min() == pytest.approx(own.p_value.min() * len(own) * 2, abs=0)
 
 
+def test_only_a_handle_that_many_accounts_use_is_named():
+    rows = [{"text": f"{n} hate @POTUS love @jane{n}", "author": n} for n in range(20)]
+    rows += [{"text": f"{n} hate @Joe love kids", "author": "one"} for n in range(30)]
+    pairs = regard_by_group([row | {"camp": "a"} for row in rows], "camp").pairs
+    assert pairs[["actor", "recipient", "records", "units"]].to_numpy().tolist() == [
+        ["@someone", "kids", 30, 1],
+        ["@potus", "@someone", 20, 20],
+    ]
+
+
 def test_a_group_stays_text_in_a_spreadsheet_and_a_terminal(on_csv):
     content = "text,camp\nhate a,=1+1\nhate b,\x1b[2Jx\n"
     printed = on_csv(content, "--table", "rates", "--format", "csv").stdout
