@@ -155,3 +155,20 @@ def test_the_studys_feeds_are_started_restarted_and_retired(monitor, monkeypatch
     assert monitor.query("SELECT * FROM polarwatch.feeds") == []
     assert not being_filled(monitor.db)
     assert sorted(archived_words(monitor, "web_news")) == ["and", "police", "racism", "the"]
+
+
+def test_a_stream_that_is_listed_by_its_channels_code_is_retired_too(monitor, monkeypatch):
+    def feeds_after_tending():
+        feeds.tend()
+        return monitor.query("SELECT feed FROM polarwatch.feeds")
+
+    monkeypatch.setattr(study_feeds, "CHECK_EVERY_S", 0.5)
+    with (
+        Website({"/": b"#EXTM3U\n#EXT-X-TARGETDURATION:10\n"}) as site,
+        closing(StudyFeeds(monitor.database_url, monitor.environment)) as feeds,
+    ):
+        listed = {"kind": "stream", "source": "CNNW", "show": "News", "url": site.url()}
+        adopt_study(monitor.db, Study.model_validate(STUDY.to_dict() | {"feeds": [listed]}))
+        assert wait_for(feeds_after_tending) == [("stream:cnn",)]
+        adopt_study(monitor.db, STUDY)
+        wait_for(lambda: not feeds_after_tending())
