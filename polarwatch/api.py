@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.inference.backends import Backend
+from polarwatch.inference.whisper import transcribe
 from polarwatch.ingest.files import ReadOptions, find_files, read_files
 from polarwatch.ingest.files.objects import records_in
 from polarwatch.ingest.matching import Matcher
@@ -109,7 +110,7 @@ def _read(given: Any, options: ReadOptions) -> Iterator[tuple[str, Iterable[Reco
     for are_paths, run in groupby(enumerate(given), lambda one: isinstance(one[1], str | PathLike)):
         if are_paths:
             for path in find_files([Path(path) for _, path in run], options):
-                yield str(path), read_files([path], options)
+                yield str(path), read_files([path], options, transcribe=transcribe)
         else:
             each = (records_in(_fields(item), f"item {number}", options) for number, item in run)
             yield "The input", (record for records in each for record in records)

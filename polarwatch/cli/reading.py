@@ -38,6 +38,8 @@ class Reading:
 
         Bad rows and files are reported and skipped.
         """
+        from polarwatch.inference.whisper import transcribe
+
         sizes = [path.stat().st_size if path.is_file() else 0 for path in self.files]
         total = sum(sizes)
         with progress_bar("Reading", shown=self.shows_progress) as show:
@@ -47,7 +49,8 @@ class Reading:
 
             for path, done in zip(self.files, accumulate(sizes, initial=0), strict=False):
                 show(done, total)
-                items = read_files([path], self.options, functools.partial(show_from, done))
+                on_progress = functools.partial(show_from, done)
+                items = read_files([path], self.options, on_progress, transcribe)
                 try:
                     yield from self.tally.match(str(path), items, matcher)
                 except InputError as error:

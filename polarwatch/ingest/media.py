@@ -36,7 +36,7 @@ def open_media(file: BinaryIO) -> Iterator[InputContainer]:
         raise BadRecord(f"not audio or video in a known format ({error.strerror})") from None
 
 
-def frames(media: InputContainer, stream: Any) -> Iterator[Any]:
+def _frames(media: InputContainer, stream: Any) -> Iterator[Any]:
     """A stream's frames. As in a player, a damaged packet is passed over."""
     for packet in media.demux(stream):
         with suppress(av.InvalidDataError):
@@ -49,7 +49,7 @@ def read_sound(file: BinaryIO, longest: timedelta) -> Iterator[Samples]:
         if not media.streams.audio:
             raise BadRecord("no sound track")
         count = 0
-        for samples in _resampled(frames(media, media.streams.audio[0])):
+        for samples in _resampled(_frames(media, media.streams.audio[0])):
             if (count := count + len(samples)) > longest.total_seconds() * SAMPLE_RATE:
                 raise BadRecord(f"too long: the limit is {longest} of sound")
             yield samples

@@ -49,8 +49,12 @@ class Listener:
         zero, length_s = self.start, count / SAMPLE_RATE
         phrases = self._transcribe(self._sound[:count])
         self._sound, self.start = self._sound[count:], zero + timedelta(seconds=length_s)
+
+        def time_at(seconds: float) -> datetime:
+            return zero + timedelta(seconds=min(seconds, length_s))
+
         return [
-            Cue(*(zero + timedelta(seconds=min(s, length_s)) for s in (start, end)), text.strip())
+            Cue(time_at(start), time_at(end), text.strip())
             for start, end, text in phrases
             if any(map(str.isalnum, text))
         ]

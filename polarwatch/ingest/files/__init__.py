@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from polarwatch.ingest.files.captions import read_captions
 from polarwatch.ingest.files.objects import read_objects
@@ -17,11 +18,15 @@ from polarwatch.ingest.files.text import UNPACKERS, TextFile
 from polarwatch.ingest.files.transcripts import transcript_format
 from polarwatch.records import InputError, Record, Rejected
 
+if TYPE_CHECKING:
+    from polarwatch.ingest.speech import Transcribe
+
 __all__ = ["FileFormat", "ReadOptions", "find_files", "read_files"]
 
 log = logging.getLogger(__name__)
 
-_FORMATS = {f".{format_}": format_ for format_ in FileFormat if format_ != FileFormat.WHISPER} | {
+_NOT_SUFFIXES = (FileFormat.WHISPER, FileFormat.AUDIO)
+_FORMATS = {f".{format_}": format_ for format_ in FileFormat if format_ not in _NOT_SUFFIXES} | {
     ".jsonl": FileFormat.JSON,
     ".ndjson": FileFormat.JSON,
     ".tsv": FileFormat.TABLE,
@@ -30,6 +35,7 @@ _FORMATS = {f".{format_}": format_ for format_ in FileFormat if format_ != FileF
     ".dfxp": FileFormat.TTML,
     ".xml": FileFormat.TTML,
 }
+_RECORDING = re.compile(r"\.(aac|avi|flac|m4[av]|mkv|mov|mp[34g]|ogg|opus|ts|wav|webm|wm[av])")
 _ARCHIVED_TWEETS = re.compile(r"tweets?(-part\d+)?\.js")  # not its likes or private messages
 _ABOUT_AN_ITEM = ("_meta.xml", "_files.xml")  # beside every Internet Archive download
 _PACKED = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".rar")
@@ -40,6 +46,7 @@ def read_files(
     paths: Iterable[Path],
     options: ReadOptions,
     on_progress: Callable[[int], None] = lambda position: None,
+    transcribe: "Transcribe | None" = None,
 ) -> Generator[Record | Rejected, None, int]:
     """Stream the records, not yet cleaned, of files and folders. A bad row is a Rejected.
 
@@ -62,6 +69,10 @@ def read_files(
             case FileFormat.XLSX | FileFormat.PARQUET:
                 sheets = partial(read_sheets, format_=format_, chosen=options.columns)
                 yield from read_table(sheets, file, options)
+            case FileFormat.AUDIO:
+                from polarwatch.ingest.files.recordings import read_recording
+
+                yield from read_recording(path, options, transcribe, on_progress)
             case FileFormat():
                 commercial_words += yield from read_captions(file, format_, options)
     return commercial_words
@@ -99,7 +110,9 @@ def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         shown = (name for name in sorted(names) if not name.startswith((".", "~$")))  # Excel's lock
         for path in (Path(parent, name) for name in shown):
-            (files if _format_of(path, options) else others).append(path)
+            # A recording takes minutes, and may lie beside its captions, so it must be asked for.
+            is_unasked = _is_recording(path) and options.read_as is not FileFormat.AUDIO
+            (files if _format_of(path, options) and not is_unasked else others).append(path)
     if not files:
         raise InputError(
             f"{folder}: holds no file that ends in {', '.join(_FORMATS)}. "
@@ -117,7 +130,13 @@ def _format_of(path: Path, options: ReadOptions) -> FileFormat | None:
         return None
     if _ARCHIVED_TWEETS.fullmatch((name := _unpacked(path)).name):
         return FileFormat.JSON
+    if _is_recording(path):
+        return options.read_as or FileFormat.AUDIO
     return _FORMATS.get(name.suffix, options.read_as)
+
+
+def _is_recording(path: Path) -> bool:
+    return bool(_RECORDING.fullmatch(path.suffix.lower()))
 
 
 def _unpacked(path: Path) -> Path:
@@ -128,6 +147,8 @@ def _unpacked(path: Path) -> Path:
 def _why_unread(path: Path) -> str:
     if path.name.endswith(_ABOUT_AN_ITEM):
         return "describes an Internet Archive item, and holds no captions."
+    if _is_recording(path):
+        return "to transcribe the recordings in a folder, pass --read-as audio."
     if _unpacked(path).suffix in _PACKED:
         return "unpack it first. Only gzip and zstd are read as they are."
     if _unpacked(path).suffix in _DOCUMENTS:

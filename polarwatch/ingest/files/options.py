@@ -19,6 +19,7 @@ class FileFormat(StrEnum):
     TTML = "ttml"
     JSON3 = "json3"  # YouTube's
     WHISPER = "whisper"  # its tables and its JSON
+    AUDIO = "audio"  # or video, whose sound is transcribed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -84,7 +84,7 @@ class CaptionTrack:
         saved, before = self._saved, self._saved.quiet
         saved.quiet = timedelta() if has_cues else before + aired.chunk.duration
         if before <= (LONGEST_PAUSE if saved.has_cues else FIRST_CUE_WITHIN) < saved.quiet:
-            advice = "" if saved.has_cues else f" If it has none: {_TRY_SPEECH.lower()}"
+            advice = "" if saved.has_cues else f" It may have none. {_TRY_SPEECH}"
             seconds = saved.quiet.total_seconds()
             log.warning("%s: no captions in %d s.%s", self.profile.name, seconds, advice)
         if saved.quiet > LONGEST_PAUSE:

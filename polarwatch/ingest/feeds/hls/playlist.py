@@ -68,7 +68,8 @@ class Playlist:
         return sum((chunk.duration for chunk in self.chunks), timedelta())
 
     def dates_from(self, start: datetime) -> list[datetime]:
-        return list(accumulate((chunk.duration for chunk in self.chunks[:-1]), initial=start))
+        lengths = (chunk.duration for chunk in self.chunks[:-1])
+        return [start + offset for offset in accumulate(lengths, initial=timedelta())]
 
 
 @dataclass(frozen=True)

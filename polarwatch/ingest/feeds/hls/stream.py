@@ -90,7 +90,7 @@ class Stream:
                 raise Dropped(str(error), Fault.HTTP) from None
             raise InputError(
                 f"{self._web.host} gave {error}. Pass the address of an HLS playlist (.m3u8). "
-                "For a web page, `yt-dlp -g PAGE` prints it."
+                "For a web page, `yt-dlp --print manifest_url PAGE` prints it."
             ) from None
         except BadStatus:
             self._rendition = None  # its link may have expired
