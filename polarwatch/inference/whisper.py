@@ -19,6 +19,7 @@ from polarwatch.records import InputError
 WHISPER = Pretrained("openai/whisper-base.en", "911407f4214e0e1d82085af863093ec0b66f9cd6")
 MAX_THREADS = 2  # a stream needs less than one core, and the workers need the others
 LOOP_COMPRESSION = 2.4  # Whisper's own sign of a text that repeats itself without end
+FASTEST_SPEECH = 5  # words a second; a loop has more, and a chant or a refrain fewer
 SAMPLE_RATE = 16_000
 
 _PHRASE = re.compile(r"(?:\S+(?<![.?!]) ){0,14}\S+")  # a sentence, or fifteen words of one
@@ -76,8 +77,10 @@ def _words(voice: Samples, *, may_split: bool = True) -> list[str]:
         without_timestamps=True,
     )
     first = next(iter(passes), None)
-    if not first or first.compression_ratio <= LOOP_COMPRESSION:
-        return [word for word in first.text.split() if word.strip("•♪")] if first else []
+    words = [word for word in first.text.split() if word.strip("•♪")] if first else []
+    is_repetitive = first and first.compression_ratio > LOOP_COMPRESSION
+    if not (is_repetitive and len(words) > FASTEST_SPEECH * len(voice) / SAMPLE_RATE):
+        return words
     if may_split:
         return [word for half in np.array_split(voice, 2) for word in _words(half, may_split=False)]
     log.warning(

@@ -46,9 +46,13 @@ def test_sentences_are_timed_around_a_silence(monkeypatch):
 
 
 def test_text_that_loops_is_tried_in_halves_and_never_kept(monkeypatch, caplog):
-    phrases = hearing(monkeypatch, [(0, 20)], "police loop", "Police came.", "loop")
+    phrases = hearing(monkeypatch, [(0, 20)], "police loop " * 99, "Police came.", "loop " * 99)
     assert [text for _, _, text in phrases] == ["Police came."]
     assert "Left out 10 s of speech" in caplog.text
+
+
+def test_words_that_were_really_repeated_are_kept(monkeypatch):
+    assert len(hearing(monkeypatch, [(0, 20)], "No loop! " * 20)) == 20
 
 
 def test_missing_extra_is_named(monkeypatch):

@@ -23,7 +23,7 @@ from polarwatch.ingest.captions.turns import LONGEST_CUE
 from polarwatch.ingest.media import open_media
 from polarwatch.records import BadRecord
 
-MAX_PAIRS = 100_000  # in one chunk; a channel carries 30 a second
+MAX_BLOCKS = 100_000  # of caption data in one chunk; a picture has one or a few
 MAX_COLUMN = 200  # a screen has 32, but a row that is too long for it is still speech
 
 _USER_DATA = b"GA94\x03"  # ATSC A/53: what precedes a picture's captions in MPEG-2, H.264 and HEVC
@@ -44,10 +44,8 @@ def caption_pairs(content: bytes, channel: str) -> list[Pair] | None:
 
     No picture is decoded. Raises BadRecord.
     """
-    marker = (
-        0b100 if channel in ("CC1", "CC2") else 0b101
-    )  # valid, and of the first or second field
-    times, found = [], []
+    marker = 0b100 if channel in ("CC1", "CC2") else 0b101  # "valid", and the field
+    times, found, count = [], [], 0
     with open_media(io.BytesIO(content)) as media:
         if not media.streams.video:
             return None
@@ -55,9 +53,11 @@ def caption_pairs(content: bytes, channel: str) -> list[Pair] | None:
             if packet.pts is None or packet.time_base is None:
                 continue
             times.append(time := packet.pts * packet.time_base)
-            found += [(time, a, b) for kind, a, b in _triples(bytes(packet)) if kind & 7 == marker]
-            if len(found) > MAX_PAIRS:
-                raise BadRecord(f"too large: over {MAX_PAIRS:,} caption codes")
+            for block in _blocks(bytes(packet)):
+                if (count := count + 1) > MAX_BLOCKS:
+                    raise BadRecord(f"too large: over {MAX_BLOCKS:,} blocks of caption data")
+                triples = zip(block[::3], block[1::3], block[2::3], strict=False)
+                found += [(time, a, b) for kind, a, b in triples if kind & 7 == marker]
     found.sort(key=lambda pair: pair[0])  # pictures are not stored in the order shown
     first = min(times, default=0)
     return [
@@ -66,12 +66,13 @@ def caption_pairs(content: bytes, channel: str) -> list[Pair] | None:
     ]
 
 
-def _triples(picture: bytes) -> Iterator[bytes]:
-    at, count = -1, 0
-    while (at := picture.find(_USER_DATA, at + 1)) >= 0 and (count := count + 1) <= 8:
-        data = picture[at + len(_USER_DATA) :][:150].replace(b"\0\0\3", b"\0\0")
-        triples = data[2 : 2 + 3 * (data[0] & 0x1F)] if data else b""
-        yield from (triples[n : n + 3] for n in range(0, len(triples) - 2, 3))
+def _blocks(picture: bytes) -> Iterator[bytes]:
+    """Each holds up to 31 triples: a marker, and a pair of bytes."""
+    at = -1
+    while (at := picture.find(_USER_DATA, at + 1)) >= 0:
+        first = at + len(_USER_DATA)
+        data = picture[first : first + 150].replace(b"\0\0\3", b"\0\0")  # H.264's escape
+        yield data[2 : 2 + 3 * (data[0] & 0x1F)] if data else b""
 
 
 @dataclass

@@ -13,7 +13,7 @@ from polarwatch.ingest.feeds.hls.captions import CaptionTrack
 from polarwatch.ingest.feeds.hls.cea608 import Cea608, caption_pairs
 from polarwatch.ingest.feeds.hls.stream import Stream
 from polarwatch.ingest.files import ReadOptions, read_files
-from polarwatch.records import InputError
+from polarwatch.records import BadRecord, InputError
 
 ENGLISH = ["PERIOD, FOLKS.", "WE'RE LOSING TIME FROM QUESTION", "PERIOD."]
 CODES = {"RU2": "1425", "CR": "142d", "RCL": "1420", "EOC": "142f", "EDM": "142c", "BS": "1421"}
@@ -85,6 +85,12 @@ def test_video_clock_may_roll_over_within_a_chunk(video):
                 packet.stream = stream
                 target.mux(packet)
     assert caption_pairs(moved.getvalue(), "CC1") == caption_pairs(video, "CC1")
+
+
+def test_chunk_with_too_much_caption_data_is_refused(video, monkeypatch):
+    monkeypatch.setattr("polarwatch.ingest.feeds.hls.cea608.MAX_BLOCKS", 100)
+    with pytest.raises(BadRecord, match="too large: over 100 blocks"):
+        caption_pairs(video, "CC1")
 
 
 def test_stream_without_captions_advises_speech(site, video):
