@@ -13,6 +13,8 @@ from polarwatch.periods import Period
 from polarwatch.results import Attention, Quote, Term
 from polarwatch.study import Study
 
+MOST_MENTIONS = 20_000  # a side, that are read at once: 60 MB of vectors
+
 
 @dataclass(frozen=True, slots=True)
 class Use:

@@ -5,9 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
 from polarwatch.analysis.corpus import Use
+from polarwatch.analysis.terms import FUNCTION_WORDS
 from polarwatch.analysis.words import ADDRESS
 from polarwatch.results import Quote
 
@@ -18,8 +17,6 @@ MIN_UNITS = 3  # that use a phrase, so that a label quotes nobody
 WITH_KEYWORD = 1.5  # how much "police reform" is preferred to "reform"
 
 _TOKEN = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*|\d+|[^\w\s#]")
-# The library's list has some words that matter in politics.
-_EMPTY = ENGLISH_STOP_WORDS - {"bill", "fire", "system", "interest"} | {"amp", "just", "today"}
 
 Phrase = tuple[str, ...]
 
@@ -45,7 +42,9 @@ def _phrases(keyword: str, quote: Quote) -> Iterator[Phrase]:
         for part in (quote.text[: quote.start], quote.text[quote.end :])
     )
     words = [*before[-REACH:], keyword, *after[:REACH]]
-    is_full = [x == keyword or (len(x) > 2 and x.split("'")[0] not in _EMPTY) for x in words]
+    is_full = [
+        x == keyword or (len(x) > 2 and x.split("'")[0] not in FUNCTION_WORDS) for x in words
+    ]
     for start in range(len(words)):
         for end in range(start, min(start + LONGEST_PHRASE, len(words))):
             if words[end] != keyword and not words[end][0].isalpha():
@@ -62,13 +61,13 @@ def _typical(keyword: str, own: Counter[Phrase], overall: Counter[Phrase]) -> li
         here = own[phrase] / own[()]
         elsewhere = (overall[phrase] - own[phrase] + 1) / (overall[()] - own[()] + 1)
         gain = here * math.log(here / elsewhere) if overall[()] > own[()] else here
-        return gain * (WITH_KEYWORD if keyword in phrase else 1) * len(phrase) ** 0.25
+        return gain * (WITH_KEYWORD if keyword in phrase else 1) * len(phrase) ** 0.5
 
     frequent = [phrase for phrase, units in own.items() if phrase and units >= MIN_UNITS]
     chosen: list[str] = []
     said: set[str] = set()
     for phrase in sorted(frequent, key=lambda phrase: (-weight(phrase), phrase)):
-        stems = {word[:5] for word in phrase if word != keyword and word not in _EMPTY}
+        stems = {word[:5] for word in phrase if word != keyword and word not in FUNCTION_WORDS}
         if len(chosen) < PHRASES and weight(phrase) > 0 and not stems & said:
             chosen.append(" ".join(phrase))
             said |= stems

@@ -12,7 +12,7 @@ COMMANDS = {  # by their heading in --help
     "Run the monitor": ["demo", "up", "worker", "status"],
     "Add data": ["ingest", "imports", "follow"],
     "Change the study": ["watch", "study"],
-    "Get results": ["discover", "export", "report", "backtest", "grafana"],
+    "Get results": ["explain", "discover", "passages", "export", "report", "backtest", "grafana"],
     "Analyze files without a monitor": ["analyze", "read", "granger"],
     "Use the regard model": ["regard", "train", "evaluate"],
     "Maintain the database": ["backup", "restore", "check", "reembed", "rescore", "rejects"],

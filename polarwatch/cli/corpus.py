@@ -44,6 +44,19 @@ class Source:
     backend: Backend
     database: str | None
 
+    @property
+    def medium(self) -> str | None:
+        medium = self.reading.options.medium
+        return medium.strip().lower() if medium else None
+
+    @property
+    def side_names(self) -> list[str]:
+        """Where `--sides` chooses among a study's sides. Otherwise it makes sides of sources."""
+        has_study = self.study_file or not self.reading.files
+        return (
+            [x.strip().lower() for x in self.sides.split(",")] if self.sides and has_study else []
+        )
+
     @contextmanager
     def open(
         self,
@@ -51,19 +64,23 @@ class Source:
         keep: Callable[[str, Record], bool] = lambda side, record: True,
         *,
         regard: bool = False,
+        chooses_sides: bool = False,
     ) -> Iterator["Corpus"]:
         """`keep` and `regard` say which whole records and scores of files will be needed."""
         from polarwatch.ingest.matching import Matcher
         from polarwatch.offline.contents import read_contents
-        from polarwatch.offline.corpus import FileCorpus
+        from polarwatch.offline.corpus import FileCorpus, with_keyword
         from polarwatch.offline.models import Models
 
+        sides = None if chooses_sides and self.side_names else self.sides
         if not self.reading.files:
+            if sides:
+                raise InputError("--sides is for files. The monitor compares its study's sides.")
             with self._monitor() as corpus:
                 yield corpus
             return
-        study = load_study(self.study_file, sides=self.sides or ())
-        study = study.watching(keyword) if keyword else study
+        study = load_study(self.study_file, sides=sides or ())
+        study = with_keyword(study, keyword) if keyword else study
         contents = read_contents(self.reading.records(Matcher(study)), keep)
         yield FileCorpus(contents, study, Models(self.backend, progress=progress_bar), regard)
 
@@ -76,8 +93,6 @@ class Source:
         from polarwatch.storage.stale import being_filled
         from polarwatch.storage.studies import stored_study
 
-        if self.sides:
-            raise InputError("--sides is for files. The monitor compares the sides of its study.")
         with open_monitor(self.database) as db:
             if not (study := stored_study(db)):
                 raise InputError("The monitor has no study yet. Start `polarwatch up` first.")

@@ -37,6 +37,10 @@ RegardOption = Annotated[
         help="Score regard too. Without it, matched records wait in Kafka for a worker that does.",
     ),
 ]
+FileRegardOption = Annotated[
+    bool,
+    typer.Option("--regard/--no-regard", help="Score regard in files, which doubles the time."),
+]
 PortOption = Annotated[
     int, _env_option("port", "The page's port; 0 picks a free one.", min=0, max=65535)
 ]

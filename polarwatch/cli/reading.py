@@ -33,6 +33,9 @@ class Reading:
     tally: Tally = field(default_factory=Tally)
     failed: int = 0  # files
 
+    def add_first(self, path: Path) -> None:
+        self.files[:0] = find_files([path], self.options)
+
     def records(self, matcher: Matcher) -> Iterator[tuple[Record, Match | None]]:
         """Yield each record, not yet cleaned, with its match.
 

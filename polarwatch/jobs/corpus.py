@@ -20,8 +20,9 @@ from polarwatch.records import Passage
 from polarwatch.results import Attention, Quote, Term
 from polarwatch.storage import corpus as stored
 from polarwatch.storage.database import Connection
+from polarwatch.storage.pseudonyms import pseudonyms
 from polarwatch.storage.settings import ENCODER, require_identity, setting
-from polarwatch.storage.sums import VECTOR_TYPE
+from polarwatch.storage.sums import VECTOR_TYPE, unit_name
 from polarwatch.study import Study
 from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
 
@@ -40,8 +41,16 @@ class StoredCorpus:
         return {medium: Period.between(*days) for medium, days in found.items()}
 
     def uses(self, keyword: str, medium: str, dates: Period, sample: int | None) -> list[Use]:
+        names = pseudonyms(self.db)
         return [
-            Use(_quote(row), row.unit, _is_named(row), row.fingerprint, vector, row.regard)
+            Use(
+                _quote(row),
+                unit_name(names, row),
+                _is_named(row),
+                row.fingerprint,
+                vector,
+                row.regard,
+            )
             for row in stored.counted_uses(self.db, keyword, medium, dates, sample)
             for vector in [np.frombuffer(row.vector, VECTOR_TYPE)]
         ]

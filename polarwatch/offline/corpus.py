@@ -15,7 +15,7 @@ from polarwatch.offline.scores import attention_in, counted_mentions
 from polarwatch.periods import Grain, Period
 from polarwatch.records import Mention, Passage, Record
 from polarwatch.results import Attention, Quote, Term
-from polarwatch.study import Study, precedence
+from polarwatch.study import Study, load_study, precedence
 from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
 
 
@@ -98,6 +98,13 @@ class FileCorpus:
             record = record.model_copy(update=hidden)
         said = passage.text, passage.start, passage.end
         return Quote(side, record.time, speaker(record), web_link(record), *said)
+
+
+def with_keyword(study: Study, keyword: str) -> Study:
+    """The study, with the keyword added unless it has that as a name or a spelling."""
+    [typed] = load_study(keywords=keyword).watched
+    is_spelling = any(typed in one.spellings for one in study.watched.values())
+    return study if is_spelling else study.watching(keyword)
 
 
 def _order(record: Record) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""Writes a report or a provenance file, and refuses to overwrite any other kind of file."""
+"""Writes a report, figure or provenance file, and refuses to overwrite any other kind of file."""
 
 import re
 from dataclasses import dataclass
@@ -33,16 +33,20 @@ class OutputFile:
                 "Give another name, or remove the file."
             )
 
-    def write(self, path: Path, text: str) -> None:
+    def write(self, path: Path, content: str | bytes) -> None:
         self.check(path)
         try:
-            path.write_text(text, encoding="utf-8")
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 PAGE = OutputFile(
     "report", re.compile(rb"\s*<!doctype html>.*<h1>polarwatch</h1>.*>Report written <", re.DOTALL)
+)
+FIGURE = OutputFile(
+    "figure",
+    re.compile(rb".*(Software\0|<dc:title>|/Creator \()polarwatch", re.DOTALL),
 )
 PROVENANCE = OutputFile(
     "provenance file",

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from polarwatch.periods import Grain, Period
 from polarwatch.records import Series
 from polarwatch.storage.database import Connection
-from polarwatch.storage.pseudonyms import pseudonyms
+from polarwatch.storage.pseudonyms import Pseudonyms, pseudonyms
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.stale import Input, mark_changed
 from polarwatch.wording import PSEUDONYM_PREFIX
@@ -86,13 +86,10 @@ def days_with_mentions(db: Connection, keyword: str, medium: str) -> set[date]:
 def counted_vectors(
     db: Connection, keyword: str, medium: str, day: date
 ) -> Iterator[tuple[str, str, NDArray[np.float32]]]:
-    """The (side, unit, vector) of each mention of one day that is not a repeat.
-
-    A unit's name begins with its kind, as `Record.unit` does, even if the rest is a pseudonym.
-    """
+    """The (side, unit, vector) of each mention of one day that is not a repeat."""
     period, names = Period(Grain.DAY, day), pseudonyms(db)
     rows = db.execute(
-        "SELECT side, unit, vector, time, show <> '' AS has_show, account <> '' AS has_account "
+        "SELECT side, unit, vector, time, show, account "
         "FROM mentions JOIN series ON id = series_id "
         "WHERE current AND (keyword, medium) = (%s, %s) AND NOT repeat "
         "AND time >= %s AND time < %s ORDER BY time, fingerprint, source, ordinal",
@@ -100,15 +97,17 @@ def counted_vectors(
         binary=True,
     )
 
-    def named(row: Any) -> str:
-        if not row.unit.startswith(PSEUDONYM_PREFIX):
-            return str(row.unit)
-        if row.has_show or row.has_account:
-            return f"{'show' if row.has_show else 'account'}:{row.unit}"
-        is_hour = row.unit == names.hour(row.time)  # a private post's link is not stored
-        return f"{'hour' if is_hour else 'url'}:{row.unit}"
+    return ((x.side, unit_name(names, x), np.frombuffer(x.vector, VECTOR_TYPE)) for x in rows)
 
-    return ((row.side, named(row), np.frombuffer(row.vector, VECTOR_TYPE)) for row in rows)
+
+def unit_name(names: Pseudonyms, mention: Any) -> str:
+    """It begins with the unit's kind, as `Record.unit` does, even if the rest is a pseudonym."""
+    if not mention.unit.startswith(PSEUDONYM_PREFIX):
+        return str(mention.unit)
+    if mention.show or mention.account:
+        return f"{'show' if mention.show else 'account'}:{mention.unit}"
+    is_hour = mention.unit == names.hour(mention.time)  # a private post's link is not stored
+    return f"{'hour' if is_hour else 'url'}:{mention.unit}"
 
 
 def counted_by_series(db: Connection) -> dict[Series, int]:

@@ -1,0 +1,218 @@
+"""How two sides differ in their use of one keyword."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+import numpy as np
+
+from polarwatch.analysis import drivers
+from polarwatch.analysis.change import Change, Gap, Sides, change, gap
+from polarwatch.analysis.corpus import MOST_MENTIONS, Corpus, Use
+from polarwatch.analysis.frames import Frames, share
+from polarwatch.analysis.regard import RegardGap
+from polarwatch.analysis.regard import gap as regard_gap
+from polarwatch.analysis.regard_difference import Sample, adjusted_p_values, difference
+from polarwatch.analysis.sample import SAMPLE_TEXTS
+from polarwatch.analysis.series import score_periods
+from polarwatch.analysis.terms import FUNCTION_WORDS
+from polarwatch.analysis.vocabulary import ordinary, percentile
+from polarwatch.analysis.words import distinguishing_words
+from polarwatch.periods import Grain, Period
+from polarwatch.records import InputError
+from polarwatch.results import Attention, Quote, Score
+from polarwatch.subjects import Subject
+
+FRAME_WORDS = 5
+_LONGEST_BY = {Grain.WEEK: 200, Grain.MONTH: 1_500}  # days; a longer history is by year
+
+
+@dataclass(frozen=True)
+class FrameShares:
+    period: str
+    first_day: date
+    n_a: int  # all of the side's mentions in the period
+    n_b: int
+    share_a: float | None
+    share_b: float | None
+
+
+@dataclass(frozen=True)
+class Frame:
+    number: int  # from 1
+    label: str
+    share_a: float | None
+    share_b: float | None
+    low_a: float | None
+    high_a: float | None
+    low_b: float | None
+    high_b: float | None
+    p_adjusted: float | None  # of equal shares, by Holm's rule over the frames
+    words: dict[str, list[str]]  # that tell the sides apart within the frame
+    regard: RegardGap | None
+    examples: list[Quote]
+    history: list[FrameShares]
+
+
+@dataclass(frozen=True)
+class Findings:
+    score: Score
+    first_day: date
+    last_day: date
+    is_sample: bool  # whether a side had more mentions than were read
+    attention: Attention
+    percentile: float | None
+    ordinary_words: int
+    mix_share: float | None  # None without frames, or without a clear gap
+    frames: list[Frame]
+    drivers: list[drivers.Driver]
+    without_largest: Gap | None
+    words: dict[str, list[str]]  # by side
+    regard: RegardGap | None  # None if no mention has been scored
+    change: Change | None
+
+
+def halves(dates: Period, split: date | None) -> list[Period]:
+    """The days before the split, and those from it on."""
+    if not split:
+        return []
+    if not dates.first < split <= dates.last:
+        raise InputError(f"--split {split} leaves no days on one side of it.")
+    return [Period.between(dates.first, split - timedelta(1)), Period.between(split, dates.last)]
+
+
+def find_subjects(corpus: Corpus, keyword: str, dates: Period) -> list[Subject]:
+    """Each medium and pair of sides that used the keyword, those with the most data first."""
+    rows = [
+        row
+        for medium, days in corpus.spans(dates).items()
+        for row in corpus.attention(keyword, medium, days)
+    ]
+    rows.sort(key=lambda row: sorted([row.mentions_a, row.mentions_b]), reverse=True)
+    return list(map(Subject.of, rows))
+
+
+def read_uses(corpus: Corpus, subject: Subject, dates: Period, sample: int | None) -> list[Use]:
+    """Those of every side of the medium, as all sides share one set of frames."""
+    return corpus.uses(subject.keyword, subject.medium, dates, sample or MOST_MENTIONS)
+
+
+def explain_uses(
+    corpus: Corpus,
+    subject: Subject,
+    uses: Sequence[Use],
+    dates: Period,
+    split: date | None = None,
+    sample: int | None = None,
+) -> Findings:
+    """`subject` is from `find_subjects`, and `uses` from `read_uses`."""
+    days, medium = corpus.spans(dates)[subject.medium], subject.medium
+    a, b = sides = _of_sides(uses, subject)
+    attention = next(
+        row for row in corpus.attention(subject.keyword, medium, days) if Subject.of(row) == subject
+    )
+    score = replace(_score(subject, uses, days), rate_a=attention.rate_a, rate_b=attention.rate_b)
+    texts = min(sample or SAMPLE_TEXTS, SAMPLE_TEXTS)
+    # The ordinary words take minutes, so they are measured only for a score that they can place.
+    terms = corpus.vocabulary(medium, dates, texts) if score.low is not None else []
+    frames, largest = Frames.find(subject.keyword, uses), drivers.drivers(a, b)
+    changed = None
+    if split:
+        parts = halves(dates, split)
+        vocabularies = (
+            corpus.vocabulary(medium, x, texts // 2 or 1) if terms else [] for x in parts
+        )
+        changed = change(sides, split, frames, subject.sides, *vocabularies)
+    spellings = [subject.keyword, *corpus.study.watched[subject.keyword].spellings]
+    return Findings(
+        score=score,
+        first_day=days.first,
+        last_day=days.last,
+        is_sample=max(len(a), len(b)) == (sample or MOST_MENTIONS),
+        attention=attention,
+        percentile=percentile(terms, *subject.sides, score.divergence or 0),
+        ordinary_words=len(ordinary(terms, *subject.sides)),
+        mix_share=frames.mix_share(a, b) if frames and (score.low or 0) > 0 else None,
+        frames=list(_described(frames, subject, sides, days, spellings)),
+        drivers=largest,
+        without_largest=gap(*(drivers.without(x, largest[0]) for x in sides)) if largest else None,
+        words=_words(subject, sides, spellings),
+        regard=_regard(sides),
+        change=changed,
+    )
+
+
+def _of_sides(uses: Sequence[Use], subject: Subject) -> Sides:
+    a, b = ([use for use in uses if use.quote.side == side] for side in subject.sides)
+    return a, b
+
+
+def _score(subject: Subject, uses: Sequence[Use], days: Period) -> Score:
+    by_day = defaultdict(list)
+    for use in uses:
+        by_day[use.quote.time.date()].append((use.quote.side, use.unit, use.vector))
+    named = subject.keyword, subject.medium
+    scored = score_periods(*named, subject.sides, [days], by_day, by_day.__getitem__)
+    return next((score for _, score in scored), Score(*named, days.label, *subject.sides, 0, 0))
+
+
+def _described(
+    frames: Frames, subject: Subject, sides: Sides, days: Period, spellings: list[str]
+) -> Iterator[Frame]:
+    samples = list(zip(*map(frames.samples, sides), strict=True))
+    adjusted = adjusted_p_values([difference(*pair).p_value for pair in samples])
+    members = zip(*map(frames.members, sides), strict=True)
+    histories = _histories(frames, sides, days)
+    for at, (own, pair) in enumerate(zip(members, samples, strict=True)):
+        a, b = map(share, pair)
+        yield Frame(
+            *(at + 1, frames.labels[at], a.value, b.value, a.low, a.high, b.low, b.high),
+            p_adjusted=adjusted[at],
+            words=_words(subject, own, spellings, FRAME_WORDS),
+            regard=_regard(own, len(frames)),
+            examples=[quote for its in own for quote in frames.examples(at, its)],
+            history=histories[at],
+        )
+
+
+def _histories(frames: Frames, sides: Sides, days: Period) -> list[list[FrameShares]]:
+    """For each frame, its shares in every period that has a mention."""
+    length = (days.last - days.first).days
+    grain = next((grain for grain, most in _LONGEST_BY.items() if length <= most), Grain.YEAR)
+    counts = defaultdict[Period, np.ndarray](lambda: np.zeros((2, len(frames)), int))
+    for side, own in enumerate(sides if frames else ()):
+        for use, frame in zip(own, frames.of(own), strict=True):
+            counts[Period.containing(grain, use.quote.time.date())][side, frame] += 1
+
+    def shares(period: Period, frame: int) -> FrameShares:
+        n_a, n_b = counts[period].sum(1).tolist()
+        a, b = counts[period][:, frame].tolist()
+        parts = a / n_a if n_a else None, b / n_b if n_b else None
+        return FrameShares(period.label, period.first, n_a, n_b, *parts)
+
+    return [[shares(period, frame) for period in sorted(counts)] for frame in range(len(frames))]
+
+
+def _words(
+    subject: Subject, sides: Sides, spellings: list[str], top: int = 10
+) -> dict[str, list[str]]:
+    def by_unit(uses: Sequence[Use]) -> Iterator[str]:
+        """Of the mentions with the same words around them, the first counts."""
+        texts = defaultdict(list)
+        for use in {use.fingerprint: use for use in reversed(uses)}.values():
+            texts[use.unit].append(use.quote.text)
+        return map(" ".join, texts.values())
+
+    a, b = map(by_unit, sides)
+    lists = distinguishing_words(a, b, top=top, leave_out=[*spellings, *FUNCTION_WORDS])
+    return {side: [x.word for x in its] for side, its in zip(subject.sides, lists, strict=True)}
+
+
+def _regard(sides: Sides, families: int = 1) -> RegardGap | None:
+    scored = [[use for use in own if use.regard is not None] for own in sides]
+    a, b = (
+        Sample.of(np.array([use.regard for use in own], float), np.array([x.unit for x in own]))
+        for own in scored
+    )
+    return regard_gap(a, b, families) if any(scored) else None

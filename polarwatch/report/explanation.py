@@ -1,0 +1,132 @@
+"""An explanation as users get it: of the subject that they choose, as text, data or a figure."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from polarwatch.analysis.corpus import Corpus, Use
+from polarwatch.analysis.explanation import Findings, explain_uses, find_subjects, read_uses
+from polarwatch.analysis.summary import summary
+from polarwatch.analysis.words import without_handles
+from polarwatch.ingest.tally import say
+from polarwatch.periods import Period
+from polarwatch.records import InputError, Passage
+from polarwatch.report.explanation_text import as_text
+from polarwatch.study import Study, load_study
+from polarwatch.subjects import Subject
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """The words that a classifier of the sides weighs most, by Integrated Gradients."""
+
+    words: dict[str, list[str]]
+    balanced_accuracy: float | None
+    reason: str | None  # why there are no words
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Findings):
+    """How two sides differ on a keyword. `print` it, `plot` it, or read its fields."""
+
+    summary: list[str]
+    synthetic: bool
+    gradients: Gradients | None
+
+    def __repr__(self) -> str:
+        return as_text(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `--format json` has it: the score's fields, and then the others."""
+        own = asdict(self)
+        return {**own.pop("score"), **own}
+
+    def plot(self) -> "Figure":
+        from polarwatch.report.figures import frames_figure
+
+        return frames_figure(self, synthetic=self.synthetic)
+
+
+def watched_keyword(study: Study, keyword: str) -> str:
+    """The study's name for a keyword, which may be given by one of its spellings."""
+    [typed] = load_study(keywords=keyword).watched
+    spelt = (name for name, its in study.watched.items() if typed in its.spellings)
+    if name := typed if typed in study.watched else next(spelt, None):
+        return name
+    raise InputError(
+        f"The monitor does not watch “{typed}”. `polarwatch watch KEYWORD --wait` adds a keyword, "
+        "with its history."
+    )
+
+
+def choose_subject(
+    corpus: Corpus, keyword: str, dates: Period, medium: str | None, sides: Sequence[str]
+) -> Subject:
+    """Of those that fit the choice, the one with the most data. The others are named."""
+    found = find_subjects(corpus, keyword, dates)
+    if not found:
+        raise InputError(f"No record on a side has “{keyword}” on these dates.")
+    fitting = [
+        one for one in found if medium in (None, one.medium) and set(sides) <= set(one.sides)
+    ]
+    choices = [f"--medium {x.medium} --sides {x.side_a},{x.side_b}" for x in fitting[1:] or found]
+    if not fitting:
+        raise InputError(f"“{keyword}” has no mentions there. Choose from: {'; '.join(choices)}.")
+    if fitting[1:]:
+        say(f"“{keyword}” can also be explained with: {'; '.join(choices[:10])}.")
+    return fitting[0]
+
+
+def explain_subject(
+    corpus: Corpus,
+    subject: Subject,
+    dates: Period,
+    split: date | None = None,
+    sample: int | None = None,
+    *,
+    gradients: bool = False,
+) -> Explanation:
+    uses = read_uses(corpus, subject, dates, sample)
+    found = explain_uses(corpus, subject, uses, dates, split, sample)
+    return Explanation(
+        **{field.name: getattr(found, field.name) for field in fields(found)},
+        summary=summary(found),
+        synthetic=corpus.study.synthetic,
+        gradients=_gradients(corpus.study, subject, uses) if gradients else None,
+    )
+
+
+def _gradients(study: Study, subject: Subject, uses: Sequence[Use]) -> Gradients:
+    from polarwatch.inference.attribution.effort import Budget, chosen_effort
+    from polarwatch.inference.attribution.sides import explain_sides
+
+    keyword, effort = subject.keyword, chosen_effort()
+
+    def passages(side: str) -> list[tuple[str, Passage]]:
+        """Each text once, drawn by fingerprint, and with the keyword in its own spelling."""
+        units, drawn, seen = dict[str, str](), [], set[object]()
+        for use in sorted((x for x in uses if x.quote.side == side), key=lambda x: x.fingerprint):
+            text, start, end = use.quote.text, use.quote.start, use.quote.end
+            if seen.isdisjoint([use.fingerprint, text]):
+                seen |= {use.fingerprint, text}
+                passage = Passage(text[:start] + keyword + text[end:], start, start + len(keyword))
+                # Units are numbered, as their names differ between files and a database.
+                unit = units.setdefault(use.unit, f"{side} {len(units)}")
+                drawn.append((unit, without_handles(passage)))
+        return drawn[: effort.sample // 2]
+
+    a, b = map(passages, subject.sides)
+    spellings = [keyword, *study.watched[keyword].spellings]
+    result = explain_sides(
+        a, b, keywords=spellings, effort=effort, budget=Budget(effort.cpu_seconds)
+    )
+    lists = (result.ranking.words_a, result.ranking.words_b) if result.ranking else ([], [])
+    return Gradients(
+        {side: [word for word, _ in its] for side, its in zip(subject.sides, lists, strict=True)},
+        result.evaluation.balanced_accuracy if result.evaluation else None,
+        result.reason,
+    )
