@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from polarwatch.channels import channel_named
 from polarwatch.listed_feeds import MAX_FEEDS, WITH_ADDRESSES, ListedFeed
 from polarwatch.records import InputError, Label, Record, Series, explain
 
@@ -89,6 +90,9 @@ class Side(_Section):
         return self
 
     def fits(self, record: Record) -> bool:
+        channel = channel_named(record.source)
+        if channel and channel in map(channel_named, self.sources):
+            return True
         if record.source in self.sources or self.accounts & aliases(record, record.account):
             return True
         return bool(self.audience_of & aliases(record, record.reply_to, *record.mentions))
