@@ -4,22 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "Explanation",
     "InputError",
     "ReadOptions",
     "Record",
     "Score",
     "Span",
     "Study",
+    "Term",
     "analyze",
+    "discover",
+    "explain",
     "load_study",
+    "mentions",
     "regard",
 ]
 
 if TYPE_CHECKING:
-    from polarwatch.api import analyze, regard
+    from polarwatch.api import analyze, discover, explain, mentions, regard
     from polarwatch.ingest.files import ReadOptions
     from polarwatch.records import InputError, Record, Span
-    from polarwatch.results import Score
+    from polarwatch.results import Score, Term
+    from polarwatch.report.explanation import Explanation
     from polarwatch.study import Study, load_study
 else:
 

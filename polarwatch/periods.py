@@ -137,6 +137,15 @@ def read_period(text: str | date, option: str) -> Period:
     )
 
 
+def halves(dates: Period, split: date | None) -> list[Period]:
+    """The days before the split, and those from it on."""
+    if not split:
+        return []
+    if not dates.first < split <= dates.last:
+        raise InputError(f"--split {split} leaves no days on one side of it.")
+    return [Period.between(dates.first, split - timedelta(1)), Period.between(split, dates.last)]
+
+
 def chosen_dates(since: str | date | None, until: str | date | None) -> Period:
     """From the first day of `since` to the last day of `until`. Raises InputError."""
     first = read_period(since, "--since").first if since else ALWAYS.first

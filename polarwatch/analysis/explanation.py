@@ -15,11 +15,11 @@ from polarwatch.analysis.regard import RegardGap
 from polarwatch.analysis.regard import gap as regard_gap
 from polarwatch.analysis.regard_difference import Sample, adjusted_p_values, difference
 from polarwatch.analysis.sample import SAMPLE_TEXTS
-from polarwatch.analysis.series import score_periods
+from polarwatch.analysis.series import periods_touching, score_periods
 from polarwatch.analysis.terms import FUNCTION_WORDS
 from polarwatch.analysis.vocabulary import ordinary, percentile
 from polarwatch.analysis.words import distinguishing_words
-from polarwatch.periods import Grain, Period
+from polarwatch.periods import Grain, Period, halves
 from polarwatch.records import InputError
 from polarwatch.results import Attention, Quote, Score
 from polarwatch.subjects import Subject
@@ -71,15 +71,6 @@ class Findings:
     words: dict[str, list[str]]  # by side
     regard: RegardGap | None  # None if no mention has been scored
     change: Change | None
-
-
-def halves(dates: Period, split: date | None) -> list[Period]:
-    """The days before the split, and those from it on."""
-    if not split:
-        return []
-    if not dates.first < split <= dates.last:
-        raise InputError(f"--split {split} leaves no days on one side of it.")
-    return [Period.between(dates.first, split - timedelta(1)), Period.between(split, dates.last)]
 
 
 def find_subjects(corpus: Corpus, keyword: str, dates: Period) -> list[Subject]:
@@ -177,7 +168,7 @@ def _described(
 
 
 def _histories(frames: Frames, sides: Sides, days: Period) -> list[list[FrameShares]]:
-    """For each frame, its shares in every period that has a mention."""
+    """For each frame, its shares in every period."""
     length = (days.last - days.first).days
     grain = next((grain for grain, most in _LONGEST_BY.items() if length <= most), Grain.YEAR)
     counts = defaultdict[Period, np.ndarray](lambda: np.zeros((2, len(frames)), int))
@@ -191,7 +182,8 @@ def _histories(frames: Frames, sides: Sides, days: Period) -> list[list[FrameSha
         parts = a / n_a if n_a else None, b / n_b if n_b else None
         return FrameShares(period.label, period.first, n_a, n_b, *parts)
 
-    return [[shares(period, frame) for period in sorted(counts)] for frame in range(len(frames))]
+    periods = periods_touching(days.days, [grain])
+    return [[shares(period, frame) for period in periods] for frame in range(len(frames))]
 
 
 def _words(

@@ -13,6 +13,7 @@ from polarwatch.results import Quote
 REACH = 8  # words on each side of the keyword; those further off hardly shape its vector
 LONGEST_PHRASE = 3  # words
 PHRASES = 3  # in a label
+LONGEST_LABEL = 56  # characters, unless its first phrase has more
 MIN_UNITS = 3  # that use a phrase, so that a label quotes nobody
 WITH_KEYWORD = 1.5  # how much "police reform" is preferred to "reform"
 
@@ -23,16 +24,19 @@ Phrase = tuple[str, ...]
 
 def labels(keyword: str, uses: Sequence[Use], frames: Sequence[int], count: int) -> list[list[str]]:
     """For each frame its phrases, best first. A unit counts once for a phrase, as does a copy."""
-    units, texts = defaultdict(set), defaultdict(set)
+    units, texts = (defaultdict[tuple[int, Phrase], set[object]](set) for _ in range(2))
     for use, frame in zip(uses, frames, strict=True):
-        for phrase in (*_phrases(keyword, use.quote), ()):
+        for phrase in [*_phrases(keyword, use.quote), ()]:  # the empty one counts the frame
             units[frame, phrase].add((use.quote.side, use.unit))
             texts[frame, phrase].add(use.fingerprint)
     counts = [Counter[Phrase]() for _ in range(count)]
     for (frame, phrase), its in units.items():
         counts[frame][phrase] = min(len(its), len(texts[frame, phrase]))
     overall = sum(counts, Counter[Phrase]())
-    return [_typical(keyword, own, overall) for own in counts]
+    found: list[list[str]] = []
+    for own in counts:
+        found.append(_typical(keyword, own, overall, taken={x for its in found for x in its[:1]}))
+    return found
 
 
 def _phrases(keyword: str, quote: Quote) -> Iterator[Phrase]:
@@ -54,8 +58,11 @@ def _phrases(keyword: str, quote: Quote) -> Iterator[Phrase]:
                 yield phrase
 
 
-def _typical(keyword: str, own: Counter[Phrase], overall: Counter[Phrase]) -> list[str]:
-    """Ranked by what each adds to the frame's Kullback-Leibler divergence from the rest."""
+def _typical(keyword: str, own: Counter[Phrase], overall: Counter[Phrase], taken: set[str]) -> list[str]:
+    """Ranked by what each adds to the frame's Kullback-Leibler divergence from the rest.
+
+    Those that are `taken` lead other frames' labels.
+    """
 
     def weight(phrase: Phrase) -> float:
         here = own[phrase] / own[()]
@@ -68,7 +75,10 @@ def _typical(keyword: str, own: Counter[Phrase], overall: Counter[Phrase]) -> li
     said: set[str] = set()
     for phrase in sorted(frequent, key=lambda phrase: (-weight(phrase), phrase)):
         stems = {word[:5] for word in phrase if word != keyword and word not in FUNCTION_WORDS}
-        if len(chosen) < PHRASES and weight(phrase) > 0 and not stems & said:
-            chosen.append(" ".join(phrase))
-            said |= stems
+        if weight(phrase) <= 0 or stems & said or (text := " ".join(phrase)) in taken:
+            continue
+        if len(chosen) == PHRASES or (chosen and len(", ".join([*chosen, text])) > LONGEST_LABEL):
+            break
+        chosen.append(text)
+        said |= stems
     return chosen

@@ -11,7 +11,8 @@ FEW_UNITS = 10  # a side; the interval's coverage has been measured from this ma
 MOSTLY_WITHIN = 0.5  # a mix share below which the frames alone would mislead
 
 
-def summary(found: Findings) -> list[str]:
+def summary(found: Findings, *, is_apart: bool = True) -> list[str]:
+    """`is_apart` is false for a gap that fails once the others shown with it are allowed for."""
     score = found.score
     word, a, b = f"“{score.keyword}”", score.side_a, score.side_b
     if score.low is None:
@@ -21,15 +22,16 @@ def summary(found: Findings) -> list[str]:
             f"{score.units_a or 0} and {score.units_b or 0} units (accounts, show-days, pages or "
             f"hours), and each side needs {MIN_UNITS} units.",
         ]
-    if score.low <= 0:
-        sentences = [f"There is no clear gap in how {a} and {b} use {word}."]
+    if not (is_apart := is_apart and score.low > 0):
+        allowed = ", once the number of comparisons is allowed for" * (score.low > 0)
+        sentences = [f"There is no clear gap in how {a} and {b} use {word}{allowed}."]
     else:
         sentences = [_standing(found, word), _how(found)]
     if found.change:
         sentences.append(_changed(found.change))
     if min(score.units_a or 0, score.units_b or 0) < FEW_UNITS:
         sentences.append(f"This rests on little data: {units(score)}.")
-    elif score.low <= 0:
+    elif not is_apart:
         sentences.append(f"From {units(score)}, the divergence is under {score.high:.3f}.")
     elif score.separation is not None and not found.change:
         sentences.append(separation_in_words(score.separation))

@@ -1,3 +1,7 @@
+from pathlib import Path
+from polarwatch.records import InputError
+from polarwatch.ingest.tally import say
+from polarwatch.analysis.sample import keep_for_samples
 from enum import StrEnum
 from typing import Annotated
 
@@ -5,6 +9,7 @@ import typer
 
 from polarwatch.cli.options import (
     BackendOption,
+    FileRegardOption,
     KeywordOption,
     PeriodOption,
     SampleOption,
@@ -41,22 +46,36 @@ def analyze(
     form: FormatOption = Format.TABLE,
     backend: BackendOption = Backend.AUTO,
     raw: Annotated[bool, typer.Option("--raw", help="Clean nothing, and keep repeats.")] = False,
+    html: Annotated[
+        Path | None,
+        typer.Option(help="Also write the whole report: frames, words, regard and passages.", metavar="FILE"),
+    ] = None,
+    regard: FileRegardOption = True,
 ) -> None:
     """Score how differently two sides use each keyword in files."""
-    from polarwatch.api import score_matched
     from polarwatch.offline.contents import read_contents
     from polarwatch.offline.models import Models
-    from polarwatch.offline.scores import attention_in
+    from polarwatch.offline.scores import attention_in, score_contents
+    from polarwatch.report.files import PAGE
     from polarwatch.results import Attention, Score
 
-    study = chosen_study(study_file, keyword, sides) or load_study()
-    dates, matched = chosen_dates(since, until), reading.records(Matcher(study, raw=raw))
+    study, dates = chosen_study(study_file, keyword, sides) or load_study(), chosen_dates(since, until)
+    if html:
+        if raw or table is not Table.SCORES:
+            raise InputError("--html cannot be used with --raw or --table attention.")
+        PAGE.check(html)  # before the long wait
+    keep = keep_for_samples([dates]) if html else lambda *_: False
+    contents = read_contents(reading.records(Matcher(study, raw=raw)), keep)
     if table is Table.ATTENTION:
-        print_dataclasses(
-            Attention, attention_in(read_contents(matched), study, period, dates), form
-        )
+        print_dataclasses(Attention, attention_in(contents, study, period, dates), form)
         return
     models = Models(backend, progress=progress_bar)
-    print_dataclasses(
-        Score, score_matched(matched, study, period, models, dates, sample, raw=raw), form
-    )
+    scores = score_contents(contents, study, period, models, dates, sample, raw=raw, keep_vectors=bool(html))
+    print_dataclasses(Score, scores, form)
+    if html:
+        from polarwatch.offline.corpus import FileCorpus
+        from polarwatch.offline.html_report import render_analysis
+
+        corpus = FileCorpus(contents, study, models, regard)
+        PAGE.write(html, render_analysis(corpus, scores, dates, sample))
+        say(f"The report is in {html}.")

@@ -88,20 +88,15 @@ class Source:
     def _monitor(self) -> Iterator["Corpus"]:
         from polarwatch.cli.refreshing import measure_backlog
         from polarwatch.jobs.attention import ATTENTION
-        from polarwatch.jobs.corpus import StoredCorpus
+        from polarwatch.jobs.corpus import current_corpus
         from polarwatch.offline.models import Models
         from polarwatch.storage.stale import being_filled
         from polarwatch.storage.studies import stored_study
 
         with open_monitor(self.database) as db:
-            if not (study := stored_study(db)):
-                raise InputError("The monitor has no study yet. Start `polarwatch up` first.")
             if warning := measure_backlog(db, self.database, None, None).warning:
                 log.warning("%s", warning)
-            if filling := ", ".join(sorted({one.medium for one in being_filled(db)})):
-                log.warning("The study has changed, and %s is still being filled in", filling)
-            ATTENTION.run(db, on_demand=True)
-            yield StoredCorpus(db, study, self.backend, Models(progress=progress_bar).in_steps)
+            yield current_corpus(db, self.backend, Models(progress=progress_bar).in_steps)
 
 
 def _source(

@@ -9,7 +9,7 @@ import typer
 from polarwatch.analysis.sample import keep_for_samples
 from polarwatch.cli.corpus import Source, reads_files_or_monitor
 from polarwatch.cli.options import FileRegardOption, SampleOption
-from polarwatch.periods import read_period
+from polarwatch.periods import halves, read_period
 from polarwatch.records import InputError
 
 FIGURE_KINDS = "png", "svg", "pdf"
@@ -38,7 +38,6 @@ def explain(
     form: Annotated[Form, typer.Option("--format")] = Form.TEXT,
 ) -> None:
     """Say how two sides differ on a word: its frames, drivers, words, regard and passages."""
-    from polarwatch.analysis.explanation import halves
     from polarwatch.report.explanation import choose_subject, explain_subject, watched_keyword
     from polarwatch.report.files import FIGURE
 

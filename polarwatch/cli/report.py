@@ -14,7 +14,7 @@ def report(
     jobs: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Any of scores, attention, regard, spikes, leads and words; by default all."
+            help="Any of scores, attention, regard, spikes, leads, frames and words; by default all."
         ),
     ] = None,
     html: Annotated[

@@ -1,5 +1,10 @@
 """The monitor's database as a corpus."""
 
+import logging
+from datetime import date
+from polarwatch.storage.sealing import sealed_before
+from polarwatch.storage.stale import being_filled
+from polarwatch.storage.studies import stored_study
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -12,11 +17,11 @@ from polarwatch.analysis.corpus import Use
 from polarwatch.analysis.sample import Sample
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import embed_groups, encoder_identity, load_encoder
-from polarwatch.jobs.attention import rates_of
+from polarwatch.jobs.attention import ATTENTION, rates_of
 from polarwatch.jobs.sample import stored_sample
 from polarwatch.jobs.vocabulary import VocabularyKeeper
 from polarwatch.periods import Period
-from polarwatch.records import Passage
+from polarwatch.records import InputError, Passage
 from polarwatch.results import Attention, Quote, Term
 from polarwatch.storage import corpus as stored
 from polarwatch.storage.database import Connection
@@ -25,6 +30,8 @@ from polarwatch.storage.settings import ENCODER, require_identity, setting
 from polarwatch.storage.sums import VECTOR_TYPE, unit_name
 from polarwatch.study import Study
 from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,18 @@ class StoredCorpus:
 
         keeper = VocabularyKeeper(stored_identity or encoder_identity(encoder().backend), embed)
         return keeper.terms(self.db, self.sample(medium, dates, sample))
+
+
+def current_corpus(db: Connection, backend: Backend, in_steps: Callable[..., list[Any]]) -> StoredCorpus:
+    """With the word counts brought up to date."""
+    if not (study := stored_study(db)):
+        raise InputError("The monitor has no study yet. Start `polarwatch up` first.")
+    if filling := ", ".join(sorted({one.medium for one in being_filled(db)})):
+        log.warning("The study has changed, and %s is still being filled in", filling)
+    if (sealed := sealed_before(db)) > date.min:
+        log.warning("Retention has sealed the days before %s, so they are left out", sealed)
+    ATTENTION.run(db, on_demand=True)
+    return StoredCorpus(db, study, backend, in_steps)
 
 
 def _quote(row: Any) -> Quote:

@@ -1,5 +1,6 @@
 """The list of jobs. A worker runs each in a process of its own: `python -m` this, and its name."""
 
+from polarwatch.jobs.frames import FRAMES
 import logging
 import sys
 from fnmatch import fnmatch
@@ -23,6 +24,7 @@ ANALYSES = [
     REGARD,
     SPIKES,
     LEADS,
+    FRAMES,
     WORDS,
 ]  # those that a report may run, in this order
 RETENTION = retention_job([job for job in ANALYSES if job.reads])

@@ -1,10 +1,12 @@
 """Files as a corpus."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from polarwatch.offline.mention_regard import score
+from polarwatch.storage.regard import Regard
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from polarwatch.analysis.attention import why_no_rates
-from polarwatch.analysis.corpus import Use
+from polarwatch.analysis.corpus import MOST_MENTIONS, Use
 from polarwatch.analysis.sample import SAMPLE_TEXTS, Drawn, Sample, draw
 from polarwatch.analysis.vocabulary import measure_vocabulary
 from polarwatch.inference.encoder import in_windows
@@ -24,7 +26,10 @@ class FileCorpus:
     contents: Contents
     study: Study
     models: Models
-    scores_regard: bool = True
+    scores_regard: bool = False
+    # What has been computed, as a report asks for it more than once.
+    _regard: dict[int, Regard] = field(default_factory=dict, init=False)  # by the mention's id
+    _vocabularies: dict[object, list[Term]] = field(default_factory=dict, init=False)
 
     def spans(self, dates: Period) -> dict[str, Period]:
         return {
@@ -35,16 +40,23 @@ class FileCorpus:
 
     def uses(self, keyword: str, medium: str, dates: Period, sample: int | None) -> list[Use]:
         mentions = self._mentions(keyword, medium, dates, sample)
-        passages = [mention.model_input for mention in mentions]
-        vectors = self.models.embed(passages)
-        regard = (
-            self.models.keyword_regard(passages) if self.scores_regard else [None] * len(vectors)
-        )
+        vectors = self.models.embed([mention.model_input for mention in mentions])
+        regard: Sequence[float | None] = [None] * len(mentions)
+        if self.scores_regard:
+            regard = [x.keyword.oppose_advocate for x in self.regard(keyword, medium, dates, sample)]
         return [
-            Use(quote, one.record.unit, self._is_named(one.record), one.fingerprint, vector, score)
-            for one, vector, score in zip(mentions, vectors, regard, strict=True)
+            Use(quote, one.record.unit, self._is_named(one.record), one.fingerprint, vector, stand)
+            for one, vector, stand in zip(mentions, vectors, regard, strict=True)
             for quote in [self._quote(one.series.side, one.record, one.passage)]
         ]
+
+    def regard(self, keyword: str, medium: str, dates: Period, sample: int | None) -> list[Regard]:
+        """Of the mentions that `uses` gives."""
+        mentions = self._mentions(keyword, medium, dates, sample or MOST_MENTIONS)
+        new = [mention for mention in mentions if id(mention) not in self._regard]
+        parts = self.models.in_steps("Scoring regard", lambda x: score(self.models.scorer, x), new)
+        self._regard.update((id(one.mention), one) for part in parts for one in part)
+        return [self._regard[id(mention)] for mention in mentions]
 
     def attention(self, keyword: str, medium: str, dates: Period) -> list[Attention]:
         rows = attention_in(self.contents, self.study, Grain.ALL, dates)
@@ -77,7 +89,9 @@ class FileCorpus:
         return Sample.of(medium, drawn, why_no_rates(days, drawn), size, in_windows)
 
     def vocabulary(self, medium: str, dates: Period, sample: int | None = None) -> list[Term]:
-        return measure_vocabulary(self.sample(medium, dates, sample), self.models.embed_texts)
+        if (key := (medium, dates, sample)) not in self._vocabularies:
+            self._vocabularies[key] = measure_vocabulary(self.sample(*key), self.models.embed_texts)
+        return self._vocabularies[key]
 
     def _mentions(
         self, keyword: str, medium: str, dates: Period, sample: int | None

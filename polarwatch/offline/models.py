@@ -1,8 +1,9 @@
 """The models, loaded when they are first needed."""
 
+from itertools import chain
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -40,6 +41,7 @@ class Models:
     backend: Backend = Backend.AUTO
     weights: Path | None = None  # of the regard model
     progress: Progress = no_progress  # takes what is being done, and yields a callback
+    vectors: dict[Passage, NDArray[np.float32]] = field(default_factory=dict, init=False)
 
     @property
     def encoder(self) -> Encoder:
@@ -51,23 +53,16 @@ class Models:
         return _scorer(self.backend, self.weights, saved)
 
     def embed(self, passages: Sequence[Passage]) -> NDArray[np.float32]:
-        parts = self.in_steps("Embedding", lambda part: self.encoder.embed(part), passages)
-        return np.concatenate([np.empty((0, DIMENSIONS), np.float32), *parts])
+        """The vectors are kept, so that a report embeds each passage once."""
+        new = list(dict.fromkeys(one for one in passages if one not in self.vectors))
+        parts = self.in_steps("Embedding", lambda part: self.encoder.embed(part), new)
+        self.vectors.update(zip(new, chain(*parts), strict=True))
+        return np.array([self.vectors[one] for one in passages])
 
     def embed_texts(self, groups: Sequence[Sequence[Passage]]) -> list[NDArray[np.float32]]:
         """The vectors of each group, which holds the passages of one text."""
         embed = partial(embed_groups, self.encoder.embed)
         return [one for part in self.in_steps("Embedding", embed, groups) for one in part]
-
-    def keyword_regard(self, passages: Sequence[Passage]) -> list[float]:
-        """The Oppose-Advocate of each passage's keyword."""
-
-        def score(part: Sequence[Passage]) -> list[float]:
-            bounds = [[(one.start, one.end)] for one in part]
-            scored = self.scorer.score([one.text for one in part], bounds)
-            return [span.oppose_advocate for [span] in scored]
-
-        return [one for part in self.in_steps("Scoring regard", score, passages) for one in part]
 
     def in_steps(self, doing: str, run: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
         results = []

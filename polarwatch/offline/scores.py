@@ -1,7 +1,8 @@
 """Scores and rates by period."""
 
+from polarwatch.offline.models import Models
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
@@ -16,7 +17,7 @@ from polarwatch.inference.encoder import Embed
 from polarwatch.ingest.repeats import without_repeats
 from polarwatch.offline.contents import Contents
 from polarwatch.periods import ALWAYS, Grain, Period
-from polarwatch.records import InputError, Mention
+from polarwatch.records import InputError, Mention, Passage
 from polarwatch.results import Attention, Score, Speech
 from polarwatch.study import Study
 from polarwatch.subjects import Subject
@@ -60,6 +61,33 @@ def counted_mentions(
         kept.sort(key=lambda one: (stratum(one), one.fingerprint))
         kept = [one for _, drawn in groupby(kept, stratum) for one in list(drawn)[:sample]]
     return sorted(kept, key=_order)
+
+
+def score_contents(
+    contents: Contents,
+    study: Study,
+    grain: Grain,
+    models: Models,
+    dates: Period,
+    sample: int | None,
+    *,
+    raw: bool = False,
+    keep_vectors: bool = False,
+) -> list[Score]:
+    """The rows of `analyze`."""
+    mentions = counted_mentions(contents.mentions, grain, dates, sample, keep_repeats=raw)
+    rates, done = attention_in(contents, study, grain, dates), 0
+    if keep_vectors:
+        return list(score_mentions(mentions, rates, study, grain, models.embed))
+    with models.progress("Embedding") as show:
+
+        def embed(passages: Sequence[Passage]) -> NDArray[np.float32]:
+            nonlocal done
+            show(done, len(mentions))
+            done += len(passages)
+            return models.encoder.embed(passages)
+
+        return list(score_mentions(mentions, rates, study, grain, embed))
 
 
 def score_mentions(

@@ -70,9 +70,8 @@ def choose_subject(
     found = find_subjects(corpus, keyword, dates)
     if not found:
         raise InputError(f"No record on a side has “{keyword}” on these dates.")
-    fitting = [
-        one for one in found if medium in (None, one.medium) and set(sides) <= set(one.sides)
-    ]
+    medium, wanted = medium and medium.lower(), {side.strip().lower() for side in sides}
+    fitting = [one for one in found if medium in (None, one.medium) and wanted <= set(one.sides)]
     choices = [f"--medium {x.medium} --sides {x.side_a},{x.side_b}" for x in fitting[1:] or found]
     if not fitting:
         raise InputError(f"“{keyword}” has no mentions there. Choose from: {'; '.join(choices)}.")

@@ -50,7 +50,7 @@ def as_text(one: "Explanation") -> str:
     lines = [_filled(" ".join(one.summary)), "", _filled(heading(one))]
     for section in sections(one):
         lines += ["", printable(section.title), *(_filled(text, 2) for text in section.sentences)]
-        cells = [list(map(printable, row)) for row in section.table]
+        cells = [list(map(_plain, row)) for row in section.table]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
         for title, quotes in section.quotes.items():
@@ -61,9 +61,8 @@ def as_text(one: "Explanation") -> str:
 
 def quote_text(quote: Quote, indent: int = 0, reach: int | None = EXCERPT_REACH) -> str:
     before, word, after = excerpt(quote, reach)
-    said = " ".join(f"{before}{word}{after}".split())
     origin = f"{quote.side}, {quote.speaker}, {quote.time:%Y-%m-%d %H:%M}"
-    return _filled(f"{origin}: {said} {quote.url or ''}", indent, 2)
+    return _filled(f"{origin}: {before}{word}{after} {quote.url or ''}", indent, 2)
 
 
 def excerpt(quote: Quote, reach: int | None) -> tuple[str, str, str]:
@@ -76,10 +75,15 @@ def excerpt(quote: Quote, reach: int | None) -> tuple[str, str, str]:
     return before, quote.text[quote.start : quote.end], after
 
 
+def _plain(text: str) -> str:
+    """Without control characters. Emoji keep their joiners, and all spaces become plain ones."""
+    return "\N{ZERO WIDTH JOINER}".join(map(printable, " ".join(text.split()).split("\u200d")))
+
+
 def _filled(text: str, indent: int = 0, hanging: int = 0) -> str:
     first, rest = " " * indent, " " * (indent + hanging)
     return textwrap.fill(
-        printable(text.replace("\N{NO-BREAK SPACE}", " ")),
+        _plain(text),
         WIDTH,
         initial_indent=first,
         subsequent_indent=rest,
@@ -114,7 +118,8 @@ def _gap(one: "Explanation") -> Iterator[str]:
     if one.percentile is not None:
         yield f"That is above {int(one.percentile)}% of {count(one.ordinary_words)} ordinary words."
     if score.separation is not None:
-        yield f"Separation is {score.separation:.2f}. {separation_in_words(score.separation)}"
+        meaning = separation_in_words(score.separation)
+        yield f"Separation is {score.separation:.2f}." + f" {meaning}" * (meaning not in one.summary)
     if rates.rate_a is None or rates.rate_b is None:
         yield f"There are no rates: {rates.no_rate}."
     else:

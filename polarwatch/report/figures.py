@@ -56,7 +56,6 @@ def frames_figure(found: Findings, *, synthetic: bool = False) -> Figure:
         f"{units(score)}, {found.first_day} to {found.last_day}. Periods with under "
         f"{FEWEST_MENTIONS} mentions are left out."
     )
-    figure.legend(*axes["S"].get_legend_handles_labels(), loc="outside right upper")
     return _signed(figure, title, source, synthetic)
 
 
@@ -118,6 +117,7 @@ def _draw_shares(axes: Any, frames: Sequence[Frame], score: Score) -> None:
         axes.plot(share, y, MARKERS[at], color=COLOURS[at], label=f" {printable(side)}")
     labels = [textwrap.fill(printable(frame.label), 34, max_lines=2) for frame in frames]
     axes.set_yticks(range(len(frames)), labels, size="small")
+    axes.legend(loc="center right")
     axes.set(xlim=(0, None), title="Share of mentions, with 95% interval")
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 

@@ -1,5 +1,6 @@
 """What each job has found, in sentences for a terminal."""
 
+from itertools import groupby
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -24,6 +25,7 @@ def findings(db: Connection, job: str) -> list[str]:
         "regard": _regard,
         "spikes": _spikes,
         "leads": _leads,
+        "frames": _frames,
         "words": _words,
     }[job]
     return list(describe(db)) or ["Nothing to report."]
@@ -81,6 +83,16 @@ def _leads(db: Connection) -> Iterator[str]:
                 yield f"  On {name} by {row.grain}{_date_range(row)}: {row.verdict}."
     if not groups:
         yield "No keyword has been used in two media yet."
+
+
+def _frames(db: Connection) -> Iterator[str]:
+    """Each side's commonest frame in its latest month."""
+    rows = select(db, "frames", order="keyword medium side -first_day -share frame_id")
+    for _, (row, *_) in groupby(rows, lambda row: (row.keyword, row.medium, row.side)):
+        yield (
+            f"{row.keyword} in {row.medium}, {row.period}, the commonest frame for {row.side}: "
+            f"“{row.label}”, {row.share:.0%} of {count(row.mentions, 'mention')}."
+        )
 
 
 def _words(db: Connection) -> Iterator[str]:

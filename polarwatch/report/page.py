@@ -85,6 +85,10 @@ def render_report(db: Connection, *, quotes: bool = True, backlog: Backlog | Non
         return page.render(_chosen(page.subjects, None), page.grains[0], parts, backlog)
 
 
+def render_template(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(assets=assets, **values)
+
+
 def _chosen(options: list[T], name: str | None) -> T | None:
     return next((one for one in options if str(one) == name), options[0] if options else None)
 
@@ -167,11 +171,10 @@ class _Page:
             shown={part.slot: part.html for part in reversed(parts)},
             alternatives=[] if self._live else parts,
             alert_titles=wording.ALERT_TITLES,
-            assets=assets,
             refresh_s=REFRESH_S,
         )
 
     def _render_template(self, template: str, **values: Any) -> str:
-        return _TEMPLATES.get_template(template).render(
-            live=self._live, quotes=self._quotes, synthetic=self._study.synthetic, **values
+        return render_template(
+            template, live=self._live, quotes=self._quotes, synthetic=self._study.synthetic, **values
         )

@@ -1,5 +1,6 @@
 """Reading a keyword's mentions, and the archive's records, for any days."""
 
+from polarwatch.storage.sealing import sealed_before
 import re
 from collections.abc import Iterator
 from datetime import date
@@ -49,7 +50,7 @@ def spans(db: Connection, dates: Period) -> dict[str, tuple[date, date]]:
     rows = db.execute(
         "SELECT medium, min(day) AS first, max(day) AS last FROM day_counts "
         'WHERE day BETWEEN %s AND %s GROUP BY medium ORDER BY medium COLLATE "C"',
-        [dates.first, dates.last],
+        [max(dates.first, sealed_before(db)), dates.last],
     )
     return {row.medium: (row.first, row.last) for row in rows}
 
@@ -57,29 +58,31 @@ def spans(db: Connection, dates: Period) -> dict[str, tuple[date, date]]:
 def counted_uses(
     db: Connection, keyword: str, medium: str, dates: Period, sample: int | None
 ) -> list[Any]:
-    given = _within(medium, dates) | {"keyword": keyword, "sample": sample}
+    given = _within(db, medium, dates) | {"keyword": keyword, "sample": sample}
     return db.execute(_USES, given, binary=True).fetchall()
 
 
 def counted_quotes(db: Connection, keyword: str, medium: str, dates: Period) -> Iterator[Any]:
     query = f"SELECT side, {_QUOTE} FROM {_COUNTED} ORDER BY {_ORDER}"
-    return _rows(db, query, _within(medium, dates) | {"keyword": keyword})
+    return _rows(db, query, _within(db, medium, dates) | {"keyword": keyword})
 
 
 def archived_quotes(db: Connection, medium: str, dates: Period, search: str) -> Iterator[Any]:
     """The records that may hold the words of `search`."""
     words = " & ".join(_SEARCH_WORD.findall(search.lower()))
     query = _RECORDS.format("AND search_words(text) @@ %(words)s::tsquery" if words else "")
-    return _rows(db, query, _within(medium, dates) | {"words": words})
+    return _rows(db, query, _within(db, medium, dates) | {"words": words})
 
 
 def drawn_records(db: Connection, medium: str, side: str, dates: Period, size: int) -> list[Any]:
     """The archive's rows of the side's first texts by `draw`, and of copies the earliest."""
-    return db.execute(_DRAWN, _within(medium, dates) | {"side": side, "size": size}).fetchall()
+    return db.execute(_DRAWN, _within(db, medium, dates) | {"side": side, "size": size}).fetchall()
 
 
-def _within(medium: str, dates: Period) -> dict[str, Any]:
-    return {"medium": medium, "since": dates.since, "until": dates.until}
+def _within(db: Connection, medium: str, dates: Period) -> dict[str, Any]:
+    """Without sealed days, of which the last two keep their mentions for the repeat rule."""
+    unsealed = Period.between(max(dates.first, sealed_before(db)), dates.last)
+    return {"medium": medium, "since": unsealed.since, "until": unsealed.until}
 
 
 def _rows(db: Connection, query: str, given: dict[str, Any]) -> Iterator[Any]:

@@ -1,0 +1,43 @@
+"""Stored frames and their shares."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.rows import Row, insert_many
+from polarwatch.storage.sealing import sealed_before
+from polarwatch.storage.sums import VECTOR_TYPE
+
+_OF_KEYWORD = "(keyword, medium) = (%s, %s)"
+
+
+def stored_centres(db: Connection, keyword: str, medium: str) -> dict[int, NDArray[np.float32]]:
+    """By the frames' ids."""
+    query = f"SELECT * FROM frames WHERE {_OF_KEYWORD} AND centre IS NOT NULL ORDER BY frame_id"
+    rows = db.execute(query, [keyword, medium])
+    return {row.frame_id: np.frombuffer(row.centre, VECTOR_TYPE) for row in rows}
+
+
+def next_frame_id(db: Connection, keyword: str, medium: str) -> int:
+    query = f"SELECT coalesce(max(frame_id), 0) + 1 FROM frames WHERE {_OF_KEYWORD}"
+    return int(scalar(db, query, keyword, medium))
+
+
+def replace_frames(
+    db: Connection, keyword: str, medium: str, centres: Mapping[int, Any], shares: Iterable[Row]
+) -> None:
+    """The shares of sealed months stay."""
+    db.execute(f"UPDATE frames SET centre = NULL WHERE {_OF_KEYWORD}", [keyword, medium])
+    db.cursor().executemany(
+        "INSERT INTO frames VALUES (%s, %s, %s, %s) "
+        "ON CONFLICT (keyword, medium, frame_id) DO UPDATE SET centre = excluded.centre",
+        [(keyword, medium, at, its.astype(VECTOR_TYPE).tobytes()) for at, its in centres.items()],
+    )
+    db.execute(
+        f"DELETE FROM frame_shares WHERE {_OF_KEYWORD} AND first_day >= %s",
+        [keyword, medium, sealed_before(db)],
+    )
+    insert_many(db, "frame_shares", ({"keyword": keyword, "medium": medium, **x} for x in shares))
