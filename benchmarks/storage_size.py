@@ -23,13 +23,13 @@ from polarwatch.jobs.retention import LEAST_MONTHS, MONTHS
 from polarwatch.jobs.runner import RETENTION
 from polarwatch.jobs.scores import SCORES
 from polarwatch.jobs.spikes import SPIKES
+from polarwatch.offline.mention_regard import score
 from polarwatch.records import Record
 from polarwatch.storage.batches import store_mentions, store_records
 from polarwatch.storage.database import connect, migrate, scalar
 from polarwatch.storage.regard import store_regard
 from polarwatch.storage.settings import save_setting
 from polarwatch.storage.studies import adopt_study
-from polarwatch.streams.agents.regard import score
 from polarwatch.study import load_study
 
 RECORDS, SAMPLE, TOMBSTONES = 3_000, 50, 20_000

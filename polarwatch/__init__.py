@@ -18,14 +18,15 @@ __all__ = [
     "load_study",
     "mentions",
     "regard",
+    "regard_by_group",
 ]
 
 if TYPE_CHECKING:
-    from polarwatch.api import analyze, discover, explain, mentions, regard
+    from polarwatch.api import analyze, discover, explain, mentions, regard, regard_by_group
     from polarwatch.ingest.files import ReadOptions
     from polarwatch.records import InputError, Record, Span
-    from polarwatch.results import Score, Term
     from polarwatch.report.explanation import Explanation
+    from polarwatch.results import Score, Term
     from polarwatch.study import Study, load_study
 else:
 

@@ -81,7 +81,7 @@ def use_new_models(monkeypatch, before_each_batch=lambda: None):
     scorer = SimpleNamespace(identity="new")
     monkeypatch.setattr("polarwatch.inference.encoder.load_encoder", lambda _: encoder)
     monkeypatch.setattr("polarwatch.inference.regard.scorer.load_scorer", lambda *_: scorer)
-    monkeypatch.setattr("polarwatch.streams.agents.regard.score", score_anew)
+    monkeypatch.setattr("polarwatch.offline.mention_regard.score", score_anew)
 
 
 def post(number, account, text=None, to="CNN", **fields):

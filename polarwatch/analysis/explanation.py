@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from polarwatch.analysis.terms import FUNCTION_WORDS
 from polarwatch.analysis.vocabulary import ordinary, percentile
 from polarwatch.analysis.words import distinguishing_words
 from polarwatch.periods import Grain, Period, halves
-from polarwatch.records import InputError
 from polarwatch.results import Attention, Quote, Score
 from polarwatch.subjects import Subject
 

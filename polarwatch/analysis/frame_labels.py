@@ -15,6 +15,7 @@ LONGEST_PHRASE = 3  # words
 PHRASES = 3  # in a label
 LONGEST_LABEL = 56  # characters, unless its first phrase has more
 MIN_UNITS = 3  # that use a phrase, so that a label quotes nobody
+MIN_Z = 4  # standard deviations above the other frames' use; among many phrases, chance gives 3
 WITH_KEYWORD = 1.5  # how much "police reform" is preferred to "reform"
 
 _TOKEN = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*|\d+|[^\w\s#]")
@@ -58,24 +59,32 @@ def _phrases(keyword: str, quote: Quote) -> Iterator[Phrase]:
                 yield phrase
 
 
-def _typical(keyword: str, own: Counter[Phrase], overall: Counter[Phrase], taken: set[str]) -> list[str]:
+def _typical(
+    keyword: str, own: Counter[Phrase], overall: Counter[Phrase], taken: set[str]
+) -> list[str]:
     """Ranked by what each adds to the frame's Kullback-Leibler divergence from the rest.
 
     Those that are `taken` lead other frames' labels.
     """
 
-    def weight(phrase: Phrase) -> float:
-        here = own[phrase] / own[()]
-        elsewhere = (overall[phrase] - own[phrase] + 1) / (overall[()] - own[()] + 1)
-        gain = here * math.log(here / elsewhere) if overall[()] > own[()] else here
-        return gain * (WITH_KEYWORD if keyword in phrase else 1) * len(phrase) ** 0.5
+    def expected(phrase: Phrase) -> float:
+        return own[()] * (overall[phrase] - own[phrase] + 1) / (overall[()] - own[()] + 1)
 
-    frequent = [phrase for phrase, units in own.items() if phrase and units >= MIN_UNITS]
+    def weight(phrase: Phrase) -> float:
+        gain = own[phrase] * math.log(own[phrase] / expected(phrase))
+        return gain * (WITH_KEYWORD if keyword in phrase else 1) * math.sqrt(len(phrase))
+
+    frequent = [
+        phrase
+        for phrase, units in own.items()
+        if phrase
+        and units >= max(MIN_UNITS, expected(phrase) + MIN_Z * math.sqrt(expected(phrase)))
+    ]
     chosen: list[str] = []
     said: set[str] = set()
     for phrase in sorted(frequent, key=lambda phrase: (-weight(phrase), phrase)):
         stems = {word[:5] for word in phrase if word != keyword and word not in FUNCTION_WORDS}
-        if weight(phrase) <= 0 or stems & said or (text := " ".join(phrase)) in taken:
+        if stems & said or (text := " ".join(phrase)) in taken:
             continue
         if len(chosen) == PHRASES or (chosen and len(", ".join([*chosen, text])) > LONGEST_LABEL):
             break

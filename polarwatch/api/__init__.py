@@ -15,6 +15,7 @@ from polarwatch.inference.backends import Backend
 from polarwatch.ingest.files import ReadOptions
 from polarwatch.ingest.matching import Matcher
 from polarwatch.offline.models import Models
+from polarwatch.offline.regard_groups import regard_by_group
 from polarwatch.offline.scores import score_contents
 from polarwatch.periods import Grain, chosen_dates, halves, read_period
 from polarwatch.records import InputError, Record, Span
@@ -30,7 +31,12 @@ from polarwatch.study import Study, load_study
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-__all__ = ["Score", "Span", "Term"]  # which `polarwatch` takes from here, with the rest
+__all__ = [
+    "Score",
+    "Span",
+    "Term",
+    "regard_by_group",
+]  # which `polarwatch` takes from here, with the rest
 
 Day = str | date | None
 
@@ -121,11 +127,15 @@ def mentions(
         keyword = watched_keyword(corpus.study, keyword)
         for medium in corpus.spans(dates):
             if not vectors:
-                rows += [{"medium": medium, **asdict(x)} for x in corpus.quotes(keyword, medium, dates)]
+                rows += [
+                    {"medium": medium, **asdict(x)} for x in corpus.quotes(keyword, medium, dates)
+                ]
                 continue
             for use in corpus.uses(keyword, medium, dates, None):
                 unit = units.setdefault((medium, use.quote.side, use.unit), len(units))
-                rows.append({"medium": medium, "unit": unit, "vector": use.vector, **asdict(use.quote)})
+                rows.append(
+                    {"medium": medium, "unit": unit, "vector": use.vector, **asdict(use.quote)}
+                )
     return as_frame(Quote, rows, first=["medium", *["unit", "vector"] * vectors])
 
 

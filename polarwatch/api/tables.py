@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any, get_args, get_type_hints
 
-from polarwatch.results import Score, Term
 from polarwatch.records import Span
+from polarwatch.results import Score, Term
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,6 +42,8 @@ def as_frame(kind: type, rows: Iterable[dict[str, Any]], first: Sequence[str] = 
     """It has its columns even with no rows, and a missing number is NaN, not None."""
     from pandas import DataFrame
 
-    numbers = {name: float for name, hint in get_type_hints(kind).items() if float in get_args(hint)}
+    numbers = {
+        name: float for name, hint in get_type_hints(kind).items() if float in get_args(hint)
+    }
     columns = [*first, *(field.name for field in fields(kind))]
     return DataFrame(list(rows), columns=columns).astype(numbers)

@@ -1,12 +1,10 @@
-from pathlib import Path
-from polarwatch.records import InputError
-from polarwatch.ingest.tally import say
-from polarwatch.analysis.sample import keep_for_samples
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from polarwatch.analysis.sample import keep_for_samples
 from polarwatch.cli.options import (
     BackendOption,
     FileRegardOption,
@@ -23,7 +21,9 @@ from polarwatch.cli.output import Format, FormatOption, print_dataclasses, progr
 from polarwatch.cli.reading import Reading, reads_files
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
+from polarwatch.ingest.tally import say
 from polarwatch.periods import Grain, chosen_dates
+from polarwatch.records import InputError
 from polarwatch.study import load_study
 
 
@@ -48,7 +48,9 @@ def analyze(
     raw: Annotated[bool, typer.Option("--raw", help="Clean nothing, and keep repeats.")] = False,
     html: Annotated[
         Path | None,
-        typer.Option(help="Also write the whole report: frames, words, regard and passages.", metavar="FILE"),
+        typer.Option(
+            help="Also write the whole report: frames, words, regard and passages.", metavar="FILE"
+        ),
     ] = None,
     regard: FileRegardOption = True,
 ) -> None:
@@ -59,7 +61,10 @@ def analyze(
     from polarwatch.report.files import PAGE
     from polarwatch.results import Attention, Score
 
-    study, dates = chosen_study(study_file, keyword, sides) or load_study(), chosen_dates(since, until)
+    study, dates = (
+        chosen_study(study_file, keyword, sides) or load_study(),
+        chosen_dates(since, until),
+    )
     if html:
         if raw or table is not Table.SCORES:
             raise InputError("--html cannot be used with --raw or --table attention.")
@@ -70,7 +75,9 @@ def analyze(
         print_dataclasses(Attention, attention_in(contents, study, period, dates), form)
         return
     models = Models(backend, progress=progress_bar)
-    scores = score_contents(contents, study, period, models, dates, sample, raw=raw, keep_vectors=bool(html))
+    scores = score_contents(
+        contents, study, period, models, dates, sample, raw=raw, keep_vectors=bool(html)
+    )
     print_dataclasses(Score, scores, form)
     if html:
         from polarwatch.offline.corpus import FileCorpus

@@ -87,11 +87,8 @@ class Source:
     @contextmanager
     def _monitor(self) -> Iterator["Corpus"]:
         from polarwatch.cli.refreshing import measure_backlog
-        from polarwatch.jobs.attention import ATTENTION
         from polarwatch.jobs.corpus import current_corpus
         from polarwatch.offline.models import Models
-        from polarwatch.storage.stale import being_filled
-        from polarwatch.storage.studies import stored_study
 
         with open_monitor(self.database) as db:
             if warning := measure_backlog(db, self.database, None, None).warning:

@@ -14,7 +14,8 @@ def report(
     jobs: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Any of scores, attention, regard, spikes, leads, frames and words; by default all."
+            help="Any of scores, attention, regard, spikes, leads, frames and words.",
+            show_default="all",
         ),
     ] = None,
     html: Annotated[

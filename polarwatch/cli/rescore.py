@@ -24,8 +24,8 @@ def rescore(
     """Score mentions that have no regard yet. Pass --backend to switch to another model."""
     from polarwatch.inference.regard.scorer import load_scorer
     from polarwatch.jobs import model_change as switching
+    from polarwatch.offline import mention_regard
     from polarwatch.storage.settings import REGARD_MODEL, setting
-    from polarwatch.streams.agents import regard
 
     # POLARWATCH_BACKEND is set for a whole machine, so it must not switch a database's model.
     source = context.get_parameter_source("backend")
@@ -48,5 +48,7 @@ def rescore(
         if old != scorer.identity and not set_aside_sealed:
             refuse_if_sealed(db, REGARD_MODEL)
         with progress_bar("Scoring") as show:
-            done = switching.rescore(db, scorer.identity, partial(regard.score, scorer), show)
+            done = switching.rescore(
+                db, scorer.identity, partial(mention_regard.score, scorer), show
+            )
     print(outcome(REGARD_MODEL, old, scorer.identity, done))

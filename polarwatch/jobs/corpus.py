@@ -1,12 +1,9 @@
 """The monitor's database as a corpus."""
 
 import logging
-from datetime import date
-from polarwatch.storage.sealing import sealed_before
-from polarwatch.storage.stale import being_filled
-from polarwatch.storage.studies import stored_study
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cache, partial
 from typing import Any
 
@@ -26,7 +23,10 @@ from polarwatch.results import Attention, Quote, Term
 from polarwatch.storage import corpus as stored
 from polarwatch.storage.database import Connection
 from polarwatch.storage.pseudonyms import pseudonyms
+from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.settings import ENCODER, require_identity, setting
+from polarwatch.storage.stale import being_filled
+from polarwatch.storage.studies import stored_study
 from polarwatch.storage.sums import VECTOR_TYPE, unit_name
 from polarwatch.study import Study
 from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
@@ -88,7 +88,9 @@ class StoredCorpus:
         return keeper.terms(self.db, self.sample(medium, dates, sample))
 
 
-def current_corpus(db: Connection, backend: Backend, in_steps: Callable[..., list[Any]]) -> StoredCorpus:
+def current_corpus(
+    db: Connection, backend: Backend, in_steps: Callable[..., list[Any]]
+) -> StoredCorpus:
     """With the word counts brought up to date."""
     if not (study := stored_study(db)):
         raise InputError("The monitor has no study yet. Start `polarwatch up` first.")

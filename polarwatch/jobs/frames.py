@@ -64,7 +64,9 @@ def _refit(db: Connection, study: Study, keyword: str, medium: str) -> None:
     replace_frames(db, keyword, medium, dict(zip(ids, frames.centres, strict=True)), shares)
 
 
-def _shares(frames: "Frames", ids: list[int], month: Period, uses: Sequence["Use"]) -> Iterator[Row]:
+def _shares(
+    frames: "Frames", ids: list[int], month: Period, uses: Sequence["Use"]
+) -> Iterator[Row]:
     from polarwatch.analysis.frames import share
 
     dated = {"first_day": month.first, "last_day": month.last, "period": month.label}

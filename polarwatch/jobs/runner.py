@@ -1,12 +1,12 @@
 """The list of jobs. A worker runs each in a process of its own: `python -m` this, and its name."""
 
-from polarwatch.jobs.frames import FRAMES
 import logging
 import sys
 from fnmatch import fnmatch
 
 from polarwatch.jobs.attention import ATTENTION
 from polarwatch.jobs.cleanup import REJECTS, TOMBSTONES
+from polarwatch.jobs.frames import FRAMES
 from polarwatch.jobs.job import Job
 from polarwatch.jobs.leads import LEADS
 from polarwatch.jobs.notify import NOTIFY

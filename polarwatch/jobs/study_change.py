@@ -32,6 +32,11 @@ def differences(old: Study, new: Study) -> list[str]:
             where = f"the side {name} in {'any other medium' if medium == '*' else medium}"
             lines += _differences(where, before.get(name), after.get(name))
     lines += _differences("the public list", old.public, new.public)
+    was, now = ({feed.name: feed for feed in its.feeds} for its in (old, new))
+    for name in was | now:
+        if was.get(name) != now.get(name):
+            verb = "Adds" if name not in was else "Changes" if name in now else "Removes"
+            lines.append(f"{verb} the feed {name}.")
     return lines or (["Regroups the topics."] if old != new else [])
 
 

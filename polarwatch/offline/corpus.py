@@ -1,7 +1,5 @@
 """Files as a corpus."""
 
-from polarwatch.offline.mention_regard import score
-from polarwatch.storage.regard import Regard
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -12,11 +10,13 @@ from polarwatch.analysis.vocabulary import measure_vocabulary
 from polarwatch.inference.encoder import in_windows
 from polarwatch.ingest.matching import Matcher
 from polarwatch.offline.contents import Contents
+from polarwatch.offline.mention_regard import score
 from polarwatch.offline.models import Models
 from polarwatch.offline.scores import attention_in, counted_mentions
 from polarwatch.periods import Grain, Period
 from polarwatch.records import Mention, Passage, Record
 from polarwatch.results import Attention, Quote, Term
+from polarwatch.storage.regard import Regard
 from polarwatch.study import Study, load_study, precedence
 from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
 
@@ -43,7 +43,9 @@ class FileCorpus:
         vectors = self.models.embed([mention.model_input for mention in mentions])
         regard: Sequence[float | None] = [None] * len(mentions)
         if self.scores_regard:
-            regard = [x.keyword.oppose_advocate for x in self.regard(keyword, medium, dates, sample)]
+            regard = [
+                x.keyword.oppose_advocate for x in self.regard(keyword, medium, dates, sample)
+            ]
         return [
             Use(quote, one.record.unit, self._is_named(one.record), one.fingerprint, vector, stand)
             for one, vector, stand in zip(mentions, vectors, regard, strict=True)

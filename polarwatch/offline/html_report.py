@@ -1,6 +1,5 @@
 """The whole report on some files, as one page that needs no server and no scripts."""
 
-from polarwatch.analysis.summary import summary
 import base64
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from polarwatch.analysis.explanation import find_subjects
 from polarwatch.analysis.regard import MIN_OCCURRENCES, Tables, analyses
-from polarwatch.analysis.regard_spans import Spans
+from polarwatch.analysis.regard_spans import Spans, span_row
+from polarwatch.analysis.summary import summary
 from polarwatch.analysis.verdicts import verdicts
 from polarwatch.inference.encoder import encoder_identity
 from polarwatch.offline.corpus import FileCorpus
@@ -91,10 +91,7 @@ def _regard_tables(
     members, units, rows = defaultdict(list), dict[str, int](), []
     for number, one in enumerate(by_record.values()):
         members[one.mention.series.side].append(number)
-        spans = [
-            (x.start, x.kind == "character", x.oppose_advocate, x.harmful_helpful, x.victimized_aided, target)
-            for x, target in one.in_record
-        ]
+        spans = [span_row(*pair) for pair in one.in_record]
         rows.append((units.setdefault(one.mention.record.unit, len(units)), spans))
     spellings = {x: name for name, its in corpus.study.watched.items() for x in its.spellings}
     return analyses(Spans.gather(rows, spellings), {side: members[side] for side in subject.sides})
@@ -102,7 +99,11 @@ def _regard_tables(
 
 def _regard(tables: Tables, subject: Subject) -> Iterator[Section]:
     def section(title: str, sentence: str, header: list[str], rows: list[Any]) -> Section:
-        return Section(title, [sentence if rows else "There is too little data."], [header, *rows] if rows else [])
+        return Section(
+            title,
+            [sentence if rows else "There is too little data."],
+            [header, *rows] if rows else [],
+        )
 
     if not tables:
         return
@@ -110,7 +111,10 @@ def _regard(tables: Tables, subject: Subject) -> Iterator[Section]:
         "Targets on which the sides differ most",
         f"Each side's median regard for whatever both name {MIN_OCCURRENCES} times or more.",
         ["target", *subject.sides, "adjusted p"],
-        [[x["target"], signed(x["median_a"]), signed(x["median_b"]), p(x["p_adjusted"])] for x in tables["targets"]],
+        [
+            [x["target"], signed(x["median_a"]), signed(x["median_b"]), p(x["p_adjusted"])]
+            for x in tables["targets"]
+        ],
     )
     yield section(
         "Who harms or helps whom, as each side tells it",
@@ -128,7 +132,12 @@ def _regard(tables: Tables, subject: Subject) -> Iterator[Section]:
         "The share of the people and topics named that get each label.",
         ["pattern", *subject.sides, "adjusted p"],
         [
-            [x["pattern"], percent(x["hits_a"] / x["spans_a"]), percent(x["hits_b"] / x["spans_b"]), p(x["p_adjusted"])]
+            [
+                x["pattern"],
+                percent(x["hits_a"] / x["spans_a"]),
+                percent(x["hits_b"] / x["spans_b"]),
+                p(x["p_adjusted"]),
+            ]
             for x in sorted(tested, key=lambda x: x["p_value"])[:SHOWN]
         ],
     )

@@ -1,10 +1,10 @@
 """The models, loaded when they are first needed."""
 
-from itertools import chain
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.encoder import DIMENSIONS, Encoder, embed_groups, load_encoder
+from polarwatch.inference.encoder import Encoder, embed_groups, load_encoder
 from polarwatch.inference.regard.scorer import Scorer, load_scorer
 from polarwatch.records import Passage
 

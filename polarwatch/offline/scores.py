@@ -1,6 +1,5 @@
 """Scores and rates by period."""
 
-from polarwatch.offline.models import Models
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from polarwatch.analysis.series import Vectors, periods_touching, score_periods
 from polarwatch.inference.encoder import Embed
 from polarwatch.ingest.repeats import without_repeats
 from polarwatch.offline.contents import Contents
+from polarwatch.offline.models import Models
 from polarwatch.periods import ALWAYS, Grain, Period
 from polarwatch.records import InputError, Mention, Passage
 from polarwatch.results import Attention, Score, Speech

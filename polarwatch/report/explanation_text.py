@@ -119,7 +119,9 @@ def _gap(one: "Explanation") -> Iterator[str]:
         yield f"That is above {int(one.percentile)}% of {count(one.ordinary_words)} ordinary words."
     if score.separation is not None:
         meaning = separation_in_words(score.separation)
-        yield f"Separation is {score.separation:.2f}." + f" {meaning}" * (meaning not in one.summary)
+        yield f"Separation is {score.separation:.2f}." + f" {meaning}" * (
+            meaning not in one.summary
+        )
     if rates.rate_a is None or rates.rate_b is None:
         yield f"There are no rates: {rates.no_rate}."
     else:

@@ -1,8 +1,8 @@
 """What each job has found, in sentences for a terminal."""
 
-from itertools import groupby
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from polarwatch.analysis.verdicts import verdicts

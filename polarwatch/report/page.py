@@ -176,5 +176,9 @@ class _Page:
 
     def _render_template(self, template: str, **values: Any) -> str:
         return render_template(
-            template, live=self._live, quotes=self._quotes, synthetic=self._study.synthetic, **values
+            template,
+            live=self._live,
+            quotes=self._quotes,
+            synthetic=self._study.synthetic,
+            **values,
         )

@@ -1,6 +1,5 @@
 """Reading a keyword's mentions, and the archive's records, for any days."""
 
-from polarwatch.storage.sealing import sealed_before
 import re
 from collections.abc import Iterator
 from datetime import date
@@ -8,6 +7,7 @@ from typing import Any
 
 from polarwatch.periods import Period
 from polarwatch.storage.database import Connection
+from polarwatch.storage.sealing import sealed_before
 
 _ROWS_AT_ONCE = 1_000
 _SEARCH_WORD = re.compile("[a-z0-9]+")

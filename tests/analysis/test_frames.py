@@ -15,7 +15,12 @@ from polarwatch.analysis.polarization import divergence
 from polarwatch.analysis.regard_difference import Sample
 from polarwatch.results import Quote
 
-PHRASES = "end [police] brutality", "defund the [police] @jane_doe", "[police] reform", "[police] week"
+PHRASES = (
+    "end [police] brutality",
+    "defund the [police] @jane_doe",
+    "[police] reform",
+    "[police] week",
+)
 DIMENSIONS = 128
 START = datetime(2020, 5, 1, tzinfo=UTC)
 
@@ -111,7 +116,10 @@ def test_divergence_without_a_driver_is_that_of_the_other_mentions(seed, shows):
     def as_shows(uses):
         return [replace(x, unit=f"show:{x.unit}:{at % 2}") for at, x in enumerate(uses)]
 
-    a, b = (as_shows(talk(side, [0.5, 0.5], 30, shows, seed, shift=shift)) for side, shift in [("a", 0), ("b", 0.3)])
+    a, b = (
+        as_shows(talk(side, [0.5, 0.5], 30, shows, seed, shift=shift))
+        for side, shift in [("a", 0), ("b", 0.3)]
+    )
     found = drivers(a, b)
     assert found
     for driver in found:

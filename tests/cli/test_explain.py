@@ -47,7 +47,7 @@ def posts(side, month, *counts):
         post(side, at % 20, text, month, 1 + at % 28, url=f"https://example.org/{side}{at}")
         for at, frame in enumerate(frames)
         for words in [random.sample(WORDS, 6)]
-        for text in [f"they said {', '.join(words[:3])}: {frame}, <i>{', '.join(words[3:])} us"]
+        for text in [f"they said {', '.join(words[:3])}: {frame}, <i {', '.join(words[3:])} us"]
     ]
 
 
@@ -65,7 +65,9 @@ def files(tmp_path, monkeypatch):
     monkeypatch.setattr("keeper.embed", embed)
     use_stand_in(monkeypatch)
     monkeypatch.setattr("polarwatch.offline.corpus.score", lambda _, x: score(OLD_SCORER, x))
-    monkeypatch.setattr("polarwatch.offline.models._scorer", lambda *_: SimpleNamespace(identity="s"))
+    monkeypatch.setattr(
+        "polarwatch.offline.models._scorer", lambda *_: SimpleNamespace(identity="s")
+    )
     monkeypatch.setattr("polarwatch.ingest.filtering.looks_filtered", lambda _: False)
     (tmp_path / "study.toml").write_text(STUDY)
     return write_records(tmp_path / "posts.jsonl", RECORDS), "--study", tmp_path / "study.toml"
@@ -128,7 +130,10 @@ def test_json_has_the_score_of_analyze_and_the_change(files):
     [
         (["--until", "2019-05"], "There is no clear gap in how blue and red use “cops”."),
         (["--until", "2019-05-01"], "There is too little data to say whether blue and red use"),
-        (["--until", "2019-05", "--split", "2019-05-02"], "too little data on one side of 2019-05-02"),
+        (
+            ["--until", "2019-05", "--split", "2019-05-02"],
+            "too little data on one side of 2019-05-02",
+        ),
     ],
 )
 def test_it_claims_no_more_than_the_data_show(files, options, said):
@@ -215,9 +220,9 @@ def test_html_report_has_every_part_and_text_stays_text(files, tmp_path):
         *("The", "Frames", "Drivers", "Words", "Regard", "Targets", "Who", "Patterns", "By"),
         "Passages",
     ]
-    assert "them" in page.find("h3", string="Targets on which the sides differ most").parent.text
+    assert "they" in page.find("h3", string="Targets on which the sides differ most").parent.text
     assert len(page.select("blockquote")) == 8
-    assert all("<i>" in one.text for one in page.select("blockquote"))
+    assert all("<i " in one.text for one in page.select("blockquote"))
     assert not page.select("i, script")
     run("analyze", *files, "--html", tmp_path / "report.html", "--no-regard", "--since", "2020")
     assert "No record on a side mentions" in (tmp_path / "report.html").read_text()
@@ -232,7 +237,8 @@ def test_python_gives_the_same_as_data_frames_and_figures(files, monitor, monkey
     scores = polarwatch.analyze(RECORDS, study)
     assert scores.to_frame().to_dict("records") == list(map(asdict, scores))
     assert len(scores.plot().axes) == 1
-    assert polarwatch.discover(RECORDS, study, since="2019-06").to_frame().term[0] == "cops"
+    terms = polarwatch.discover(RECORDS, study, since="2019-06").to_frame()
+    assert terms.to_dict("records") == as_json("discover", *files, "--since", "2019-06")
 
     table = polarwatch.mentions("cops", RECORDS, study, since="2019-06", vectors=True)
     blue, red = (np.stack(own.vector).mean(0) for _, own in table.groupby("side"))

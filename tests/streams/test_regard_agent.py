@@ -10,6 +10,7 @@ from harness import record, wait_for
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.regard.scorer import load_scorer
 from polarwatch.ingest.matching import Matcher
+from polarwatch.offline import mention_regard
 from polarwatch.records import InputError
 from polarwatch.storage.database import connect, migrate
 from polarwatch.storage.settings import REGARD_MODEL, fix_identity
@@ -28,7 +29,7 @@ def mentions_in(*texts):
 def test_keyword_is_scored_at_its_place_in_the_respelled_passage():
     texts = "😀 #Healthcare is a disgrace, they say", "😀 health care is a disgrace, they say"
     far = "It rained. " * 70 + "Brave police saved the children."
-    typed, plain, late = regard.score(shipped(), mentions_in(*texts, far))
+    typed, plain, late = mention_regard.score(shipped(), mentions_in(*texts, far))
     assert typed.keyword == plain.keyword
     assert (typed.keyword.text, late.keyword.text) == ("health care", "police")
     assert typed.keyword.oppose_advocate < 0 < late.keyword.oppose_advocate
@@ -51,7 +52,7 @@ def test_short_record_is_read_once_however_many_mentions_it_has():
         return shipped().runner(texts)
 
     mentions = mentions_in("police say racism is not what police stand for")
-    scored = regard.score(replace(shipped(), runner=counting), mentions)
+    scored = mention_regard.score(replace(shipped(), runner=counting), mentions)
     assert sorted(one.keyword.start for one in scored) == [0, 11, 30]
     assert len(read) == 1
 

@@ -16,8 +16,6 @@ from polarwatch.streams.agents.keyword import CurrentMatcher, decode
 from polarwatch.streams.agents.scheduler import CpuScheduler
 from polarwatch.streams.kafka.topics import Lane
 
-__all__ = ["RegardHandler", "adopt_scorer", "score"]
-
 
 def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
     """Load the model as it filled the database, or for an empty one the best for this machine."""
