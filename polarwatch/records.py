@@ -40,6 +40,8 @@ _NO_LANGUAGE = re.compile(r"und\w*|zxx|mul|mis|art|q[a-t][a-z]|unk\w*|auto|none|
 # PostgreSQL refuses NUL, and UTF-8 has no code for the half emoji that ends a cut-off post.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
+_JSON = json.JSONDecoder(strict=False)  # which `json.loads` would make anew for each message
+
 
 class InputError(Exception):
     """Something that the user can put right. The message names the cause and is shown as it is."""
@@ -80,6 +82,8 @@ def _past_utc(time: datetime) -> datetime:
 
 def _language(tags: object) -> str | None:
     """One language for a tag or a list of tags, such as `en-US`. English wins among several."""
+    if tags == ENGLISH:
+        return ENGLISH
     words = re.findall(r"[\w-]*", str(tags).lower()[:MAX_NAME_LENGTH])
     codes = [re.split("[^a-z]", word)[0] for word in words]
     if {ENGLISH, "eng", "english"}.intersection(codes):
@@ -172,7 +176,7 @@ def decode_json(message: bytes) -> object:
     if len(message) > MAX_RECORD_BYTES:
         raise BadRecord(f"too large: {len(message):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
     try:
-        return json.loads(message, strict=False)
+        return _JSON.decode(message.decode(json.detect_encoding(message), "surrogatepass"))
     except ValueError as error:
         raise BadRecord(f"not JSON: {error}") from None
     except RecursionError:

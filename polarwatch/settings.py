@@ -8,6 +8,9 @@ import platformdirs
 
 from polarwatch.records import InputError
 
+KAFKA_TIMEOUT_S = 3  # for a look at the lanes, which nothing should wait long for
+WORKER_TIMEOUT_S = 120  # long enough for a worker to restart
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -44,6 +44,8 @@ def handle(account: str) -> str:
 def aliases(record: Record, *accounts: str | None) -> set[str]:
     """These accounts by username and by number, as far as the record gives both."""
     given = {handle(account) for account in accounts if account}
+    if not record.account_numbers:
+        return given
     pairs = ({handle(username), number} for username, number in record.account_numbers)
     return given.union(*(pair for pair in pairs if pair & given))
 
@@ -93,7 +95,9 @@ class Side(_Section):
         channel = channel_named(record.source)
         if channel and channel in map(channel_named, self.sources):
             return True
-        if record.source in self.sources or self.accounts & aliases(record, record.account):
+        if record.source in self.sources or (
+            self.accounts and self.accounts & aliases(record, record.account)
+        ):
             return True
         return bool(self.audience_of & aliases(record, record.reply_to, *record.mentions))
 

@@ -13,11 +13,11 @@ from polarwatch.jobs.leads import LEADS
 from polarwatch.records import InputError
 from polarwatch.report.backlog import Backlog, sampled_backlog
 from polarwatch.services.running import running_addresses
+from polarwatch.settings import KAFKA_TIMEOUT_S
 from polarwatch.storage.alerts import count_announced
 from polarwatch.storage.database import Connection, now, snapshot
 from polarwatch.storage.lag import REGARD_LANES
 
-KAFKA_TIMEOUT_S = 3
 SAMPLE_TIMEOUT_S = 10  # a worker samples the lag every five seconds
 
 log = logging.getLogger(__name__)

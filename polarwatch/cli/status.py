@@ -9,8 +9,7 @@ from polarwatch.cli.options import (
 )
 from polarwatch.records import InputError, printable
 from polarwatch.services.running import addresses_for_broker, running_addresses
-
-KAFKA_TIMEOUT_S = 3
+from polarwatch.settings import KAFKA_TIMEOUT_S
 
 
 def status(

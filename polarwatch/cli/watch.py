@@ -9,13 +9,12 @@ from polarwatch.cli.output import progress_bar
 from polarwatch.cli.study import say_what_follows
 from polarwatch.ingest.tally import say
 from polarwatch.records import InputError
+from polarwatch.settings import WORKER_TIMEOUT_S
 from polarwatch.study import load_study
 from polarwatch.wording import count
 
 if TYPE_CHECKING:
     from polarwatch.storage.database import Connection
-
-WORKER_TIMEOUT_S = 120  # long enough for a worker to restart
 
 
 def watch(

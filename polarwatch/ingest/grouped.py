@@ -14,7 +14,7 @@ from polarwatch.ingest.files.sheets import read_sheets
 from polarwatch.ingest.files.tables import Item
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.ingest.tally import SHOWN_PER_FILE, say
-from polarwatch.records import MAX_NAME_LENGTH, InputError, Record, Rejected
+from polarwatch.records import EARLIEST_TIME, MAX_NAME_LENGTH, InputError, Record, Rejected
 
 MAX_GROUPS = 1000  # each costs a pass over all spans, and more suggests a column of ids
 SHOWN_GROUPS = 8
@@ -29,6 +29,7 @@ _ADVICE = {
     "--time-column": "--text-column",
     "None holds a full date, which each row needs.": "Pass --text-column.",
 }
+_UNDATED = Record(id="1", time=EARLIEST_TIME, medium="text", source="text", text="")  # for cleaning
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ class GroupedTexts:
             raise InputError(
                 f"{origin}: the group has over {MAX_NAME_LENGTH} characters. Check --group-column."
             )
-        if not (text := plain_text(Record.model_construct(text=row["text"], medium="text"))):
+        if not (text := plain_text(_UNDATED.model_copy(update={"text": row["text"]}))):
             return "no text"
         group = self._groups[name.casefold()]
         if len(self._groups) > MAX_GROUPS:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from datetime import timedelta
 from functools import partial
 
-from polarwatch.jobs.job import Job
+from polarwatch.jobs.job import job_by_period
 from polarwatch.periods import STORED_GRAINS, Grain, Period, latest_day
 from polarwatch.results import Attention
 from polarwatch.storage.database import Connection, snapshot
@@ -26,11 +26,6 @@ from polarwatch.study import Study
 
 JOB = "attention"
 INPUTS = Input.WORDS, Input.MENTIONS
-
-
-def has_stale_attention(db: Connection, *, scheduled: bool = False) -> bool:
-    stale = stale_work(db, JOB, *INPUTS, last=latest_day())
-    return bool(stale or stale_years(db, JOB, rested=scheduled))
 
 
 def refresh_attention(db: Connection, *, scheduled: bool = False) -> None:
@@ -81,13 +76,10 @@ def rates_of(
     return attention_by_period(medium, list(study.sides_in(medium)), keywords, periods, days)
 
 
-ATTENTION = Job(
+ATTENTION = job_by_period(
     JOB,
     timedelta(seconds=10),
-    has_stale_attention,
     refresh_attention,
     reads=INPUTS,
     writes=("attention", "word_counts", "scores"),
-    may_start=partial(has_stale_attention, scheduled=True),
-    scheduled_work=partial(refresh_attention, scheduled=True),
 )

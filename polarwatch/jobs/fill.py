@@ -68,13 +68,17 @@ class Filler:
         passages = {stored.mention.model_input for stored in new if stored.vector is None}
         ordered = sorted(passages, key=lambda passage: (len(passage.text), passage.text))
         vectors = dict(zip(ordered, self.embed(ordered) if ordered else (), strict=True))
-        for revision in revisions:
-            for its in revision.mentions.values():
-                its[:] = [
-                    replace(x, vector=vectors[x.mention.model_input]) if x.vector is None else x
-                    for x in its
-                ]
-        return revisions
+
+        def whole(its: list[Stored]) -> list[Stored]:
+            return [
+                replace(x, vector=vectors[x.mention.model_input]) if x.vector is None else x
+                for x in its
+            ]
+
+        return [
+            replace(one, mentions={keyword: whole(its) for keyword, its in one.mentions.items()})
+            for one in revisions
+        ]
 
 
 class Reviser:

@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
+from polarwatch.periods import latest_day
 from polarwatch.storage.database import Connection
 from polarwatch.storage.jobs import cooldown_is_over, job_lock, pausable, recorded_run
-from polarwatch.storage.stale import Input, subscribe
+from polarwatch.storage.stale import Input, stale_work, subscribe
+from polarwatch.storage.years import stale_years
 
 
 @dataclass(frozen=True)
@@ -53,3 +56,20 @@ class Job:
         if self.reads:
             subscribe(db, self.name, self.reads)
         return self.has_work(db)
+
+
+def job_by_period(
+    name: str,
+    interval: timedelta,
+    refresh: Callable[..., None],
+    reads: tuple[Input, ...],
+    writes: tuple[str, ...],
+) -> Job:
+    """A job with yearly results. `refresh(db, scheduled=True)` skips the years that are resting."""
+
+    def has_work(db: Connection, *, rested: bool = False) -> bool:
+        stale = stale_work(db, name, *reads, last=latest_day())
+        return bool(stale or stale_years(db, name, rested=rested))
+
+    may_start, scheduled_work = partial(has_work, rested=True), partial(refresh, scheduled=True)
+    return Job(name, interval, has_work, refresh, reads, writes, may_start, scheduled_work)

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import date, timedelta
-from functools import partial
 from itertools import combinations, groupby
 from math import comb
 from typing import Any, Self
 
-from polarwatch.jobs.job import Job
+from polarwatch.jobs.job import job_by_period
 from polarwatch.periods import STORED_GRAINS, Grain, Period, latest_day
 from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.regard_results import counted_records, counted_regard
@@ -27,11 +26,6 @@ ANALYSIS_GRAINS = (Grain.MONTH, Grain.YEAR)
 ANALYSIS_VIEWS = ("regard_rates", "regard_patterns", "regard_targets", "regard_pairs")
 
 Rows = list[tuple[Period, dict[str, Any]]]
-
-
-def has_stale_regard(db: Connection, *, scheduled: bool = False) -> bool:
-    stale = stale_work(db, JOB, Input.REGARD, last=latest_day())
-    return bool(stale or stale_years(db, JOB, rested=scheduled))
 
 
 def refresh_regard(db: Connection, *, scheduled: bool = False) -> None:
@@ -140,13 +134,10 @@ class _Refresh:
         replace_periods(self.db, f"period_regard_{table}", self.medium, scopes, named)
 
 
-REGARD = Job(
+REGARD = job_by_period(
     JOB,
     timedelta(seconds=30),
-    has_stale_regard,
     refresh_regard,
     reads=(Input.REGARD,),
     writes=("regard_*",),
-    may_start=partial(has_stale_regard, scheduled=True),
-    scheduled_work=partial(refresh_regard, scheduled=True),
 )

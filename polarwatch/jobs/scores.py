@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 from functools import partial
 
-from polarwatch.jobs.job import Job
+from polarwatch.jobs.job import job_by_period
 from polarwatch.periods import STORED_GRAINS, Grain, Period, latest_day
 from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.scores import replace_scores
@@ -14,11 +14,6 @@ from polarwatch.storage.sums import counted_vectors, days_with_mentions
 from polarwatch.storage.years import put_off_years, refreshing_year, stale_years
 
 JOB = "scores"
-
-
-def has_stale_scores(db: Connection, *, scheduled: bool = False) -> bool:
-    stale = stale_work(db, JOB, Input.MENTIONS, last=latest_day())
-    return bool(stale or stale_years(db, JOB, rested=scheduled))
 
 
 def refresh_scores(db: Connection, *, scheduled: bool = False) -> None:
@@ -53,13 +48,10 @@ def _score(db: Connection, keyword: str, medium: str, periods: list[Period]) -> 
     return days
 
 
-SCORES = Job(
+SCORES = job_by_period(
     JOB,
     timedelta(seconds=10),
-    has_stale_scores,
     refresh_scores,
     reads=(Input.MENTIONS,),
     writes=("scores",),
-    may_start=partial(has_stale_scores, scheduled=True),
-    scheduled_work=partial(refresh_scores, scheduled=True),
 )

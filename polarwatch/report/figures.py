@@ -35,7 +35,7 @@ _STYLE = {
 }
 
 
-@rc_context(_STYLE)  # type: ignore[untyped-decorator]
+@rc_context(_STYLE)
 def frames_figure(found: Findings, *, synthetic: bool = False) -> Figure:
     """Each side's share of each frame, and the history of the two in which they differ most."""
     score, frames = found.score, found.frames
@@ -59,7 +59,7 @@ def frames_figure(found: Findings, *, synthetic: bool = False) -> Figure:
     return _signed(figure, title, source, synthetic)
 
 
-@rc_context(_STYLE)  # type: ignore[untyped-decorator]
+@rc_context(_STYLE)
 def scores_figure(scores: Sequence[Score], *, synthetic: bool = False) -> Figure:
     """A panel for each keyword, medium and pair of sides: divergence, with its interval."""
     by_subject = defaultdict(list)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from polarwatch.ids import given_id, is_copy, may_be_shared, with_extended_id
@@ -134,8 +135,10 @@ def _senders(
 ) -> dict[str, str]:
     sent = [(copy.import_id or NO_IMPORT, copy.filtered) for copy in copies]
     return {
-        "imports": _array({*imports, *(name for name, _ in sent)}),
-        "unfiltered": _array({*unfiltered, *(name for name, filtered in sent if not filtered)}),
+        "imports": _array(frozenset([*imports, *(name for name, _ in sent)])),
+        "unfiltered": _array(
+            frozenset([*unfiltered, *(name for name, filtered in sent if not filtered)])
+        ),
     }
 
 
@@ -185,7 +188,8 @@ def _account_codes(names: Pseudonyms, record: Record) -> str:
     return "{" + ",".join(map(str, codes)) + "}"
 
 
-def _array(texts: Iterable[str]) -> str:
+@lru_cache(maxsize=64)
+def _array(texts: frozenset[str]) -> str:
     """In PostgreSQL's text form, which psycopg is slow to make from a list."""
     escaped = (text.replace("\\", "\\\\").replace('"', '\\"') for text in sorted(texts))
     return "{" + ",".join(f'"{text}"' for text in escaped) + "}"

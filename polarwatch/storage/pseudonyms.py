@@ -1,12 +1,12 @@
 """The keyed hashes under which private people and their posts are stored."""
 
 import hashlib
-import json
 import re
 import secrets
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
+from json.encoder import encode_basestring_ascii
 
 from polarwatch.records import Record, RecordKey
 from polarwatch.storage.database import Connection
@@ -54,7 +54,7 @@ class Pseudonyms:
 
 @lru_cache(maxsize=8192)  # storing a batch asks for each name several times
 def _pseudonym(key: bytes, parts: tuple[str, ...]) -> str:
-    name = f"[{', '.join(map(json.dumps, parts))}]"  # json.dumps(parts), but quicker
+    name = f"[{', '.join(map(encode_basestring_ascii, parts))}]"  # json.dumps(parts), but quicker
     digest = hashlib.blake2b(name.encode(), key=key, digest_size=_DIGEST_BYTES)
     return PSEUDONYM_PREFIX + digest.hexdigest()
 

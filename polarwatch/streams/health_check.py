@@ -9,6 +9,7 @@ from polarwatch.alerts.operations import check_operations
 from polarwatch.jobs.job import Job
 from polarwatch.jobs.notify import targets
 from polarwatch.records import InputError
+from polarwatch.settings import KAFKA_TIMEOUT_S
 from polarwatch.storage import database
 from polarwatch.storage.database import Connection, Session, try_session_lock
 from polarwatch.storage.lag import save_sample
@@ -19,7 +20,6 @@ from polarwatch.streams.kafka.topics import Broker
 from polarwatch.streams.metrics import MISSED, WAITING
 
 HEALTH_CHECK_S = 5
-KAFKA_TIMEOUT_S = 3
 
 log = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from polarwatch.analysis.regard_spans import target_of
 from polarwatch.cli import app
 from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs.fill import Filler
-from polarwatch.jobs.regard import has_stale_regard, refresh_regard
+from polarwatch.jobs.regard import REGARD, refresh_regard
 from polarwatch.periods import latest_day
 from polarwatch.records import InputError, Span
 from polarwatch.storage.database import connect, migrate
@@ -157,7 +157,7 @@ def test_results_match_a_recount_whatever_the_order_of_copies_and_deletions(db, 
     alive = {one.id for one in sent} - {one.id for one in sent if one.deleted}
     for table in "record_regard", "mention_regard":
         assert {row[0] for row in db.execute(f"SELECT record_id FROM {table}")} == alive
-    assert not has_stale_regard(db)
+    assert not REGARD.has_work(db)
 
 
 def test_planted_difference_shows_in_every_view_and_leaves_with_its_records(db):
@@ -208,7 +208,7 @@ def test_job_rewrites_only_the_periods_and_keywords_that_changed(db):
     may = datetime(2019, 5, 1, tzinfo=UTC)
     put(db, [record("police, immigrants"), record("police left", id="2", time=may)])
     regard(db, [record("police, immigrants")])
-    assert not has_stale_regard(db)
+    assert not REGARD.has_work(db)
     db.execute("UPDATE period_regard_rates SET model = 'old'")
     db.execute("UPDATE period_regard_gaps SET model = 'old'")
     put(db, [record("police ran", id="3")])
@@ -221,7 +221,7 @@ def test_job_rewrites_only_the_periods_and_keywords_that_changed(db):
 
 def test_rolling_window_moves_on_without_new_records(db):
     put(db, [record(time=datetime.now(UTC) - timedelta(1))])
-    assert not has_stale_regard(db)
+    assert not REGARD.has_work(db)
     assert db.execute("SELECT day FROM stale_work WHERE job = 'regard'").fetchall() == [
         (latest_day() + timedelta(1),)
     ]

@@ -11,7 +11,7 @@ from storing import counted_mentions, store
 
 from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs.fill import Filler
-from polarwatch.jobs.scores import has_stale_scores, refresh_scores
+from polarwatch.jobs.scores import SCORES, refresh_scores
 from polarwatch.periods import Grain, latest_day
 from polarwatch.records import InputError
 from polarwatch.storage.audit import audit
@@ -126,7 +126,7 @@ def test_record_resent_with_another_time_counts_once(db):
 def test_late_record_and_deletion_change_their_own_periods(db):
     put(db, [record(time=START + timedelta(days=10))])
     assert scored(db) == [("police", "2019-07", 1, 0)]
-    assert not has_stale_scores(db)
+    assert not SCORES.has_work(db)
     put(db, [record(id="late", source="foxnews")])
     assert scored(db) == [("police", "2019-06", 0, 1), ("police", "2019-07", 1, 0)]
     assert scored(db, Grain.WEEK) == [("police", "2019-W23", 0, 1), ("police", "2019-W28", 1, 0)]

@@ -11,10 +11,10 @@ from kafka.admin import OffsetSpec
 from kafka.errors import KafkaError
 
 from polarwatch.records import InputError, Record
+from polarwatch.settings import WORKER_TIMEOUT_S
 from polarwatch.streams.kafka.topics import Broker, Lane
 
 MAX_UNCONFIRMED = 5_000  # kafka-python itself would queue without limit
-WORKER_TIMEOUT_S = 120  # long enough for a worker to restart
 
 
 class Producer:
