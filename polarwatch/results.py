@@ -67,11 +67,12 @@ class Term:
     low: float
     high: float
     percentile: float | None  # among the ordinary words, if there are enough
-    p_adjusted: float  # of dividing the sides no more than the median word does
+    p_adjusted: float  # the permutation test's, adjusted over the terms of these sides
     significant: bool
     units_a: int
     units_b: int
     score: float  # what terms are ranked by: the divergence, shrunk toward the median
+    general: bool  # a word that fits any subject, such as "important" or "help"
 
     @property
     def sides(self) -> tuple[str, str]:

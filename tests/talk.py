@@ -49,6 +49,15 @@ def talk(divided=(), month=6, accounts=20, posts=5, seed=3):
     return records
 
 
+def about(word, side, accounts, posts=1, month=6):
+    random = Random(f"{word} {side}")
+    return [
+        post(side, account, f"and {word}, {', '.join(random.sample(WORDS, 7))}", month)
+        for account in range(accounts)
+        for _ in range(posts)
+    ]
+
+
 def use_stand_in(monkeypatch):
     """Have the commands load the stand-in. Returns a list that gains each passage embedded."""
     embedded = []

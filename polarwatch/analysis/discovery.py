@@ -13,14 +13,16 @@ from scipy.stats import false_discovery_control
 
 from polarwatch.analysis.attention import PER_WORDS
 from polarwatch.analysis.corpus import Corpus
+from polarwatch.analysis.lexicon import is_general
 from polarwatch.analysis.sample import Sample
 from polarwatch.analysis.terms import Terms, find_terms
 from polarwatch.analysis.verdicts import SIGNIFICANCE_LEVEL
-from polarwatch.analysis.vocabulary import MIN_TERM_UNITS
+from polarwatch.analysis.vocabulary import MIN_TERM_UNITS, rank
 from polarwatch.periods import ALWAYS, Period
 from polarwatch.results import Term
 
 FAR_MORE = 3  # times the rate
+MEDIAN = 50  # as a percentile
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,16 @@ class Discoveries:
     earlier: Period | None  # the days compared with; None if they have too little data
     newly_divided: list[NewlyDivided]
 
+    @property
+    def divided(self) -> list[Term]:
+        return list(filter(is_divided, self.terms))
+
+
+def is_divided(term: Term) -> bool:
+    """Whether it is a subject that the sides use differently, and more so than most words."""
+    stands_out = term.percentile is None or term.percentile >= MEDIAN
+    return term.significant and not term.general and stands_out
+
 
 def period_before(dates: Period) -> Period | None:
     """As long as the dates, or with no end to them all that is earlier."""
@@ -65,7 +77,7 @@ def ranked_terms(corpus: Corpus, dates: Period, size: int | None) -> list[Term]:
     terms = (
         one for medium in corpus.spans(dates) for one in corpus.vocabulary(medium, dates, size)
     )
-    return sorted(terms, key=lambda one: (not one.significant, -one.score))
+    return sorted(terms, key=rank)
 
 
 def discoveries(corpus: Corpus, dates: Period, size: int | None) -> Iterator[Discoveries]:
@@ -74,7 +86,7 @@ def discoveries(corpus: Corpus, dates: Period, size: int | None) -> Iterator[Dis
     for medium in corpus.spans(dates):
         sample, terms = corpus.sample(medium, dates, size), corpus.vocabulary(medium, dates, size)
         used, earlier, old_terms = find_terms(sample), None, []
-        if before and any(one.significant for one in terms):
+        if before and any(map(is_divided, terms)):
             earlier = corpus.sample(medium, before, size)
             old_terms = corpus.vocabulary(medium, before, size)
         for sides in combinations([side for side, its in sample.texts.items() if its], 2):
@@ -103,7 +115,7 @@ def favoured_terms(terms: Terms, sides: tuple[str, str]) -> list[Favoured]:
     share, tested = words[on_a].sum() / words.sum(), []
     for name, uses in terms.uses.items():
         by_unit = Counter(places[side, use.unit] for side in sides for use in uses[side])
-        if len(by_unit) < MIN_TERM_UNITS:
+        if len(by_unit) < MIN_TERM_UNITS or is_general(name):
             continue
         counts = np.zeros(len(units))
         counts[list(by_unit)] = list(by_unit.values())
@@ -134,7 +146,7 @@ def _newly_divided(
             return not before.significant and before.high < term.low
         return _rate(term, sample) >= FAR_MORE * _rate(term, earlier)
 
-    return [NewlyDivided(x, measured.get(x.term)) for x in now if x.significant and is_new(x)]
+    return [NewlyDivided(x, measured.get(x.term)) for x in now if is_divided(x) and is_new(x)]
 
 
 def _rate(term: Term, sample: Sample) -> float:

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import chain
 from typing import NamedTuple
 
-from polarwatch.analysis.sample import Sample, Text
+from polarwatch.analysis.lexicon import FUNCTION_WORDS
+from polarwatch.analysis.sample import Sample
 from polarwatch.records import Passage
 
 PASTED_WORDS = 8  # a run this long that a side has said before is a copy
@@ -17,9 +17,7 @@ MIN_PHRASE_UNITS = 4  # that use a run of words, before it can be a phrase or a 
 COHESION = 0.25  # a phrase has this share of the uses of its rarer end
 BOUND = 0.6  # a term with this share of its uses inside a longer one gives way to that
 CAPITALIZED = 0.75  # a name has capitals in this share of its uses
-
-_LISTED = (files(__package__) / "function_words.txt").read_text(encoding="utf-8")
-FUNCTION_WORDS = frozenset(re.sub("#.*", "", _LISTED).split())
+TITLE_CASE = 0.6  # a text with a greater share of its words capitalized shows no names
 
 _TOKEN = re.compile(r"(?:[^\W\d_]\.){2,}|(?:[#@＠]|u/)?\w+(?:[-'’&.@]\w+)*")
 _POSSESSIVE = re.compile("['’][sS]$")
@@ -27,6 +25,7 @@ _POSSESSIVE = re.compile("['’][sS]$")
 _CONTENT = re.compile(r"#?[^\W\d_](?:[-&]?[^\W_])+|(?:\w\.){2,}")
 
 Words = tuple[str, ...]
+Token = tuple[str, int, int]  # a word in lower case, and its start and end
 
 
 class Usage(NamedTuple):
@@ -46,38 +45,54 @@ class _Run(NamedTuple):
     """Some consecutive words of a text."""
 
     side: str
-    text: Text
-    first: int  # its first word's number in the whole sample
-    start: int
-    end: int
+    unit: int
+    places: range  # its words' numbers in the whole sample
+    passage: Passage
+    is_capitalized: bool  # at both ends
+    is_in_name: bool  # and so is a word beside it
 
 
 def find_terms(sample: Sample) -> Terms:
-    runs, words = defaultdict[Words, list[_Run]](list), {}
-    for number, (side, texts) in enumerate(sample.texts.items()):
+    runs, words, position = defaultdict[Words, list[_Run]](list), {}, 0
+    for side, texts in sample.texts.items():
         words[side], said = Counter[int](), set[Words]()
-        position = number << 40
-        for text in texts:
-            tokens = _tokens(text.text)
-            pasted = _pasted([word for word, _, _ in tokens], said)
+        for unit, text in texts:
+            tokens = _tokens(text)
+            spelled = tuple(word for word, _, _ in tokens)
+            pasted, (capitals, linked) = _pasted(spelled, said), _capitals(text, tokens)
             if len(pasted) < len(tokens):
-                words[side][text.unit] += max(1, len(text.text.split()) - len(pasted))
-            for first, last in _candidates(text.text, tokens, pasted):
-                run = _Run(side, text, position + first, tokens[first][1], tokens[last][2])
-                runs[tuple(word for word, _, _ in tokens[first : last + 1])].append(run)
+                words[side][unit] += max(1, len(text.split()) - len(pasted))
+            for first, last in _candidates(text, tokens, pasted):
+                places = range(position + first, position + last + 1)
+                passage = Passage(text, tokens[first][1], tokens[last][2])
+                case = first in capitals and last in capitals, first in linked and last in linked
+                runs[spelled[first : last + 1]].append(_Run(side, unit, places, passage, *case))
             position += len(tokens)
     uses = {}
     for term, its in _whole(runs).items():
         uses[" ".join(term)] = by_side = {side: list[Usage]() for side in sample.texts}
         for run in its:
-            by_side[run.side].append(Usage(run.text.unit, Passage(run.text.text, *run[-2:])))
+            by_side[run.side].append(Usage(run.unit, run.passage))
     return Terms(uses, words)
 
 
-def _tokens(text: str) -> list[tuple[str, int, int]]:
-    """Each word in lower case and without a possessive ending, with its start and end."""
+def _tokens(text: str) -> list[Token]:
+    """Each word in lower case and without a possessive ending."""
     found = ((_POSSESSIVE.sub("", one[0]), one.start()) for one in _TOKEN.finditer(text))
     return [(word.lower(), start, start + len(word)) for word, start in found]
+
+
+def _capitals(text: str, tokens: Sequence[Token]) -> tuple[set[int], set[int]]:
+    """The places of the capitalized words, and of those that stand beside another.
+
+    Captions in capitals and headlines in title case show no names, so they have none.
+    """
+    capitals = {at for at, (_, start, _) in enumerate(tokens) if text[start].isupper()}
+    if len(capitals) > TITLE_CASE * len(tokens):
+        return set(), set()
+    named = {at for at in capitals if tokens[at][0] not in FUNCTION_WORDS}
+    pairs = (at for at in named if at + 1 in named and _is_joined(text, tokens, at + 1))
+    return capitals, {place for at in pairs for place in (at, at + 1)}
 
 
 def _pasted(words: Sequence[str], said: set[Words]) -> set[int]:
@@ -92,9 +107,7 @@ def _pasted(words: Sequence[str], said: set[Words]) -> set[int]:
     return set(range(len(words))) if len(pasted) > len(places) / 2 else pasted
 
 
-def _candidates(
-    text: str, tokens: Sequence[tuple[str, int, int]], pasted: set[int]
-) -> Iterator[tuple[int, int]]:
+def _candidates(text: str, tokens: Sequence[Token], pasted: set[int]) -> Iterator[tuple[int, int]]:
     """The first and last token of each unbroken run that starts and ends with a content word."""
     is_content = [
         word not in FUNCTION_WORDS and bool(_CONTENT.fullmatch(word)) for word, _, _ in tokens
@@ -104,51 +117,58 @@ def _candidates(
             continue
         yield first, first
         for last in range(first + 1, min(first + LONGEST_PHRASE, len(tokens))):
-            following, start, _ = tokens[last]
+            following = tokens[last][0]
             is_word = is_content[last] or following in FUNCTION_WORDS
-            is_joined = text[tokens[last - 1][2] : start] == " " and "#" not in word + following
+            is_joined = _is_joined(text, tokens, last) and "#" not in word + following
             if last in pasted or not (is_word and is_joined):
                 break
             if is_content[last]:
                 yield first, last
 
 
+def _is_joined(text: str, tokens: Sequence[Token], at: int) -> bool:
+    """Whether just a space parts this token from the one before."""
+    return text[tokens[at - 1][2] : tokens[at][1]] == " "
+
+
 def _whole(runs: dict[Words, list[_Run]]) -> dict[Words, list[_Run]]:
     """The terms among the runs. A word inside a name is no use of that word."""
-    terms, in_names, in_phrases = {}, set[int](), set[int]()
-
-    def places(words: Words, its: Iterable[_Run]) -> Iterator[int]:
-        return (run.first + n for run in its for n in range(len(words)))
-
-    def outside(words: Words, its: list[_Run], taken: set[int]) -> list[_Run]:
-        return [run for run in its if not taken.issuperset(places(words, [run]))]
-
+    terms, in_names = {}, set[int]()
+    phrases_at = defaultdict[int, set[Words]](set)
     common = [words for words, its in runs.items() if _units(its) >= MIN_PHRASE_UNITS]
     for words in sorted(common, key=lambda words: (-len(words), words)):
-        its = outside(words, runs[words], in_names)
-        is_bound = len(outside(words, its, in_phrases)) <= (1 - BOUND) * len(its)
-        if is_bound or _units(its) < MIN_PHRASE_UNITS:
+        its = [run for run in runs[words] if not in_names.issuperset(run.places)]
+        is_name = sum(run.is_capitalized for run in its) >= CAPITALIZED * len(its)
+        if not is_name:  # "air" in "Goodfellow Air Force Base", which is too rare to be a term
+            its = [run for run in its if not run.is_in_name]
+        if _units(its) < MIN_PHRASE_UNITS or _is_bound(its, phrases_at):
             continue
         if len(words) > 1:
-            if _is_name(its):
-                in_names.update(places(words, its))
+            places = [place for run in its for place in run.places]
+            if is_name:
+                in_names.update(places)
             elif len(its) >= COHESION * min(len(runs[words[:1]]), len(runs[words[-1:]])):
-                in_phrases.update(places(words, its))
+                for place in places:
+                    phrases_at[place].add(words)
             else:
                 continue
         terms[words] = its
     return terms
 
 
-def _units(runs: list[_Run]) -> int:
-    return len({(run.side, run.text.unit) for run in runs})
+def _units(runs: Iterable[_Run]) -> int:
+    return len({(run.side, run.unit) for run in runs})
 
 
-def _is_name(runs: list[_Run]) -> bool:
-    """Text in capitals shows no name. There, cohesion alone keeps one whole."""
-    written = (run.text.text[run.start : run.end].split() for run in runs)
-    capitals = sum(
-        first[0].isupper() and last[0].isupper() and not (first + last).isupper()
-        for first, *_, last in written
+def _is_bound(runs: list[_Run], phrases_at: Mapping[int, set[Words]]) -> bool:
+    """Whether one phrase has most uses on every side. If each has its own, that is a divide."""
+    by_side, inside = defaultdict(list), Counter[tuple[Words, str]]()
+    for run in runs:
+        by_side[run.side].append(run)
+        around = (phrases_at.get(place, set()) for place in run.places)
+        inside.update((phrase, run.side) for phrase in set.intersection(*around))
+    sides = [side for side, its in by_side.items() if _units(its) >= MIN_PHRASE_UNITS] or by_side
+    return any(
+        all(inside[phrase, side] >= BOUND * len(by_side[side]) for side in sides)
+        for phrase, _ in inside
     )
-    return capitals >= CAPITALIZED * len(runs)

@@ -1,6 +1,5 @@
 """The divergence of every term that two sides share, and where a divergence stands among them."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.stats import false_discovery_control
 
 from polarwatch.analysis.attention import PER_WORDS
+from polarwatch.analysis.lexicon import is_general
 from polarwatch.analysis.polarization import (
     PERMUTATIONS,
     SEED,
@@ -32,7 +32,10 @@ from polarwatch.results import Term
 METHOD = 1  # raise it in a release that gives a sample other terms, so that stored ones are renewed
 MIN_TERM_UNITS = 8  # a side, for a term to be measured
 MIN_ORDINARY_UNITS = 12  # a side, for it to be a yardstick: thinner ones would add their noise
-MIN_ORDINARY_WORDS = 20  # for a percentile, and for a median to compare terms with
+MIN_ORDINARY_WORDS = 20  # for a percentile, and for a median to shrink toward
+# The prior's standard deviation, as a share of the one seen between terms. That one is swollen by
+# words with two senses, which would otherwise lead the list from a dozen uses.
+SUBJECT_PRIOR, GENERAL_PRIOR = 1 / 3, 1 / 9
 _ENOUGH_EXCEEDING = 10  # permutations, after which a p-value is known well enough
 
 # Takes the passages of each of some texts, and gives each text's vectors.
@@ -64,8 +67,13 @@ def measure_vocabulary(sample: Sample, embed: EmbedTexts) -> list[Term]:
             return units(terms.uses[name][a]), units(terms.uses[name][b])
 
         words = [None if sample.no_rate[x] else terms.words[x].total() for x in (side_a, side_b)]
-        found += _rank(names, sides_of, (sample.medium, side_a, side_b), words) if names else []
+        found += _measure(names, sides_of, (sample.medium, side_a, side_b), words) if names else []
     return found
+
+
+def rank(term: Term) -> tuple[object, ...]:
+    """The key that sorts terms best first."""
+    return -term.score, term.term
 
 
 def ordinary(terms: Iterable[Term], side_a: str, side_b: str) -> list[Term]:
@@ -110,7 +118,7 @@ class _Estimate:
         return cls(n, (len(a), len(b)), divergence(a, b), sampling_variance(a, b))
 
 
-def _rank(
+def _measure(
     names: Sequence[str],
     sides_of: Callable[[str], tuple[Units, Units]],
     subject: tuple[str, str, str],
@@ -125,8 +133,8 @@ def _rank(
         a, b = sides_of(name)
         permuted = permuted_divergences(a, b)
         intervals.append(interval(a, b, permuted))
-        p_values.append(_p_value(a, b, permuted, _excess(estimate, median), len(names)))
-    adjusted, scores = false_discovery_control(p_values), _shrunk(estimates, median)
+        p_values.append(_p_value(a, b, permuted, estimate.divergence, len(names)))
+    adjusted, scores = false_discovery_control(p_values), _shrunk(names, estimates, median)
     terms = [
         Term(
             *(name, *subject),
@@ -143,24 +151,18 @@ def _rank(
             units_a=one.units[0],
             units_b=one.units[1],
             score=float(score),
+            general=is_general(name),
         )
         for name, one, (low, high), p, score in zip(
             names, estimates, intervals, adjusted, scores, strict=True
         )
     ]
-    return sorted(terms, key=lambda one: (-one.score, one.term))
+    return sorted(terms, key=rank)
 
 
-def _excess(estimate: _Estimate, median: float) -> float:
-    """How far it is above the median, scaled to the variance that permutations have."""
-    variance = estimate.variance
-    scale = math.sqrt(variance.null / variance.at(median)) if variance.null else 1
-    return (estimate.divergence - median) * scale
-
-
-def _p_value(a: Units, b: Units, permuted: Floats, excess: float, tests: int) -> float:
+def _p_value(a: Units, b: Units, permuted: Floats, observed: float, tests: int) -> float:
     """Permute on while it may be small enough to be the only discovery among this many tests."""
-    random, exceeding, done = np.random.default_rng(SEED), int((permuted >= excess).sum()), 0
+    random, exceeding, done = np.random.default_rng(SEED), int((permuted >= observed).sum()), 0
 
     def reordered(side: Units) -> Units:
         """The permutations are seeded, so it takes another order of the units to get new ones."""
@@ -170,13 +172,15 @@ def _p_value(a: Units, b: Units, permuted: Floats, excess: float, tests: int) ->
     while (done := done + PERMUTATIONS) < 2 * tests / SIGNIFICANCE_LEVEL:
         if exceeding >= _ENOUGH_EXCEEDING:
             break
-        exceeding += int((permuted_divergences(reordered(a), reordered(b)) >= excess).sum())
+        exceeding += int((permuted_divergences(reordered(a), reordered(b)) >= observed).sum())
     return (exceeding + 1) / (done + 1)
 
 
-def _shrunk(estimates: Sequence[_Estimate], median: float) -> Floats:
+def _shrunk(names: Sequence[str], estimates: Sequence[_Estimate], median: float) -> Floats:
     """Each divergence moves toward the median by the share of its variance that is noise."""
     values = np.array([one.divergence for one in estimates])
     noise = np.array([one.variance.at(median) for one in estimates]) + 1e-12
     between = max(float(np.average((values - median) ** 2 - noise, weights=1 / noise)), 1e-8)
-    return np.asarray(median + (values - median) * between / (between + noise))
+    shares = [GENERAL_PRIOR if is_general(name) else SUBJECT_PRIOR for name in names]
+    prior = between * np.square(shares)
+    return np.asarray(median + (values - median) * prior / (prior + noise))

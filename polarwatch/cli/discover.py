@@ -76,7 +76,7 @@ def _print(found: "Discoveries", top: int, *, has_start: bool) -> None:
     _say("\nNewly divided" + (f" since {_days(found.earlier)}" if found.earlier else ""))
     if not has_start:
         _say("Give --since to compare these days with those before.")
-    elif found.earlier or not any(one.significant for one in found.terms):
+    elif found.earlier or not found.divided:
         changes = [
             (x.now.term, _interval(x.now), _interval(x.before) if x.before else "hardly used")
             for x in found.newly_divided
@@ -91,25 +91,26 @@ def _print_divided(found: "Discoveries", top: int) -> None:
     if not found.terms:
         _say(_too_little())
         return
-    divided = sum(one.significant for one in found.terms)
-    has_yardstick = found.terms[0].percentile is not None
-    claim = "divide the sides more than the median word does" if has_yardstick else "divide them"
+    significant = [one for one in found.terms if one.significant]
     _say(
-        f"Both sides use {count(len(found.terms), 'term')}. Those that {claim}, at a false "
-        f"discovery rate of 5%: {count(divided) if divided else 'none'}."
+        f"Of {count(len(found.terms), 'term')} that both sides use, they use "
+        f"{count(len(significant)) if significant else 'none'} differently, at a false discovery "
+        "rate of 5%."
         + " There are too few ordinary words for percentiles."
-        * (not has_yardstick)
+        * (found.terms[0].percentile is None)
     )
-    if divided:
+    if subjects := found.divided[:top]:
         columns = ["term", "divergence (95% interval)", "percentile", "uses", "units", "p adjusted"]
-        _table(columns, list(_rows([one for one in found.terms if one.significant][:top])))
+        _table(columns, list(_rows(subjects)))
+    if general := [one.term for one in significant if one.general][:top]:
+        _say(f"Also general words: {', '.join(general)}")
 
 
 def _rows(terms: Sequence[Term]) -> Iterator[Sequence[object]]:
     for one in terms:
         place = None if one.percentile is None else int(one.percentile)
         sizes = f"{one.n_a}, {one.n_b}", f"{one.units_a}, {one.units_b}"
-        yield one.term, _interval(one), place, *sizes, f"{one.p_adjusted:.3f}"
+        yield one.term, _interval(one), place, *sizes, f"{one.p_adjusted:.2g}"
 
 
 def _too_little() -> str:

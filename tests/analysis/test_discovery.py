@@ -1,23 +1,13 @@
 from datetime import date
-from random import Random
 
 import pytest
-from talk import MARK, WORDS, corpus_of, post, talk
+from talk import MARK, about, corpus_of, talk
 
 from polarwatch.analysis.discovery import discoveries, favoured_terms, period_before
 from polarwatch.analysis.terms import find_terms
 from polarwatch.periods import ALWAYS, Period, chosen_dates
 
 JUNE = chosen_dates("2019-06", "2019-06")
-
-
-def about(word, side, accounts, posts=1, month=6):
-    random = Random(f"{word} {side}")
-    return [
-        post(side, account, f"and {word}, {', '.join(random.sample(WORDS, 7))}", month)
-        for account in range(accounts)
-        for _ in range(posts)
-    ]
 
 
 def favoured(records):

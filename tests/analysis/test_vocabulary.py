@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import date
 
 import pytest
-from talk import MARK, STUDY, WORDS, corpus_of, embed, post, talk
+from talk import MARK, STUDY, WORDS, about, corpus_of, embed, post, talk
 
 from polarwatch.analysis.polarization import Units, divergence
 from polarwatch.analysis.sample import WORDS_PER_TEXT, keep_for_samples
@@ -32,6 +32,20 @@ def test_sides_that_talk_alike_seldom_give_a_discovery():
     runs = [vocabulary(talk(posts=3, seed=seed)) for seed in range(20)]
     assert min(map(len, runs)) > 20
     assert sum(any(one.significant for one in run) for run in runs) <= 3  # 1 is expected
+
+
+def test_general_words_and_thin_terms_are_shrunk_more():
+    def divided(word, accounts):
+        return about(f"{MARK} {word}", "red", accounts) + about(word, "blue", accounts)
+
+    found = vocabulary(talk() + divided("helping", 20) + divided("tariff", 20) + divided("tax", 8))
+    assert {x.term: x.general for x in found[:3]} == {
+        "tariff": False,
+        "tax": False,
+        "helping": True,
+    }
+    kept = {one.term: one.score / one.divergence for one in found[:3]}
+    assert 1 > kept["tariff"] > max(kept["tax"], kept["helping"])
 
 
 def test_a_word_has_the_divergence_and_rates_that_it_has_as_a_keyword(terms):

@@ -33,6 +33,7 @@ CREATE TABLE vocabulary_terms (
     units_a integer NOT NULL,
     units_b integer NOT NULL,
     score float8 NOT NULL,
+    general boolean NOT NULL,
     PRIMARY KEY (digest, position)
 );
 
@@ -68,8 +69,8 @@ WHERE model = coalesce((SELECT value FROM settings WHERE name = 'encoder'), mode
 CREATE VIEW polarwatch.terms AS
 SELECT v.medium, period, side_a, side_b, rank, term, n_a, n_b, rate_a, rate_b,
        divergence, low, high, percentile, p_adjusted, significant, units_a, units_b, score,
-       ordinary, grain, first_day::timestamp AT TIME ZONE 'UTC' AS time, first_day, last_day,
-       sampled, model
+       general, ordinary, grain, first_day::timestamp AT TIME ZONE 'UTC' AS time, first_day,
+       last_day, sampled, model
 FROM standing_vocabularies v JOIN vocabulary_terms USING (digest)
 WHERE ARRAY[side_a, side_b] <@ standing_sides;
 
