@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 from urllib.parse import quote
 
-from polarwatch.storage.alerts import read_evidence
+from polarwatch.storage.alerts import others_in_event, read_evidence
 from polarwatch.storage.database import Connection
 from polarwatch.storage.studies import stored_study
 from polarwatch.wording import ALERT_TITLES, speaker, web_link
@@ -28,13 +28,15 @@ def sanitized(text: str) -> str:
 def compose(db: Connection, alert: Any, room: int = sys.maxsize) -> tuple[str, str]:
     """The title and body for a row of `polarwatch.alerts`, together at most `room` long.
 
-    To fit, quotes are cut first, then the word lists, and the summary last.
+    It also names the other alerts of its event. To fit, quotes are cut first, then the word lists,
+    and the summary last.
     """
     synthetic = " (synthetic)" if (study := stored_study(db)) and study.synthetic else ""
-    title = shortened(
-        sanitized(f"{ALERT_TITLES[alert.kind]}: {alert.subject}{synthetic}"), room // 2
-    )
-    summary, room, sides = sanitized(alert.summary), room - _length(title), []
+    title = shortened(sanitized(_heading(alert) + synthetic), room // 2)
+    sentences = [alert.summary]
+    if others := [_heading(other) for other in others_in_event(db, alert)]:
+        sentences.append(f"Part of the same event: {'; '.join(others)}.")
+    summary, room, sides = "\n".join(map(sanitized, sentences)), room - _length(title), []
     for side in filter(None, (alert.side_a, alert.side_b)):
         words, quotes = read_evidence(db, alert.id, side)
         sides.append((sanitized(f"{side}: {', '.join(words) or 'no word stands out'}"), quotes))
@@ -54,6 +56,10 @@ def shortened(text: str, room: int) -> str:
         words.pop()
         text = " ".join(words) + "…"
     return text
+
+
+def _heading(alert: Any) -> str:
+    return f"{ALERT_TITLES[alert.kind]}: {alert.subject}"
 
 
 def _length(text: str) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from polarwatch.jobs.job import Job
 from polarwatch.periods import Grain, Period, utc_today
-from polarwatch.storage.alerts import MAX_ALERT_AGE, announce, unannounced_spikes
+from polarwatch.storage.alerts import MAX_ALERT_AGE, announce_spike, unannounced_spikes
 from polarwatch.storage.database import Connection, snapshot
 from polarwatch.storage.lag import (
     BACKFILL,
@@ -80,7 +80,7 @@ def _refresh_recent(db: Connection, first: date, today: date) -> None:
                 if subject := by_key.get((alert.series_a, alert.series_b, alert.kind)):
                     began, day = backfill_began(db, BACKFILL_LANES[measure]), alert.last_strong_day
                     if not began or is_strong_without_backfill(db, subject, day, began):
-                        announce(db, alert.id)
+                        announce_spike(db, alert.id)
 
 
 def _revise(

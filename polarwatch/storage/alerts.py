@@ -10,6 +10,7 @@ from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.rows import Row, insert, insert_many
 
 MAX_ALERT_AGE = timedelta(days=1)  # for how long an alert is worth sending
+EVENT_SPAN = timedelta(days=7)  # one story reaches the other media and windows within this
 FIRST_RETRY = timedelta(seconds=5)  # and each later wait is twice the last
 LONGEST_RETRY = timedelta(minutes=15)
 
@@ -31,6 +32,23 @@ def delete_alert(db: Connection, alert: int) -> None:
 def announce(db: Connection, alert: int) -> None:
     """Mark an alert as ready for the notify job to send."""
     db.execute("UPDATE raised_alerts SET announced = now() WHERE id = %s", [alert])
+
+
+def announce_spike(db: Connection, alert: int) -> None:
+    """Announce it as part of an event, if one on its keyword began about then and is still open."""
+    db.execute(
+        "UPDATE raised_alerts own SET announced = now(), joined = ("
+        "    SELECT min(id) FROM polarwatch.alerts a"
+        "    WHERE firing AND event = id AND side_a IS NOT NULL AND a.keyword = own.keyword"
+        "      AND a.opened BETWEEN own.opened - %(span)s AND own.opened + %(span)s"
+        ") WHERE id = %(alert)s",
+        {"alert": alert, "span": EVENT_SPAN},
+    )
+
+
+def others_in_event(db: Connection, alert: Any) -> list[Any]:
+    query = "SELECT * FROM polarwatch.alerts WHERE firing AND event = %s AND id <> %s ORDER BY id"
+    return db.execute(query, [alert.event, alert.id]).fetchall()
 
 
 def replace_evidence(
@@ -106,17 +124,22 @@ def sync_open_alerts(
 
 
 def due_deliveries(db: Connection, targets: Iterable[str]) -> list[Any]:
-    """Each firing alert, once for each `target` that has not had it and is due a try.
+    """Each event's first firing alert, once for each `target` that has had none and is due a try.
 
     Those with the fewest failed tries come first.
     """
     return db.execute(
-        "SELECT a.*, t.target FROM polarwatch.alerts a CROSS JOIN unnest(%s::text[]) AS t (target) "
+        "WITH firsts AS ("
+        "    SELECT DISTINCT ON (event) * FROM polarwatch.alerts"
+        "    WHERE state = 'open' AND announced > now() - %s ORDER BY event, announced, id) "
+        "SELECT a.*, t.target FROM firsts a CROSS JOIN unnest(%s::text[]) AS t (target) "
         "LEFT JOIN deliveries d ON (d.alert_id, d.target) = (a.id, t.target) "
-        "WHERE state = 'open' AND announced > now() - %s "
-        "AND sent IS NULL AND coalesce(next_attempt <= now(), true) "
+        "WHERE coalesce(next_attempt <= now(), true) AND NOT EXISTS ("
+        "    SELECT FROM deliveries had JOIN raised_alerts r ON r.id = had.alert_id"
+        "    WHERE (coalesce(r.joined, r.id), had.target) = (a.event, t.target)"
+        "      AND had.sent IS NOT NULL) "
         "ORDER BY coalesce(attempts, 0), a.id",
-        [list(targets), MAX_ALERT_AGE],
+        [MAX_ALERT_AGE, list(targets)],
     ).fetchall()
 
 

@@ -27,7 +27,16 @@ class Newsroom:
     shift: float = 0.6  # of a spiking side's vectors
     today: date = field(default_factory=lambda: datetime.now(UTC).date())
 
-    def talk(self, ages, *, spiking=(), keyword="police", sides=("cnn", "foxnews"), a_day=3):
+    def talk(
+        self,
+        ages,
+        *,
+        spiking=(),
+        keyword="police",
+        sides=("cnn", "foxnews"),
+        a_day=3,
+        medium="broadcast",
+    ):
         """Store so many days ago, and return the records. When spiking, Fox says 'heroes'."""
         embedded = []
         for age, number, side in product(ages, range(a_day), sides):
@@ -39,12 +48,13 @@ class Newsroom:
                 f"{keyword} are heroes" if spike else f"{keyword} are nearby",
                 id=f"{keyword}-{age}-{number}",
                 source=side,
+                medium=medium,
                 show=f"Show {number}",
                 url=f"https://example.org/{side}/{age}_{number}",
             )
             midnight = datetime.combine(self.today - timedelta(age), time(), UTC)
             one = one.model_copy(update={"time": midnight + timedelta(minutes=number)})
-            series, passage = STUDY.series(keyword, "broadcast", side), Passage(one.text, 0, 6)
+            series, passage = STUDY.series(keyword, medium, side), Passage(one.text, 0, 6)
             embedded.append((Mention(one, series, 0, passage, hash(one.id)), vector))
         store(self.db, STUDY, "made-up", embedded)
         return [mention.record for mention, _ in embedded]

@@ -11,7 +11,7 @@ from polarwatch.alerts.message import compose, sanitized
 from polarwatch.jobs import notify
 from polarwatch.jobs.notify import has_notifications, send_notifications, targets
 from polarwatch.records import InputError
-from polarwatch.storage.alerts import announce, insert_alert
+from polarwatch.storage.alerts import announce, announce_spike, insert_alert
 from polarwatch.storage.pseudonyms import pseudonyms
 
 pytestmark = pytest.mark.slow
@@ -52,6 +52,54 @@ def test_each_target_gets_an_alert_once_and_one_that_failed_gets_it_later(
     assert "will try again" in kept
     assert "hunter2" not in kept
     assert "secret-path" not in kept
+
+
+def test_spikes_of_one_keyword_in_several_media_are_one_notification(newsroom, monkeypatch):
+    for keyword, medium in ("police", "broadcast"), ("police", "chyron"), ("climate", "broadcast"):
+        newsroom.talk(range(20), spiking=range(7), keyword=keyword, medium=medium)
+    newsroom.run_until_announced()
+    with webhook() as server:
+        monkeypatch.setenv("POLARWATCH_NOTIFY", server.url)
+        send_notifications(newsroom.db)
+        newsroom.talk(range(20), spiking=range(4), medium="news")
+        alerts = newsroom.run_until_announced()
+        assert not has_notifications(newsroom.db)
+    assert [alert.firing for alert in alerts] == [True] * 4
+    assert len({alert.event for alert in alerts}) == 2
+    climate, police = server.accepted
+    assert police["title"] == "Divergence spike: police in broadcast, cnn and foxnews"
+    assert "same event: Divergence spike: police in chyron, cnn and foxnews." in police["message"]
+    assert "same event" not in climate["message"]
+
+
+@pytest.mark.parametrize(
+    ("change", "was_sent", "kinds"),
+    [
+        ("state = 'open'", True, ["Divergence"]),
+        ("opened = opened - interval '8 days'", True, ["Divergence", "Regard"]),
+        ("state = 'withdrawn'", True, ["Divergence", "Regard"]),
+        ("state = 'open'", False, ["Regard"]),
+    ],
+)
+def test_second_measure_is_sent_only_if_its_event_is_new_to_the_target(
+    newsroom, monkeypatch, change, was_sent, kinds
+):
+    db = newsroom.db
+    newsroom.talk(range(20), spiking=range(7))
+    newsroom.run_until_announced()
+    (first,) = newsroom.query("SELECT * FROM raised_alerts")
+    copied = "subject", "state", "summary", "software", "opened", "keyword", "series_a", "series_b"
+    regard = insert_alert(db, {name: getattr(first, name) for name in copied} | {"kind": "regard"})
+    with webhook() as server:
+        monkeypatch.setenv("POLARWATCH_NOTIFY", server.url)
+        server.status = 200 if was_sent else 503
+        send_notifications(db)
+        db.execute(f"UPDATE raised_alerts SET {change} WHERE id = %s", [first.id])
+        announce_spike(db, regard)
+        db.execute("UPDATE raised_alerts SET state = 'resolved' WHERE id = %s", [first.id])
+        server.status = 200
+        send_notifications(db)
+    assert [one["title"].split()[0] for one in server.accepted] == kinds
 
 
 @pytest.mark.parametrize(("limit", "quotes"), [(32768, 4), (2000, 2), (1024, 2), (160, 0)])
