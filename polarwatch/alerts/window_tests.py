@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -42,6 +42,7 @@ from polarwatch.storage.studies import stored_study
 MAX_BASELINE_LOST = 0.5  # up to this share, the remaining days are representative
 
 _PLAIN_COLUMNS = ("day", "window_days", "rise", "low", "high", "strength")
+_ESTIMATE_COLUMNS = ("value", "variance", "units_a", "units_b")
 
 Sources = tuple[str, ...]
 
@@ -147,10 +148,10 @@ def stored_tests(
 
 
 def _row(test: WindowTest) -> Row:
-    baseline = {f"baseline_{name}": value for name, value in asdict(test.baseline).items()}
+    baseline = {f"baseline_{name}": getattr(test.baseline, name) for name in _ESTIMATE_COLUMNS}
     return {
         **{name: getattr(test, name) for name in _PLAIN_COLUMNS},
-        **asdict(test.window),
+        **{name: getattr(test.window, name) for name in _ESTIMATE_COLUMNS},
         "baseline": baseline.pop("baseline_value"),
         **baseline,
         "left_out": list(test.left_out),

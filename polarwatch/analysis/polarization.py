@@ -89,8 +89,8 @@ class Variance:
     null: float  # W: the variance when the sides talk alike
     slope: float  # c
 
-    def at(self, divergence: Any) -> Any:
-        return self.null + self.slope * np.maximum(divergence, 0)
+    def at(self, divergence: float) -> float:
+        return self.null + self.slope * max(divergence, 0)
 
 
 def scores(
@@ -135,22 +135,6 @@ def divergence(a: Units, b: Units) -> float:
     return float(_divergence(_Totals.of(a), _Totals.of(b), a.total @ b.total))
 
 
-def variance(a: Units, b: Units) -> float:
-    """The jackknife variance of the divergence, leaving out one unit at a time."""
-    total = 0.0
-    for own, other in ((a, b), (b, a)):
-        whole = _Totals.of(own)
-        without_each = _Totals(
-            whole.n - own.counts,
-            whole.square - 2 * (own.sums @ own.total) + own.squares,
-            whole.unit_pairs - own.counts**2,
-            whole.unit_squares - own.squares,
-        )
-        across = own.total @ other.total - own.sums @ other.total
-        total += (len(own) - 1) * _divergence(without_each, _Totals.of(other), across).var()
-    return float(total)
-
-
 def sampling_variance(a: Units, b: Units) -> Variance:
     """From the units' residuals, with `MIN_UNITS` a side. docs/methods.md has the formulas."""
     n_a, n_b = a.counts.sum(), b.counts.sum()
@@ -171,31 +155,31 @@ def sampling_variance(a: Units, b: Units) -> Variance:
 
 
 def interval(a: Units, b: Units, permuted: Floats | None = None) -> tuple[float, float]:
-    """Every true divergence that a test would not reject, so `low` > 0 just if `p_value` ≤ 0.05.
+    """Every true divergence δ that a test would not reject, so `low` > 0 just if `p_value` ≤ 0.05.
 
-    No true divergence is negative, so a negative estimate has the upper end that 0 would have.
-    The values under that end are thus never rejected from below, and their test is one-sided.
+    The test allows the estimate to miss δ by √(q² + t²·c·δ). The null is skewed, so in place of
+    t·√W it has q, the permutations' critical value in that tail.
+
+    No δ is negative, so a negative estimate has the upper end that 0 would have. The values under
+    that end are thus never rejected from below, and their test is one-sided.
     """
-    permuted = permuted_divergences(a, b) if permuted is None else permuted
-    estimate, variance = divergence(a, b), sampling_variance(a, b)
-    freedom, alpha = min(len(a), len(b)) - 1, 1 - CONFIDENCE
+    permuted = np.sort(permuted_divergences(a, b) if permuted is None else permuted)
+    estimate, slope, alpha = divergence(a, b), sampling_variance(a, b).slope, 1 - CONFIDENCE
+    units = np.array([len(a), len(b)])
+    freedom = (1 / units).sum() ** 2 / (1 / units**2 / (units - 1)).sum()  # Welch's
 
-    def upper_end(centre: float) -> float:
-        t = stdtrit(freedom, 1 - alpha / 2)
-        shift = t**2 * variance.slope / 2
-        return float(centre + shift + np.sqrt(shift**2 + t**2 * variance.at(centre)))
+    def end(centre: float, tail: float, *, upper: bool) -> float:
+        rank = round(tail * (len(permuted) + 1))
+        critical = permuted[rank - 1] if upper else permuted[-rank]
+        if not (upper or 0 <= critical < centre):
+            return float(centre - critical)
+        shift = stdtrit(freedom, 1 - tail) ** 2 * slope / 2
+        larger_root = centre + shift + (shift**2 + 2 * shift * centre + critical**2) ** 0.5
+        return float(larger_root if upper else (centre**2 - critical**2) / larger_root)
 
-    def lower_end(tail: float) -> float:
-        """The null is skewed, so its part of the margin is the permutations' critical value."""
-        critical = np.sort(permuted)[-round(tail * (len(permuted) + 1))]
-        if estimate <= critical:
-            return float(estimate - critical)
-        shift = stdtrit(freedom, 1 - tail) ** 2 * variance.slope / 2
-        root = np.sqrt(shift**2 + 2 * shift * max(estimate, 0) + critical**2)
-        return float((estimate**2 - critical**2) / (estimate + shift + root))
-
-    low = min(lower_end(alpha), max(upper_end(0), lower_end(alpha / 2)))
-    return low, upper_end(max(estimate, 0))
+    one_sided, two_sided = (end(estimate, tail, upper=False) for tail in (alpha, alpha / 2))
+    low = min(one_sided, max(end(0, alpha / 2, upper=True), two_sided))
+    return low, end(max(estimate, 0), alpha / 2, upper=True)
 
 
 def half_width(variance: float, freedom: float) -> float:
@@ -221,7 +205,8 @@ def _held_out_lead(own: Units, other: Units) -> Floats:
     """
 
     def means_without(side: Units, rows: NDArray[np.intp]) -> Floats:
-        return (side.total - side.sums[rows]) / (side.counts.sum() - side.counts[rows, None])
+        rest = side.counts.sum() - side.counts[rows, None]
+        return np.asarray((side.total - side.sums[rows]) / rest)
 
     own_rows, other_rows = (np.array([row for row, _ in side.sample]) for side in (own, other))
     vectors = np.array([vector for _, vector in own.sample], float)

@@ -1,5 +1,7 @@
 """Whether two sides stand further apart in a recent window than in the months before it."""
 
+import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from dataclasses import dataclass, fields
 from datetime import date, timedelta
@@ -11,13 +13,13 @@ from scipy.sparse import csr_array
 from scipy.special import ndtr, stdtrit
 
 from polarwatch.analysis import polarization
-from polarwatch.analysis.polarization import Floats, Units, half_width
+from polarwatch.analysis.polarization import CONFIDENCE, Floats, Units, Variance
 from polarwatch.analysis.regard_difference import mean_variance
 
 WINDOWS = (1, 7, 30)  # days; each is tested whenever it has the units
 BASELINE_DAYS = 90
 REACH = max(WINDOWS) + BASELINE_DAYS  # the number of days whose tests one record can affect
-LEAST_UNITS = 8  # a side; with fewer the jackknife cannot be trusted
+LEAST_UNITS = 8  # a side; with fewer the variance cannot be trusted
 DAY_S = 86400
 MIN_BASELINE_S = 7 * DAY_S  # from its first unit to its last; a day or two is one news story
 
@@ -29,10 +31,8 @@ OUTAGE_CHANCE = 0.01  # a run of one side's units this unlikely suggests the oth
 NEAR_S = (3600, DAY_S / 2)  # the bounds on "near", which is the usual wait for a side's next unit
 
 # The standard errors by which a measure must rise, set by benchmarks/spike_calibration.py for all
-# windows together, tested after every record. The jackknife overstates the noise of a divergence
-# near 0, so sides that talked alike need fewer than sides that already stood apart.
-Z_ALIKE = 2.1
-Z_APART = 3.5
+# windows together, tested all day.
+Z_DIVERGENCE = 2.8
 Z_REGARD = 3.8
 
 MAIN_MOVER_SHARE = 2 / 3  # of the movement, for one side to be named as the one that moved
@@ -94,7 +94,7 @@ class UnitSums:
 def unit_weights(counts: Floats) -> Floats:
     """Weights for one side's units: 1, except that an outlier is scaled to an ordinary size.
 
-    At full weight it would widen the jackknife interval until no rise could be strong.
+    At full weight it would widen the interval until no rise could be strong.
     """
     if not len(counts):
         return counts
@@ -106,31 +106,39 @@ def unit_weights(counts: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A measure over a range of days. The functions here also accept arrays in its fields."""
+    """A measure over a range of days."""
 
     value: float
-    variance: float
+    variance: float  # at that value
     units_a: int
     units_b: int
+    slope: float = 0  # how the variance grows with the value; needed only while a window is tested
 
 
 @dataclass(frozen=True)
 class Measure:
     name: str
     value: Callable[[Units, Units], float]
-    variance: Callable[[Units, Units], float]
-    rise: Callable[[Any, Any], Any]  # from a window's value and its baseline's
-    z_needed: Callable[[Estimate, Estimate], Any]
+    variance: Callable[[Units, Units], Variance]
+    rise: Callable[[float, float], float]  # from a window's value and its baseline's
+    z_needed: Callable[[Estimate, Estimate], float]
     min_rise: float  # so that a large sample cannot make a tiny rise into an alert
 
     def estimate(self, unit_sums: UnitSums) -> Estimate:
         a, b = unit_sums.sides()
-        return Estimate(self.value(a, b), self.variance(a, b), len(a), len(b))
+        value, variance = self.value(a, b), self.variance(a, b)
+        return Estimate(value, variance.at(value), len(a), len(b), variance.slope * (value > 0))
 
-    def strength(self, window: Estimate, baseline: Estimate) -> Any:
-        """The rise, as a multiple of the least that opens an alert."""
-        error = np.sqrt(window.variance + baseline.variance)
-        needed = np.maximum(self.z_needed(window, baseline) * error, self.min_rise)
+    def strength(self, window: Estimate, baseline: Estimate) -> float:
+        """The rise, as a multiple of the least that opens an alert.
+
+        The window's variance is taken halfway between its value and the baseline's. A chance rise
+        lies along a direction in which units vary much, so it then brings a larger error with it,
+        which offsets the long upper tail of a divergence near 0.
+        """
+        halfway = max(0, window.value - max(0, baseline.value)) / 2
+        error = math.sqrt(window.variance - window.slope * halfway + baseline.variance)
+        needed = max(self.z_needed(window, baseline) * error, self.min_rise)
         return self.rise(window.value, baseline.value) / needed
 
 
@@ -186,10 +194,18 @@ def window_test(
     if not unit_sums.has_enough():
         return None
     window = measure.estimate(unit_sums)
-    rise = float(measure.rise(window.value, baseline.value))
-    margin = half_width(window.variance + baseline.variance, _degrees_of_freedom(window, baseline))
-    strength = float(measure.strength(window, baseline))
-    return WindowTest(day, length, window, baseline, rise, rise - margin, rise + margin, strength)
+    rise = measure.rise(window.value, baseline.value)
+    low, high = (rise + margin for margin in _margins(window, baseline))
+    strength = measure.strength(window, baseline)
+    return WindowTest(day, length, window, baseline, rise, low, high, strength)
+
+
+def _margins(window: Estimate, baseline: Estimate) -> tuple[float, float]:
+    """From a rise to the ends of its interval, with the variance halfway, as in its strength."""
+    t = float(stdtrit(_degrees_of_freedom(window, baseline), (1 + CONFIDENCE) / 2))
+    shift = t**2 * window.slope / 4
+    reach = math.sqrt(shift**2 + t**2 * (window.variance + baseline.variance))
+    return shift - reach, shift + reach
 
 
 def both_sides_active(
@@ -232,40 +248,34 @@ def axis(window: UnitSums) -> Floats:
     return np.asarray(a.total / a.counts.sum() - b.total / b.counts.sum())
 
 
-def _degrees_of_freedom(window: Estimate, baseline: Estimate) -> Any:
-    units = [window.units_a, window.units_b, baseline.units_a, baseline.units_b]
-    return np.min(np.broadcast_arrays(*units), axis=0) - 1
+def _degrees_of_freedom(window: Estimate, baseline: Estimate) -> int:
+    return min(window.units_a, window.units_b, baseline.units_a, baseline.units_b) - 1
 
 
-def _z_for_divergence(window: Estimate, baseline: Estimate) -> Any:
-    error = np.sqrt(window.variance + baseline.variance) + np.finfo(float).eps
-    return np.interp(baseline.value / error, [0, 2], [Z_ALIKE, Z_APART])
-
-
-def _z_for_regard(window: Estimate, baseline: Estimate) -> Any:
-    return stdtrit(_degrees_of_freedom(window, baseline), ndtr(Z_REGARD))
+def _z_for_regard(window: Estimate, baseline: Estimate) -> float:
+    return float(stdtrit(_degrees_of_freedom(window, baseline), ndtr(Z_REGARD)))
 
 
 def _regard_gap(a: Units, b: Units) -> float:
     return float(a.sums.sum() / a.counts.sum() - b.sums.sum() / b.counts.sum())
 
 
-def _regard_gap_variance(a: Units, b: Units) -> float:
-    return sum(mean_variance(side.counts, side.sums[:, 0]) for side in (a, b))
+def _regard_gap_variance(a: Units, b: Units) -> Variance:
+    return Variance(sum(mean_variance(side.counts, side.sums[:, 0]) for side in (a, b)), 0)
 
 
-def _widening(gap: Any, before: Any) -> Any:
+def _widening(gap: float, before: float) -> float:
     """How much a regard gap has widened. One that changes sign has widened from 0."""
-    return np.abs(gap) - np.maximum(0, np.sign(gap) * before)
+    return abs(gap) - max(0, float(np.sign(gap)) * before)
 
 
 # Minimum rises: about twice the usual divergence of CNN and Fox, and a third of a regard label.
 DIVERGENCE = Measure(
     "divergence",
     polarization.divergence,
-    polarization.variance,
-    np.subtract,
-    _z_for_divergence,
+    polarization.sampling_variance,
+    operator.sub,
+    lambda window, baseline: Z_DIVERGENCE,
     0.005,
 )
 REGARD = Measure("regard", _regard_gap, _regard_gap_variance, _widening, _z_for_regard, 0.05)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from polarwatch.analysis import polarization, series
 from polarwatch.analysis.polarization import Units, scores
@@ -46,12 +47,6 @@ def test_closed_forms_equal_brute_force_over_all_pairs(seed, sizes_a, sizes_b):
     a, b = side(random, sizes_a), side(random, sizes_b, shift=1)
     assert polarization.sp(summed(a), summed(b)) == pytest.approx(brute_sp(a, b))
     assert polarization.divergence(summed(a), summed(b)) == pytest.approx(brute_divergence(a, b))
-    jackknife = sum(
-        (len(own) - 1)
-        * np.var([brute_divergence(own[:i] + own[i + 1 :], other) for i in range(len(own))])
-        for own, other in ((a, b), (b, a))
-    )
-    assert polarization.variance(summed(a), summed(b)) == pytest.approx(jackknife)
 
 
 @given(st.integers(0, 2**32), sizes, sizes, st.sampled_from([4, 40]))
@@ -70,6 +65,16 @@ def test_variance_equals_its_formula_in_both_forms(seed, sizes_a, sizes_b, dims)
     null += sum((x @ y) ** 2 for x, y in product(*residuals)) / (n[0] * n[1]) ** 2
     variance = polarization.sampling_variance(*map(summed, sides))
     assert (variance.at(-1), variance.at(0.5)) == pytest.approx((null, null + slope / 2))
+
+
+def test_interval_ends_where_the_test_begins_to_reject():
+    random = np.random.default_rng(8)
+    a, b = summed(side(random, [2] * 60)), summed(side(random, [2] * 60, shift=3))
+    (low, high), estimate = polarization.interval(a, b), polarization.divergence(a, b)
+    permuted = np.sort(polarization.permuted_divergences(a, b))
+    growth = stats.t.ppf(0.975, 118) ** 2 * polarization.sampling_variance(a, b).slope
+    assert (estimate - low) ** 2 == pytest.approx(permuted[974] ** 2 + growth * low)
+    assert (high - estimate) ** 2 == pytest.approx(permuted[24] ** 2 + growth * high)
 
 
 @given(st.integers(0, 2**32), sizes, sizes, st.floats(0, 8))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from polarwatch.analysis.spikes import (
     DIVERGENCE,
     REGARD,
+    Z_DIVERGENCE,
     Estimate,
     UnitSums,
     both_sides_active,
@@ -57,6 +58,20 @@ def test_planted_shift_is_strong_and_inside_its_interval():
     week = by_window(moved(mentions_of(0), 0.3 * EAST))[7]
     assert week.strength > 1
     assert week.low < 0.3**2 / 2 < week.high
+
+
+def test_error_of_a_rise_is_taken_halfway_up():
+    baseline = Estimate(0.01, 3e-6, 200, 200)
+    window = Estimate(0.03, 2e-6 + 0.001 * 0.03, 20, 20, slope=0.001)
+    error = (2e-6 + 0.001 * 0.02 + 3e-6) ** 0.5
+    assert DIVERGENCE.strength(window, baseline) == pytest.approx(0.02 / error / Z_DIVERGENCE)
+
+
+@pytest.mark.parametrize("shift", [0.12, 0.15, 0.2, 0.3])
+def test_interval_of_a_strong_rise_lies_above_zero(shift):
+    tests = by_window(moved(mentions_of(1, a_day=8), shift * EAST)).values()
+    strong = [test.low for test in tests if test.strength >= 1]
+    assert min(strong) > 0
 
 
 @pytest.mark.parametrize(("a_day", "windows"), [(8, {1, 7, 30}), (2, {7, 30}), (1, {30})])
