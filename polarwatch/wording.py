@@ -28,6 +28,14 @@ def web_link(quote: Any) -> str | None:
     return url if url.lower().startswith(("http://", "https://")) else None
 
 
+def moved_frame(move: Any) -> str:
+    """A sentence on a row of `polarwatch.alert_frames`."""
+    return (
+        f'The frame "{move.label}" went from {move.before:.0%} to {move.after:.0%} '
+        f"of the mentions by {move.side}."
+    )
+
+
 def units(score: Any) -> str:
     """`12 and 9 accounts`, for a score that has its units."""
     kind = "units of mixed kinds" if score.unit_kind == "mixed" else score.unit_kind

@@ -7,6 +7,7 @@ from typing import Any
 from polarwatch.alerts.evidence import gather_evidence
 from polarwatch.alerts.spikes import Episode, episodes
 from polarwatch.alerts.window_tests import stored_tests
+from polarwatch.analysis.frames import Move
 from polarwatch.analysis.spikes import MEASURES
 from polarwatch.records import InputError
 from polarwatch.storage.database import Connection, snapshot
@@ -16,7 +17,7 @@ from polarwatch.storage.studies import stored_study
 COLUMNS = [
     *("keyword", "medium", "measure", "side_a", "side_b", "opened", "last_day"),
     *("window_last_day", "window_days", "baseline", "value", "rise", "low", "high", "strength"),
-    *("moved", "words_a", "words_b"),
+    *("moved", "words_a", "words_b", "frame"),
 ]
 WORDS = 5  # a side, so that a row fits a wide terminal
 
@@ -54,4 +55,9 @@ def _row(db: Connection, subject: MeasuredSubject, episode: Episode) -> tuple[An
         *(peak.baseline.value, peak.window.value, peak.rise, peak.low, peak.high, peak.strength),
         evidence.moved,
         *(" ".join(one.word for one in words[:WORDS]) for words in evidence.words.values()),
+        next((_in_brief(move) for move in evidence.frames), None),
     )
+
+
+def _in_brief(move: Move) -> str:
+    return f"{move.label} ({move.side}, {move.before:.0%} to {move.after:.0%})"

@@ -6,11 +6,12 @@ import unicodedata
 from typing import Any
 from urllib.parse import quote
 
-from polarwatch.storage.alerts import others_in_event, read_evidence
+from polarwatch.storage.alerts import others_in_event, read_evidence, read_moved_frames
 from polarwatch.storage.database import Connection
 from polarwatch.storage.studies import stored_study
-from polarwatch.wording import ALERT_TITLES, speaker, web_link
+from polarwatch.wording import ALERT_TITLES, moved_frame, speaker, web_link
 
+FRAMES = 3  # of those that moved, the largest changes
 # Longest first: (quotes per side, characters on each side of the keyword).
 LAYOUTS = ((2, 140), (1, 140), (1, 70), (1, 30), (0, 0))
 
@@ -28,12 +29,12 @@ def sanitized(text: str) -> str:
 def compose(db: Connection, alert: Any, room: int = sys.maxsize) -> tuple[str, str]:
     """The title and body for a row of `polarwatch.alerts`, together at most `room` long.
 
-    It also names the other alerts of its event. To fit, quotes are cut first, then the word lists,
-    and the summary last.
+    The summary is followed by the frames that moved, and the other alerts of its event. To fit,
+    quotes are cut first, then the word lists, and those sentences last, from their end.
     """
     synthetic = " (synthetic)" if (study := stored_study(db)) and study.synthetic else ""
     title = shortened(sanitized(_heading(alert) + synthetic), room // 2)
-    sentences = [alert.summary]
+    sentences = [alert.summary, *map(moved_frame, read_moved_frames(db, alert.id)[:FRAMES])]
     if others := [_heading(other) for other in others_in_event(db, alert)]:
         sentences.append(f"Part of the same event: {'; '.join(others)}.")
     summary, room, sides = "\n".join(map(sanitized, sentences)), room - _length(title), []

@@ -100,7 +100,7 @@ def revise(
         if alert.announced:
             resolved = alert.resolved or datetime.now(UTC)
             update_alert(db, alert.id, {"state": "withdrawn", "resolved": resolved})
-            replace_evidence(db, alert.id, [], [])
+            replace_evidence(db, alert.id, [], [], [])
         else:
             delete_alert(db, alert.id)
 
@@ -152,6 +152,7 @@ def _write(
             for keys in evidence.quotes.values()
             for rank, key in enumerate(keys, 1)
         ],
+        frames=[{"rank": rank, **asdict(move)} for rank, move in enumerate(evidence.frames, 1)],
     )
 
 

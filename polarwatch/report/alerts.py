@@ -7,12 +7,14 @@ from typing import Any
 from polarwatch.periods import latest_day
 from polarwatch.report.quotes import Quote, alert_quotes
 from polarwatch.report.sharing import shown_rows
+from polarwatch.storage.alerts import read_moved_frames
 from polarwatch.storage.database import Connection
 from polarwatch.storage.health import Health, count_set_aside, read_health
 from polarwatch.storage.page import count_recently_tested
 from polarwatch.storage.stale import Input, stale_work
 from polarwatch.storage.views import select
 from polarwatch.subjects import Subject
+from polarwatch.wording import moved_frame
 
 EARLIER_ALERTS = 12  # shown with their evidence; `export` has the rest
 
@@ -23,6 +25,7 @@ class Alert:
     subject: Subject | None  # only spikes have one
     words: dict[str, list[str]]  # by side
     quotes: dict[str, list[Quote]]  # by side
+    frames: list[str]  # a sentence on each that moved
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def read_status(db: Connection, *, quotes: bool) -> Status:
 
 def _with_evidence(db: Connection, row: Any, quotes: bool) -> Alert:
     if not row.side_a:
-        return Alert(row, None, {}, {})
+        return Alert(row, None, {}, {}, [])
     subject = Subject.of(row)
     words = shown_rows(select(db, "alert_words", alert_id=row.id, order="rank"), quotes=quotes)
     return Alert(
@@ -70,4 +73,5 @@ def _with_evidence(db: Connection, row: Any, quotes: bool) -> Alert:
         subject,
         {side: [one.word for one in words if one.side == side] for side in subject.sides},
         alert_quotes(db, row.id, subject) if quotes else {},
+        list(map(moved_frame, shown_rows(read_moved_frames(db, row.id), quotes=quotes))),
     )

@@ -7,13 +7,14 @@ from typing import Any
 
 from polarwatch.analysis.verdicts import verdicts
 from polarwatch.report.numbers import rounded
+from polarwatch.storage.alerts import read_moved_frames
 from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import MEASURE_NAMES, VERDICT_MEASURES, read_comparisons
 from polarwatch.storage.page import latest_monthly_rates, latest_monthly_scores
 from polarwatch.storage.regard_results import count_unscored
 from polarwatch.storage.views import select
 from polarwatch.storage.words import read_classifiers, read_words
-from polarwatch.wording import count, units
+from polarwatch.wording import count, moved_frame, units
 
 _METHODS = {"integrated_gradients": "Integrated Gradients", "log_odds": "log-odds"}
 
@@ -63,7 +64,11 @@ def _regard(db: Connection) -> Iterator[str]:
 
 def _spikes(db: Connection) -> Iterator[str]:
     spikes = select(db, "alerts", kind=["divergence", "regard"], order="-opened summary")
-    yield from [spike.summary for spike in spikes if spike.state == "open"] or ["None is open."]
+    for spike in (current := [spike for spike in spikes if spike.state == "open"]):
+        yield spike.summary
+        yield from (f"  {moved_frame(move)}" for move in read_moved_frames(db, spike.id))
+    if not current:
+        yield "None is open."
     if past := sum(spike.state == "resolved" for spike in spikes):
         yield f"Resolved earlier: {past}."
 

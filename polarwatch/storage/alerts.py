@@ -52,9 +52,10 @@ def others_in_event(db: Connection, alert: Any) -> list[Any]:
 
 
 def replace_evidence(
-    db: Connection, alert: int, words: Iterable[Row], quotes: Iterable[Row]
+    db: Connection, alert: int, words: Iterable[Row], quotes: Iterable[Row], frames: Iterable[Row]
 ) -> None:
-    for table, rows in (("evidence_words", words), ("evidence_quotes", quotes)):
+    tables = {"evidence_words": words, "evidence_quotes": quotes, "evidence_frames": frames}
+    for table, rows in tables.items():
         db.execute(f"DELETE FROM {table} WHERE alert_id = %s", [alert])
         insert_many(db, table, ({"alert_id": alert, **row} for row in rows))
 
@@ -65,6 +66,11 @@ def read_evidence(db: Connection, alert: int, side: str) -> tuple[list[str], lis
     words = db.execute(f"SELECT word FROM polarwatch.alert_words {of_side}", [alert, side])
     quotes = db.execute(f"SELECT * FROM polarwatch.alert_quotes {of_side}", [alert, side])
     return [row.word for row in words], quotes.fetchall()
+
+
+def read_moved_frames(db: Connection, alert: int) -> list[Any]:
+    query = "SELECT * FROM polarwatch.alert_frames WHERE alert_id = %s ORDER BY rank"
+    return db.execute(query, [alert]).fetchall()
 
 
 def count_announced(db: Connection, kind: str) -> int:

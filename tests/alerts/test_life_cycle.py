@@ -1,4 +1,5 @@
 import csv
+import re
 from dataclasses import replace
 from datetime import date, timedelta
 from importlib.metadata import version
@@ -14,6 +15,8 @@ from polarwatch.alerts.spikes import episodes
 from polarwatch.jobs.leads import alert_on_leads
 from polarwatch.jobs.spikes import has_spike_work
 from polarwatch.periods import Grain
+from polarwatch.report.alerts import read_status
+from polarwatch.report.findings import findings
 from polarwatch.storage.leads import Lead
 from polarwatch.storage.regard import mark_regard_stale
 from polarwatch.storage.settings import REGARD_MODEL, fix_identity
@@ -41,6 +44,8 @@ def test_alert_opens_with_its_evidence_stays_open_and_resolves(each_newsroom):
     quotes = room.query("SELECT * FROM polarwatch.alert_quotes WHERE side = 'foxnews'")
     assert [quote.passage for quote in quotes] == ["police are heroes"] * 3
     assert all(quote.show and quote.url and quote.time for quote in quotes)
+    moved = room.query("SELECT * FROM polarwatch.alert_frames WHERE label LIKE '%heroes%'")
+    assert [(move.side, move.before, move.after) for move in moved] == [("foxnews", 0, 1)]
     assert not has_spike_work(room.db)
 
     room.talk([-1], spiking=[-1])
@@ -107,9 +112,11 @@ def test_deleted_post_leaves_the_quotes_at_once_and_enough_of_them_withdraw_the_
     assert newsroom.run()[0].value != alert.value
     assert len(set(newsroom.query(quotes)) - {gone}) == 6
 
+    assert newsroom.query("SELECT * FROM polarwatch.alert_frames")
     newsroom.delete([one for one in records if "heroes" in one.text])
     assert [(a.id, a.state, a.firing) for a in newsroom.run()] == [(alert.id, "withdrawn", False)]
     assert not newsroom.query("SELECT * FROM polarwatch.alert_words") + newsroom.query(quotes)
+    assert not newsroom.query("SELECT * FROM polarwatch.alert_frames")
 
     newsroom.talk(WEEK, spiking=WEEK, a_day=6)
     (back,) = newsroom.run_until_announced()
@@ -158,6 +165,19 @@ def test_alerts_of_a_keyword_that_left_the_study_are_not_shown(newsroom):
     assert newsroom.run() == []
 
 
+def test_moved_frame_is_reported_without_the_handles_in_its_passages(newsroom):
+    newsroom.talk(range(20), spiking=WEEK)
+    newsroom.db.execute("UPDATE mentions SET passage = replace(passage, 'heroes', 'hail @jane')")
+    newsroom.run()
+    sentence = 'The frame "police are hail" went from 0% to 100% of the mentions by foxnews.'
+    assert f"  {sentence}" in findings(newsroom.db, "spikes")
+    assert sentence in read_status(newsroom.db, quotes=False).open[0].frames
+    assert "jane" not in str(newsroom.query("SELECT * FROM polarwatch.alert_frames"))
+
+    newsroom.db.execute("UPDATE evidence_frames SET label = 'police, jane_doe'")
+    assert read_status(newsroom.db, quotes=False).open[0].frames == []
+
+
 def test_backtest_lists_the_stored_alerts_and_fewer_when_less_sensitive(newsroom, one_database_url):
     newsroom.shift = 0.25
     newsroom.talk(range(40, 90), spiking=range(50, 57))
@@ -169,6 +189,7 @@ def test_backtest_lists_the_stored_alerts_and_fewer_when_less_sensitive(newsroom
     (alert,) = newsroom.alerts()
     assert (row["opened"], row["moved"]) == (str(alert.opened.date()), "foxnews")
     assert row["words_b"] == "heroes"
+    assert re.fullmatch(r"police are \w+ \(foxnews, \d+% to \d+%\)", row["frame"])
     assert backtest("--format", "json", "--sensitivity", "0.25").stdout == "[]\n"
     assert "It has: police, climate" in backtest("--keyword", "polic", status=1).stderr
     assert "between 0.25 and 4" in backtest("--sensitivity", "nan", status=1).stderr

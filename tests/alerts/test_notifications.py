@@ -42,6 +42,7 @@ def test_each_target_gets_an_alert_once_and_one_that_failed_gets_it_later(
     assert message["title"] == "Divergence spike: police in broadcast, cnn and foxnews"
     for part in ("95% interval", "mostly foxnews", "foxnews: heroes", "“police are heroes” (Show"):
         assert part in message["message"]
+    assert '"police are heroes" went from 0% to 100% of the mentions by fox' in message["message"]
     assert "UTC) https://example.org/foxnews/" in message["message"]
     attempts = newsroom.query(
         "SELECT attempts FROM polarwatch.notifications WHERE sent IS NOT NULL"

@@ -13,6 +13,9 @@ FROM polarwatch.alerts ORDER BY state = 'open' DESC, opened DESC, id DESC"""
 _ALERT = f"""SELECT summary, state, opened, resolved, model, study, software
 FROM polarwatch.alerts WHERE id = {_ID}"""
 
+_FRAMES = f"""SELECT label AS frame, side, before, after, low, high, p_adjusted
+FROM polarwatch.alert_frames WHERE alert_id = {_ID} ORDER BY rank"""
+
 _WORDS = f"""SELECT side, string_agg(word, ', ' ORDER BY rank) AS words
 FROM polarwatch.alert_words WHERE alert_id = {_ID} GROUP BY side ORDER BY side"""
 
@@ -31,6 +34,12 @@ def build() -> Json:
     panels = [
         table(
             "Alert", "The panels below are filled only for a spike.", _ALERT, wrap="summary"
+        ).height(6),
+        table(
+            "Frames that moved",
+            "Each one's share of a side's mentions in the baseline and in the window, with the 95% "
+            "interval of the change.",
+            _FRAMES,
         ).height(6),
         table(
             "Words", "The words that differ most between the sides.", _WORDS, wrap="words"
