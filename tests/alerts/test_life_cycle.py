@@ -179,7 +179,7 @@ def test_moved_frame_is_reported_without_the_handles_in_its_passages(newsroom):
 
 
 def test_backtest_lists_the_stored_alerts_and_fewer_when_less_sensitive(newsroom, one_database_url):
-    newsroom.shift = 0.25
+    newsroom.shift = 0.2
     newsroom.talk(range(40, 90), spiking=range(50, 57))
 
     def backtest(*options, **more):
