@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from polarwatch.channels import source_of
 from polarwatch.records import Label, Name
 
 MAX_FEEDS = 40  # each is a process, and takes one of PostgreSQL's 100 connections
@@ -47,7 +48,8 @@ class ListedFeed(BaseModel):
     def name(self) -> str:
         """As `status` and the views have it. One source may have several RSS feeds."""
         kind = "speech" if self.kind == "stream" and self.speech else self.kind
-        parts = kind, self.source, _fingerprint(self.url) if self.kind == "rss" else ""
+        source = source_of(self.source) if self.kind == "stream" else self.source
+        parts = kind, source, _fingerprint(self.url) if self.kind == "rss" else ""
         return ":".join(filter(None, parts))
 
     @model_validator(mode="after")

@@ -92,14 +92,16 @@ class Side(_Section):
         return self
 
     def fits(self, record: Record) -> bool:
-        channel = channel_named(record.source)
-        if channel and channel in map(channel_named, self.sources):
-            return True
         if record.source in self.sources or (
             self.accounts and self.accounts & aliases(record, record.account)
         ):
             return True
         return bool(self.audience_of & aliases(record, record.reply_to, *record.mentions))
+
+    def has_source(self, source: str) -> bool:
+        """Whether the side lists this source, or the same channel under another name."""
+        channel = channel_named(source)
+        return channel in map(channel_named, self.sources) if channel else source in self.sources
 
 
 class Public(_Section):
@@ -157,8 +159,18 @@ class Study(_Section):
         return self.sides.get(medium) or self.sides.get(ANY_MEDIUM, otherwise)
 
     def sides_of(self, record: Record) -> list[str]:
-        """The sides that a record fits. It is on a side only if it fits exactly one."""
-        return [name for name, side in self.sides_in(record.medium).items() if side.fits(record)]
+        """The sides that a record fits. It is on a side only if it fits exactly one.
+
+        A channel's other names count only if no side fits otherwise, so that a study can compare
+        `fox`, the broadcast network, with `foxnews`.
+        """
+        sides = self.sides_in(record.medium).items()
+        fitting = [name for name, side in sides if side.fits(record)]
+        return fitting or [name for name, side in sides if side.has_source(record.source)]
+
+    def has_source(self, medium: str, source: str) -> bool:
+        """Whether a side of the medium takes all that this source says."""
+        return any(side.has_source(source) for side in self.sides_in(medium).values())
 
     def audiences(self, medium: str) -> frozenset[str]:
         """The accounts whose audiences are sides."""

@@ -205,7 +205,7 @@ def _captions(station: "Station", path: Path | None, study: Study) -> "Feed":
         raise InputError(f"{path} is not a file. A pipe goes to standard input.")
     if not station.start and (path or stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)):
         raise InputError("A file's cues have no date. Pass --start, as 2019-06-03T21:00Z.")
-    if not any(station.source in side.sources for side in study.sides_in("broadcast").values()):
+    if not study.has_source("broadcast", station.source):
         log.warning("The study puts %r on no side, so its captions will not count.", station.source)
     return CaptionFile(station, path) if path else CaptionPipe(station, sys.stdin.fileno())
 

@@ -24,8 +24,8 @@ def stream_feed(url: str | None, station: "Station", speech: bool, study: Study)
             "Give the stream's address, as in `follow stream https://host/live.m3u8 --source NAME`."
         )
     feed = Stream(url, SpeechTrack(station, transcribe) if speech else CaptionTrack(station))
-    sides = study.sides_in(feed.profile.medium)
-    if not any(station.source in side.sources for side in sides.values()):
+    if not study.has_source(feed.profile.medium, station.source):
+        sides = study.sides_in(feed.profile.medium)
         table = next((name for name, its in study.sides.items() if its is sides), "broadcast")
         log.warning(
             "The study puts %r on no side, so its words will not count. Add it to the sources of "

@@ -9,7 +9,6 @@ from contextlib import suppress
 
 import psycopg
 
-from polarwatch.ingest.internet_archive import source_of
 from polarwatch.listed_feeds import ListedFeed
 from polarwatch.services.process import Child
 from polarwatch.services.supervisor import FeedProcesses
@@ -39,7 +38,7 @@ class StudyFeeds:
             suppress(DatabaseUnreachable, psycopg.OperationalError),
             connect(self._database_url) as db,
         ):
-            feeds = list(map(_as_followed, study.feeds)) if (study := stored_study(db)) else []
+            feeds = study.feeds if (study := stored_study(db)) else ()
             self._processes.keep([self._child(feed) for feed in feeds])
             if (names := [feed.name for feed in feeds]) and names != self._names:
                 log.info("The study's feeds, in its order: %s", ", ".join(names))
@@ -58,12 +57,6 @@ class StudyFeeds:
         command += ["--speech"] * feed.speech
         environment = {**self._environment, "POLARWATCH_FEED_URL": feed.url}
         return Child(f"The feed {feed.name}", command, environment=environment)
-
-
-def _as_followed(feed: ListedFeed) -> ListedFeed:
-    """`follow stream` takes a channel's code, such as CNNW, and names its feed for the source."""
-    source = source_of(feed.source) if feed.kind == "stream" else feed.source
-    return feed.model_copy(update={"source": source})
 
 
 def _retire_others(db: Connection, names: list[str]) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from polarwatch.ingest.internet_archive import content_id, programme_in, source_of
+from polarwatch.channels import source_of
+from polarwatch.ingest.internet_archive import content_id, programme_in
 from polarwatch.records import BadRecord, Record
 
 _COLUMNS = ("time", "channel", "duration", "clip", "text")

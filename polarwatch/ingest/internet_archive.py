@@ -7,23 +7,9 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from polarwatch.channels import CODES, source_of
+
 _ITEM = re.compile(r"(?<![A-Z0-9])([A-Z0-9]+)_(\d{8})_(\d{6})(?:_([^./#?\s]+))?", re.IGNORECASE)
-
-CHANNELS = {
-    "cnn": "cnn",
-    "cnnw": "cnn",
-    "foxnews": "foxnews",
-    "foxnewsw": "foxnews",
-    "msnbc": "msnbc",
-    "msnbcw": "msnbc",
-    "msnow": "msnbc",  # its name since 2025
-}
-
-
-def source_of(channel: str) -> str:
-    """The source for a channel code. A final W marks the West Coast feed of the same channel."""
-    code = unicodedata.normalize("NFKC", channel).strip().lower()
-    return CHANNELS.get(code, code)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +24,7 @@ def programme_in(name: str) -> Programme | None:
     if not (item := _ITEM.search(name)):
         return None
     channel, day, time, show = item.groups()
-    if not channel.isupper() and channel.lower() not in CHANNELS:  # as in capture_20200101_120000
+    if not channel.isupper() and channel.lower() not in CODES:  # as in capture_20200101_120000
         return None
     try:
         start = datetime.fromisoformat(f"{day}T{time}").replace(tzinfo=UTC)

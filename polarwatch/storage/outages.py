@@ -71,8 +71,11 @@ def unfilled_outages(db: Connection, medium: str, after: datetime = EVER) -> lis
 def affecting(outages: Iterable[Outage], sides: Collection[Side]) -> list[Outage]:
     """The outages of feeds that could carry one of the sides."""
     by_account = any(side.accounts or side.audience_of for side in sides)
-    sources = {None, *(source for side in sides for source in side.sources)}
-    return [one for one in outages if by_account or one.source in sources]
+    return [
+        one
+        for one in outages
+        if by_account or not one.source or any(side.has_source(one.source) for side in sides)
+    ]
 
 
 def lost_spans(

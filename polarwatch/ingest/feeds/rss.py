@@ -176,7 +176,7 @@ class Rss:
             return f"episodes from before {oldest_audio:%F} that have no transcript are left out."
         if medium == SPEECH and item.entry.language[:2].lower() not in ("", "en"):
             return "the feed is not in English, so its audio is not transcribed."
-        if not any(self.listed.source in side.sources for side in study.sides_in(medium).values()):
+        if not study.has_source(medium, self.listed.source):
             return (
                 f"the study puts the source {self.listed.source!r} on no side in [sides.{medium}]. "
                 "Its items in that medium are not read until it does."

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, model_validator
 
+from polarwatch.channels import source_of
 from polarwatch.ingest.captions.commercials import LONG_QUIET, LONGEST_BREAK, BreakFilter
 from polarwatch.ingest.captions.cues import MAX_CUE_LENGTH, Cue
 from polarwatch.ingest.captions.turns import SILENCE, Joiner
-from polarwatch.ingest.internet_archive import content_id, source_of
+from polarwatch.ingest.internet_archive import content_id
 from polarwatch.records import MAX_NAME_LENGTH, Label, Name, Record, Text, Time, Wire, decode_json
 
 SENTENCE_TIMEOUT = timedelta(seconds=8)  # a pause, after a cue that took some seconds to say

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, islice
 
+from polarwatch.channels import source_of
 from polarwatch.ingest.captions.commercials import BreakFilter
 from polarwatch.ingest.captions.cue_clock import CueClock
 from polarwatch.ingest.captions.cues import MAX_CUE_LENGTH, Cue, parse_cue
@@ -17,7 +18,7 @@ from polarwatch.ingest.files.scc import scc_cues
 from polarwatch.ingest.files.text import TextFile
 from polarwatch.ingest.files.transcripts import whisper_cues, youtube_cues
 from polarwatch.ingest.files.ttml import ttml_cues
-from polarwatch.ingest.internet_archive import programme_in, source_of
+from polarwatch.ingest.internet_archive import programme_in
 from polarwatch.records import EARLIEST_TIME, BadRecord, InputError, Record, Rejected
 from polarwatch.study import SPEECH
 

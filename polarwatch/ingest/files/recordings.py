@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from polarwatch.channels import source_of
 from polarwatch.ingest.files.options import ReadOptions
-from polarwatch.ingest.internet_archive import programme_in, source_of
+from polarwatch.ingest.internet_archive import programme_in
 from polarwatch.ingest.speech import Transcribe, speech_joiner, transcribe_file
 from polarwatch.records import BadRecord, InputError, Record
 

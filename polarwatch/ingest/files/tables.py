@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from polarwatch.channels import channel_named
+from polarwatch.channels import channel_named, source_of
 from polarwatch.ids import ROUNDED_ID
 from polarwatch.ingest.chyrons import chyron_record
 from polarwatch.ingest.files.columns import Row
@@ -13,7 +13,7 @@ from polarwatch.ingest.files.options import ReadOptions
 from polarwatch.ingest.files.post_rows import accounts_in, post_fields
 from polarwatch.ingest.files.text import TextFile, within_limit
 from polarwatch.ingest.files.times import AmbiguousDate, is_day_first, read_time
-from polarwatch.ingest.internet_archive import content_id, programme_in, source_of
+from polarwatch.ingest.internet_archive import content_id, programme_in
 from polarwatch.ingest.posts import is_twitter_app, time_in_tweet_id
 from polarwatch.records import BadRecord, InputError, Record, Rejected
 
