@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from polarwatch.ingest.cleaning import plain_text
-from polarwatch.ingest.files import FileFormat, ReadOptions, _format_of, find_files
+from polarwatch.ingest.files import FileFormat, ReadOptions, find_files, format_of
 from polarwatch.ingest.files.object_rows import items_in
 from polarwatch.ingest.files.objects import read_objects
 from polarwatch.ingest.files.rows import read_rows
@@ -20,15 +20,6 @@ MAX_GROUPS = 1000  # each costs a pass over all spans, and more suggests a colum
 SHOWN_GROUPS = 8
 
 _LIKE_NO_VALUE = ("na", "n/a", "nan", "null")  # "NA" may also be North America
-# The readers know only a record's fields, and need a time. So the group is read as the show, and
-# the text also as the time. A row whose time equals its heading is dropped as a repeated header,
-# which would lose the group "toxic" of a column "toxic".
-_GROUP = "show"
-_ADVICE = {
-    "--show-column": "--group-column",
-    "--time-column": "--text-column",
-    "None holds a full date, which each row needs.": "Pass --text-column.",
-}
 _UNDATED = Record(id="1", time=EARLIEST_TIME, medium="text", source="text", text="")  # for cleaning
 
 
@@ -42,8 +33,7 @@ class Columns:
         for name, given in ("group", self.group), ("text", self.text):
             if not given.strip():
                 raise InputError(f"--{name}-column needs the name of a column.")
-        chosen = {"time": self.text, "text": self.text, _GROUP: self.group, "source": ""}
-        chosen["date"] = self.group  # or a text's line that opens with a date would start a row
+        chosen = {"text": self.text, "group": self.group, "time": "", "source": ""}
         if self.account is not None:
             chosen |= {"account": self.account, "author": ""}
         return ReadOptions(columns=chosen, encoding=encoding, read_as=read_as)
@@ -75,10 +65,7 @@ class GroupedTexts:
     def add_files(self, paths: Iterable[Path]) -> None:
         """Raises InputError at a file that cannot be read in full."""
         for path in find_files(paths, self.options):
-            try:
-                self._add(str(path), _items(path, self.options))
-            except InputError as error:
-                raise InputError(_reworded(str(error))) from None
+            self._add(str(path), _items(path, self.options))
 
     def add_objects(self, objects: Iterable[object]) -> None:
         each = (items_in(one, f"item {at}", self.options) for at, one in enumerate(objects))
@@ -88,7 +75,7 @@ class GroupedTexts:
         """Raise InputError unless the chosen columns gave something to analyze."""
         columns = self.options.columns
         if not self._groups:
-            raise InputError(f"No row has both a text and a group in {columns[_GROUP]!r}.")
+            raise InputError(f"No row has both a text and a group in {columns['group']!r}.")
         if columns.get("account") and not self._accounts:
             raise InputError(f"No row has an account in {columns['account']!r}.")
 
@@ -122,7 +109,7 @@ class GroupedTexts:
             if isinstance(item, Rejected):
                 self.left_out["unreadable"] += 1
                 if (rejected := rejected + 1) <= SHOWN_PER_FILE:
-                    say(f"{item.origin}: {_reworded(item.reason)}")
+                    say(f"{item.origin}: {item.reason}")
                 continue
             read += 1
             if isinstance(item, Record):  # a platform's post, in which the group was not found
@@ -134,7 +121,7 @@ class GroupedTexts:
 
     def _add_row(self, origin: str, row: dict[str, str]) -> str | None:
         """Returns why the row was left out, if it was."""
-        if not (name := " ".join(row.get(_GROUP, "").split())):
+        if not (name := " ".join(row.get("group", "").split())):
             return "no group"
         if len(name) > MAX_NAME_LENGTH:
             raise InputError(
@@ -145,7 +132,7 @@ class GroupedTexts:
         group = self._groups[name.casefold()]
         if len(self._groups) > MAX_GROUPS:
             raise InputError(
-                f"{origin}: {self.options.columns[_GROUP]!r} has over {MAX_GROUPS:,} different "
+                f"{origin}: {self.options.columns['group']!r} has over {MAX_GROUPS:,} different "
                 "values. Give --group-column a column of categories, such as a party or a label."
             )
         group.spellings[name] += 1
@@ -161,14 +148,14 @@ class GroupedTexts:
 
 
 def _items(path: Path, options: ReadOptions) -> Iterator[Item]:
-    file, called = TextFile(path, options.encoding), {"time": "text"}
-    match format_ := _format_of(path, options):
+    file = TextFile(path, options.encoding)
+    match format_ := format_of(path, options):
         case FileFormat.JSON:
             return read_objects(file, options)
         case FileFormat.TABLE:
-            return _whole_rows(read_rows(file, options.columns, called))
+            return _whole_rows(read_rows(file, options.columns))
         case FileFormat.XLSX | FileFormat.PARQUET:
-            return read_sheets(file, format_, options.columns, called)
+            return read_sheets(file, format_, options.columns)
     raise InputError(f"{path}: captions have no columns. Pipe them in from `polarwatch read`.")
 
 
@@ -178,9 +165,3 @@ def _whole_rows(items: Iterable[Item]) -> Iterator[Item]:
         if isinstance(item, Rejected) and item.reason.startswith(("broken quoting", "too large")):
             raise InputError(f"{item.origin}: {item.reason}. Check this row's quotes.")
         yield item
-
-
-def _reworded(message: str) -> str:
-    for about_records, about_groups in _ADVICE.items():
-        message = message.replace(about_records, about_groups)
-    return message

@@ -21,7 +21,7 @@ from polarwatch.records import InputError, Record, Rejected
 if TYPE_CHECKING:
     from polarwatch.ingest.speech import Transcribe
 
-__all__ = ["FileFormat", "ReadOptions", "find_files", "read_files"]
+__all__ = ["FileFormat", "ReadOptions", "find_files", "format_of", "read_files"]
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def read_files(
     commercial_words = 0
     for path in find_files(paths, options):
         file = TextFile(path, options.encoding, on_progress)
-        format_ = _format_of(path, options)
+        format_ = format_of(path, options)
         if format_ in (FileFormat.JSON, FileFormat.TABLE):
             format_ = transcript_format(file, options) or format_
         match format_:
@@ -86,7 +86,7 @@ def find_files(paths: Iterable[Path], options: ReadOptions) -> list[Path]:
             files = _files_under(path, options)
         elif not os.path.exists(path):  # noqa: PTH110
             raise InputError(f"{path}: no such file or folder.")
-        elif _format_of(path, options):
+        elif format_of(path, options):
             files = [path]
         else:
             raise InputError(f"{path}: {_why_unread(path)}")
@@ -112,7 +112,7 @@ def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
         for path in (Path(parent, name) for name in shown):
             # A recording takes minutes, and may lie beside its captions, so it must be asked for.
             is_unasked = _is_recording(path) and options.read_as is not FileFormat.AUDIO
-            (files if _format_of(path, options) and not is_unasked else others).append(path)
+            (files if format_of(path, options) and not is_unasked else others).append(path)
     if not files:
         raise InputError(
             f"{folder}: holds no file that ends in {', '.join(_FORMATS)}. "
@@ -125,7 +125,7 @@ def _files_under(folder: Path, options: ReadOptions) -> list[Path]:
     return files
 
 
-def _format_of(path: Path, options: ReadOptions) -> FileFormat | None:
+def format_of(path: Path, options: ReadOptions) -> FileFormat | None:
     if path.name.endswith(_ABOUT_AN_ITEM):
         return None
     if _ARCHIVED_TWEETS.fullmatch((name := _unpacked(path)).name):

@@ -38,6 +38,7 @@ _NAMES = {
     "is_edit": "isedit",
     "filtered": "filtered",
     "account_numbers": "accountnumbers",
+    "group": "",  # no field of a record: see `key_field`
     "provider": "source",  # to Twitter this is the app, and to the Internet Archive the cable firm
     "item": "iashowid",  # GDELT's
     "clip": "httpsarchiveorgdetails",  # Third Eye's
@@ -87,8 +88,13 @@ def _normalized(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
-def is_header(names: Sequence[str], columns: Mapping[str, int]) -> bool:
-    return len(names) > 1 and {"time", "text"} <= columns.keys()
+def key_field(chosen: Mapping[str, str]) -> str:
+    """The field that tells a row from a header or a page. Texts in groups need no time."""
+    return "text" if "group" in chosen else "time"
+
+
+def is_header(names: Sequence[str], chosen: Mapping[str, str]) -> bool:
+    return len(names) > 1 and {key_field(chosen), "text"} <= find_columns(names, chosen).keys()
 
 
 def likelihood(names: Sequence[str], columns: Mapping[str, int]) -> tuple[int, bool]:
@@ -102,12 +108,12 @@ def check_header(
     chosen: Mapping[str, str],
     option_names: Mapping[str, str] = {},
 ) -> None:
-    """Raise MissingColumn unless the time, the text and each chosen column is there just once.
+    """Raise MissingColumn unless the key field, the text and each chosen column is there just once.
 
     `option_names` gives a field's name in the message, such as `period` for --period-column.
     """
     columns = find_columns(names, chosen)
-    for field in ("time", "text", *(field for field, name in chosen.items() if name)):
+    for field in (key_field(chosen), "text", *(field for field, name in chosen.items() if name)):
         if field not in columns:
             raise missing_column(
                 option_names.get(field, field), chosen.get(field), names, first_row

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import cast
 
-from polarwatch.ingest.files.columns import Row, cell, find_columns, flattened, missing_column
+from polarwatch.ingest.files.columns import (
+    Row,
+    cell,
+    find_columns,
+    flattened,
+    key_field,
+    missing_column,
+)
 from polarwatch.ingest.files.options import ReadOptions
 from polarwatch.ingest.files.tables import Item, usual_medium
 from polarwatch.ingest.files.text import within_limit
@@ -41,7 +48,9 @@ def _known(value: object, origin: str, options: ReadOptions) -> list[Record | Re
             return bluesky_records(value, origin)
         if is_twitter(value, options.source):
             return twitter_records(value, origin)
-    if any(key != field and (key or "medium" not in value) for field, key in picked.items()):
+    if "group" in picked or any(
+        key != field and (key or "medium" not in value) for field, key in picked.items()
+    ):
         return None
     defaults = {"source": options.source, "medium": options.medium, "show": options.show}
     if isinstance(author := value.get("author"), str):
@@ -75,16 +84,16 @@ def _picked(value: Json, chosen: Mapping[str, str]) -> dict[str, str]:
 def _members(value: Json, chosen: Mapping[str, str]) -> Iterator[Json] | None:
     """The rows of an object that is not one itself: a page of an API, or a table from pandas."""
     names = [str(key) for key in value]
-    columns = find_columns(names, chosen)
+    columns, key = find_columns(names, chosen), key_field(chosen)
     are_objects = _all(members := list(value.values()), dict)
-    if are_objects and "time" not in columns:
+    if are_objects and key not in columns:
         is_numbered = all(name.isdecimal() for name in names)
         if is_numbered or (_have_same_keys(members) and _has_text(members[0], chosen)):
             return iter(members)  # orient="index"
     if are_objects and _have_same_keys(members):
         rows = next(iter(value.values()))  # orient="columns"
         return ({name: column[row] for name, column in value.items()} for row in rows)
-    if "text" in columns and "time" in columns:
+    if "text" in columns and key in columns:
         return None
     if isinstance(header := value.get("columns"), list) and _all(value.get("data"), list):
         return (dict(zip(map(str, header), row, strict=False)) for row in value["data"])  # "split"
@@ -116,7 +125,7 @@ def _row(value: Json, origin: str, chosen: Mapping[str, str]) -> tuple[str, Row]
         flat = flattened(value)
         names, values = list(flat), list(flat.values())
         columns = find_columns(names, chosen)
-        for field in "time", "text":
+        for field in key_field(chosen), "text":
             if field not in columns:
                 sample = [cell(one) for one in values if not isinstance(one, list)]
                 raise missing_column(field, chosen.get(field), names, sample)

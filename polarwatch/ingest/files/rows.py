@@ -14,6 +14,7 @@ from polarwatch.ingest.files.columns import (
     check_header,
     find_columns,
     is_header,
+    key_field,
     likelihood,
 )
 from polarwatch.ingest.files.text import Line, TextFile
@@ -49,10 +50,11 @@ def read_rows(
     except BadRecord as error:
         raise InputError(f"{file.path}: {error}") from None
     needed = max(header.columns.get(field, 0) for field in ("time", "text", "source")) + 1
+    key = header.columns[key_field(chosen)]
     for number, cells in _split(lines, header):
         if isinstance(cells, str):
             yield Rejected(file.at(number), cells)
-        elif not "".join(cells).strip() or _repeats_header(cells, header):
+        elif not "".join(cells).strip() or _repeats_header(cells, header, key):
             continue
         elif len(cells) < needed or "".join(cells[len(header.names) :]).strip():
             reason = f"wrong number of fields: {len(cells)}, and the header has {len(header.names)}"
@@ -69,9 +71,8 @@ def _cells(line: str, separator: str) -> list[str]:
         return []
 
 
-def _repeats_header(cells: list[str], header: _Header) -> bool:
-    time = header.columns["time"]
-    return len(cells) > time and cells[time].strip() == header.names[time]
+def _repeats_header(cells: list[str], header: _Header, key: int) -> bool:
+    return len(cells) > key and cells[key].strip() == header.names[key]
 
 
 def _find_header(
@@ -93,7 +94,7 @@ def _find_header(
                 raise InputError(f"{file.at(number)}: over {MAX_COLUMNS:,} columns.")
             names = [name.strip() for name in _cells(line, separator)]
             header = _Header(separator, names, find_columns(names, chosen))
-            if is_header(names, header.columns):
+            if is_header(names, chosen):
                 return header, []
             if (score := likelihood(names, header.columns)) > best:
                 likeliest, best, sample = header, score, []
@@ -147,6 +148,8 @@ def _has_padded_quotes(row: str, header: _Header) -> bool:
 
 def _starts_row(line: str, header: _Header) -> bool:
     """Whether a line is a whole row with a date in its place, and not the end of a quoted text."""
+    if "time" not in header.columns:
+        return False
     cells = _cells(line, header.separator)
     index = header.columns.get("date", header.columns["time"])
     if len(cells) < max(index + 1, len(header.names)) or not _DATE.match(cells[index]):

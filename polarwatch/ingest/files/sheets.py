@@ -22,6 +22,7 @@ from polarwatch.ingest.files.columns import (
     check_header,
     find_columns,
     is_header,
+    key_field,
     likelihood,
 )
 from polarwatch.ingest.files.options import FileFormat
@@ -71,17 +72,17 @@ def _rows(
         if len(cells) > MAX_COLUMNS:
             raise BadRecord(f"over {MAX_COLUMNS:,} columns.")
         names = [cell(value) for value in cells]
-        if is_header(names, find_columns(names, chosen)):
+        if is_header(names, chosen):
             check_header(names, (), chosen, option_names)
             break
         above.append([name[:MAX_TITLE_LINES] for name in names])
     else:
         names = max(above, key=lambda names: likelihood(names, find_columns(names, chosen)))
         check_header(names, [] if above[-1] is names else above[-1], chosen, option_names)
-    columns = find_columns(names, chosen)
+    columns, key = find_columns(names, chosen), key_field(chosen)
     for _, number, cells in lines:
         row = {field: cell(cells[i]) if i < len(cells) else "" for field, i in columns.items()}
-        if any(row.values()) and row["time"] != names[columns["time"]]:
+        if any(row.values()) and row[key] != names[columns[key]]:
             yield f"{place}, row {number}", row
 
 
