@@ -11,6 +11,11 @@ from polarwatch.records import MAX_NAME_LENGTH, BadRecord
 MAX_COLUMNS = 16_384  # as in a spreadsheet, which may save all of them, empty
 MAX_TITLE_LINES = 100  # above the header
 _DATE = re.compile(r"\d{8}|\d\d?[-/. ]\w{1,9}[-/., ]+\d\d|[A-Za-z]{3}\.? \d\d?\w{0,2},? .*\d{4}")
+_ZONE_IN_NAME = re.compile(
+    r"(?<=[ _(])([ecmp][sd]?t|utc|gmt|cet|bst|ist|eastern|central|pacific)\)?$", re.IGNORECASE
+)
+_ALL_YEAR = {f"{us}{season}T": f"{us}T" for us in "ECMP" for season in "SD"}
+_ALL_YEAR |= {"CST": "CST", "CET": "Europe/Paris"}  # CST is also China's
 _EXACT_INTEGERS = 2**53  # a larger float has lost digits
 
 # For each field, the columns that may hold it, the likeliest first, in `_normalized` form.
@@ -79,9 +84,32 @@ def _find_columns(names: tuple[str, ...], given: tuple[tuple[str, str], ...]) ->
         wanted = [_normalized(chosen[field])] if field in chosen else usual.split()
         if found := [positions[name] for name in wanted if name in positions]:
             columns[field] = found[0]
+    if "time" not in chosen and columns.get("time") == columns.get("date"):  # at most a day so far
+        columns |= _zoned(names, "time")
+    if "time" in columns and _ZONE_IN_NAME.search(names[columns["time"]]):
+        columns = _zoned(names, "date") | columns
     if "time" in columns and "utc" in _normalized(names[columns["time"]]):
         columns.pop("zone", None)
     return columns
+
+
+def _zoned(names: Sequence[str], field: str) -> dict[str, int]:
+    """The field's position, if one of its usual names comes with a zone, as in "Time (ET)"."""
+    positions = {
+        _normalized(name[: zone.start()]): i
+        for i, name in reversed(list(enumerate(names)))
+        if (zone := _ZONE_IN_NAME.search(name))
+    }
+    found = [positions[name] for name in _NAMES[field].split() if name in positions]
+    return {field: found[0]} if found else {}
+
+
+def zone_in_header(names: Sequence[str], columns: Mapping[str, int]) -> Row:
+    """What the name of the time's column adds to each row. It holds for all seasons."""
+    if not (zone := "time" in columns and _ZONE_IN_NAME.search(names[columns["time"]])):
+        return {}
+    name = zone[1].upper()
+    return {"header_zone": _ALL_YEAR.get(name, name)}
 
 
 def _normalized(name: str) -> str:

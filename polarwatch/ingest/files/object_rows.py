@@ -11,6 +11,7 @@ from polarwatch.ingest.files.columns import (
     flattened,
     key_field,
     missing_column,
+    zone_in_header,
 )
 from polarwatch.ingest.files.options import ReadOptions
 from polarwatch.ingest.files.tables import Item, usual_medium
@@ -99,11 +100,20 @@ def _members(value: Json, chosen: Mapping[str, str]) -> Iterator[Json] | None:
         return (dict(zip(map(str, header), row, strict=False)) for row in value["data"])  # "split"
     with suppress(BadRecord):
         flat = flattened(value)
-        if "text" not in find_columns(list(flat), chosen):
-            lists = [cast(list[Json], one) for one in flat.values() if _all(one, dict)]
-            if lists:
-                return iter(max(lists, key=lambda rows: (_has_text(rows[0], chosen), len(rows))))
+        lists = [_unwrapped(cast(list[Json], one)) for one in flat.values() if _all(one, dict)]
+        if lists and "text" not in find_columns(list(flat), chosen):
+            rows = max(lists, key=lambda rows: (_has_text(rows[0], chosen), len(rows)))
+            if key not in columns or _has_text(rows[0], chosen):  # else a row, which lacks a text
+                return iter(rows)
     return None
+
+
+def _unwrapped(rows: list[Json]) -> list[Json]:
+    """Reddit's API puts each member of a listing under `data`, beside its `kind`."""
+    is_wrapped = all(
+        one.keys() == {"kind", "data"} and isinstance(one["data"], dict) for one in rows
+    )
+    return [one["data"] for one in rows] if is_wrapped else rows
 
 
 def _have_same_keys(objects: list[Json]) -> bool:
@@ -136,7 +146,7 @@ def _row(value: Json, origin: str, chosen: Mapping[str, str]) -> tuple[str, Row]
         return Rejected(origin, "nested too deeply")
     if "source" in value and "source" not in chosen and value["source"] is None:
         row.setdefault("source", "")
-    return origin, row
+    return origin, row | zone_in_header(names, columns)
 
 
 def _cell(field: str, value: object) -> str:

@@ -16,6 +16,7 @@ from polarwatch.ingest.files.columns import (
     is_header,
     key_field,
     likelihood,
+    zone_in_header,
 )
 from polarwatch.ingest.files.text import Line, TextFile
 from polarwatch.records import MAX_RECORD_BYTES, BadRecord, InputError, Rejected
@@ -51,6 +52,7 @@ def read_rows(
         raise InputError(f"{file.path}: {error}") from None
     needed = max(header.columns.get(field, 0) for field in ("time", "text", "source")) + 1
     key = header.columns[key_field(chosen)]
+    zone = zone_in_header(header.names, header.columns)
     for number, cells in _split(lines, header):
         if isinstance(cells, str):
             yield Rejected(file.at(number), cells)
@@ -61,7 +63,8 @@ def read_rows(
             yield Rejected(file.at(number), reason)
         else:
             cells += [""] * (len(header.names) - len(cells))
-            yield file.at(number), {field: cells[i].strip() for field, i in header.columns.items()}
+            row = {field: cells[i].strip() for field, i in header.columns.items()}
+            yield file.at(number), row | zone
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -24,6 +24,7 @@ from polarwatch.ingest.files.columns import (
     is_header,
     key_field,
     likelihood,
+    zone_in_header,
 )
 from polarwatch.ingest.files.options import FileFormat
 from polarwatch.ingest.files.text import MAX_LINE_LENGTH, TextFile, check_expansion
@@ -80,10 +81,11 @@ def _rows(
         names = max(above, key=lambda names: likelihood(names, find_columns(names, chosen)))
         check_header(names, [] if above[-1] is names else above[-1], chosen, option_names)
     columns, key = find_columns(names, chosen), key_field(chosen)
+    zone = zone_in_header(names, columns)
     for _, number, cells in lines:
         row = {field: cell(cells[i]) if i < len(cells) else "" for field, i in columns.items()}
         if any(row.values()) and row[key] != names[columns[key]]:
-            yield f"{place}, row {number}", row
+            yield f"{place}, row {number}", row | zone
 
 
 def _lines(path: Path, format_: FileFormat) -> Iterator[Line]:

@@ -25,6 +25,7 @@ _CLOCK = re.compile(
 _MIDNIGHT = re.compile(r"[ T]00?:00(:00)?$")
 _ROW_NUMBER = re.compile(r"\d{0,9}(\.0)?")  # these start again in each file
 _NO_VALUE = ("", "na", "nan", "none", "null", "[]")  # as R and pandas fill an empty cell
+_NO_ACCOUNT = "[deleted]"  # Reddit's name for everyone who has left
 _NO_SOURCE = "no column for the source. Pass --source-column or --source."
 
 Item = tuple[str, Row] | Record | Rejected  # a row with its origin, or what needs no more reading
@@ -82,7 +83,10 @@ def _time(row: Row, options: ReadOptions) -> datetime:
     programme = programme_in(row.get("identifier", ""))
     if programme and ":" not in _MIDNIGHT.sub("", written) and not written.isdecimal():
         return programme.start  # the row has only the day
-    return read_time(written, options.day_first, options.timezone, _given(row, "zone"))
+    zone = _given(row, "zone")
+    if "header_zone" in row:
+        zone = row["header_zone"] if options.timezone is UTC else ""
+    return read_time(written, options.day_first, options.timezone, zone)
 
 
 def _order_in(items_in: Callable[[TextFile], Iterator[Item]], file: TextFile) -> bool | None:
@@ -120,6 +124,7 @@ def _record(row: Row, time: datetime, options: ReadOptions) -> Record:
     medium = "broadcast" if "item" in row else row.get("medium") or options.medium
     medium = (medium or ("broadcast" if programme else usual_medium(source))).lower()
     account = row.get("account") or (None if "account" in options.columns else row.get("author"))
+    account = None if account == _NO_ACCOUNT else account
     deleted, numbers = _is_true(row, "deleted"), re.findall(r"\w+", row.get("account_numbers", ""))
     fields = row | {
         "id": _deleted_id(row.get("id", "")) if deleted else _id(row, time),

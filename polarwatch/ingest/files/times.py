@@ -32,6 +32,7 @@ _OFFSET = re.compile(r"(?:GMT|UTC)? ?([+-])(\d\d?)(?::?(?<!\D\d)([0-5]\d)|:([0-5
 _TWO_DEFAULTS = datetime(4, 1, 1), datetime(8, 3, 2)  # noqa: DTZ001
 _SEASONS = datetime(2020, 1, 1), datetime(2020, 7, 1)  # noqa: DTZ001
 _USED_IN = {"CST": "America/Chicago", "IST": "Asia/Kolkata", "BST": "Europe/London"}
+_FARTHEST_WEST = timedelta(hours=-12)
 _MONTHS = 12
 _MAX_LENGTH = 80
 
@@ -64,6 +65,8 @@ def read_time(value: str, day_first: bool | None, zone: tzinfo, named: str = "")
         time = _parse(value, day_first, zone)
         if not time.tzinfo:
             time = time.replace(tzinfo=_zone(zone, named, None) if named else zone)
+        if (time.utcoffset() or timedelta()) < _FARTHEST_WEST:  # a range, such as 20:00-21:00
+            raise ValueError(value)
         return time.astimezone(UTC)
     except (ValueError, ArithmeticError):
         raise BadRecord(f"time: {value!r:.60} is not a full, valid date") from None

@@ -340,3 +340,48 @@ def test_object_without_a_time_is_advised_only_what_it_has(read):
     [dated] = read("a.json", {"at": {"day": "2020-03-25"}, "text": "a"})
     assert dated.reason == "no column for the time among text, at.day. Pass --time-column."
     assert "--" not in read("a.json", {"text": "a", "n": 1})[0].reason
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "expected"),
+    [
+        ({"Date": "2020-01-15", "Time (ET)": "17:05"}, {}, "2020-01-15T22:05"),
+        ({"Date (ET)": "2020-07-15", "Time (ET)": "5:05 PM"}, {}, "2020-07-15T21:05"),
+        ({"timestamp_est": "2020-07-15 17:05"}, {}, "2020-07-15T21:05"),
+        ({"Date (Pacific)": "2020-07-15 17:05"}, {}, "2020-07-16T00:05"),
+        ({"Aired ET": "2020-01-15 17:05"}, {"columns": {"time": "Aired ET"}}, "2020-01-15T22:05"),
+        ({"time_et": "2020-01-15 17:05Z"}, {}, "2020-01-15T17:05"),
+        ({"time_et": "12:05", "created_at": "2020-01-15 17:05"}, {}, "2020-01-15T17:05"),
+        ({"time_cst": "2020-07-15 17:05"}, {"timezone": zone_option("+8")}, "2020-07-15T09:05"),
+    ],
+)
+def test_zone_may_stand_in_the_name_of_the_times_column(read, times, options, expected):
+    row = times | {"source": "cnn", "text": "police"}
+    for name, content in ("a.csv", table(row)), ("a.json", [row]):
+        [record] = read(name, content, **options)
+        assert record.time.isoformat() == f"{expected}:00+00:00"
+
+
+def test_evening_slot_is_not_read_as_a_time_with_an_offset(read):
+    [slot] = read("a.csv", table({"time": "2020-01-15 20:00-21:00", "text": "a"}), source="cnn")
+    assert "not a full, valid date" in slot.reason
+
+
+def test_reddit_listing_is_read_and_those_who_left_are_not_one_account(read):
+    comments = [
+        {"id": f"hb{n}", "author": author, "body": "police", "created_utc": NOON.timestamp()}
+        for n, author in enumerate(["ann", "[deleted]"])
+    ]
+    children = [{"kind": "t1", "data": one} for one in comments]
+    listing = {"kind": "Listing", "data": {"after": None, "children": children}}
+    records = read("a.json", listing, medium="social", source="reddit")
+    assert [(one.id, one.time, one.account) for one in records] == [
+        ("hb0", NOON, "ann"),
+        ("hb1", NOON, None),
+    ]
+
+
+def test_reddit_submission_asks_for_its_text_and_is_no_page_of_awards(read):
+    post = {"title": "police", "created_utc": 1632139200, "all_awardings": [{"name": "Gold"}]}
+    [rejected] = read("a.json", post, source="reddit")
+    assert rejected.reason.endswith("Pass --text-column.")
