@@ -29,11 +29,11 @@ Samples = NDArray[np.float32]
 log = logging.getLogger(__name__)
 
 
-def transcribe(samples: Samples) -> list[tuple[float, float, str]]:
+def transcribe(samples: Samples) -> list[tuple[float, float, str | None]]:
     """Each phrase's start and end in seconds, and its words, for up to 30 s of sound at 16 kHz.
 
-    Nothing is drawn at random, so sound that is heard again gives the same records. Raises
-    InputError if the model cannot be had.
+    Speech that had to be left out has None for its words. Nothing is drawn at random, so sound
+    that is heard again gives the same records. Raises InputError if the model cannot be had.
     """
     load_whisper()
     from faster_whisper.vad import SpeechTimestampsMap, get_speech_timestamps
@@ -42,14 +42,23 @@ def transcribe(samples: Samples) -> list[tuple[float, float, str]]:
     if not (spans := get_speech_timestamps(samples)):
         return []
     voice = np.concatenate([samples[span["start"] : span["end"]] for span in spans])
-    text = " ".join(_words(voice))
+    if (parts := [_words(voice)]) == [None]:  # each half is given one more try
+        parts = [_words(half) for half in np.array_split(voice, 2)]
+    text = " ".join(word for words in parts for word in words or ())
     # Times assume an even pace while the voice is heard.
     time_at = SpeechTimestampsMap(spans, SAMPLE_RATE).get_original_time
-    pace_s = len(voice) / SAMPLE_RATE / max(len(text), 1)
-    return [
-        (time_at(one.start() * pace_s), time_at(one.end() * pace_s, is_end=True), one[0])
+    part_s, lost = len(voice) / SAMPLE_RATE / len(parts), parts.count(None)
+    start_s = part_s * (parts[0] is None)
+    pace_s = part_s * (len(parts) - lost) / max(len(text), 1)
+    phrases: list[tuple[float, float, str | None]] = [
+        (start_s + one.start() * pace_s, start_s + one.end() * pace_s, one[0])
         for one in _PHRASE.finditer(text)
     ]
+    if lost:
+        log.warning("Left out %d s of speech: its transcript only repeats itself.", lost * part_s)
+        first = parts.index(None)
+        phrases.append((first * part_s, (first + lost) * part_s, None))
+    return [(time_at(start), time_at(end, is_end=True), words) for start, end, words in phrases]
 
 
 @cache
@@ -66,8 +75,8 @@ def load_whisper() -> Any:
     return WhisperModel(str(folder / "model"), "cpu", compute_type="int8", cpu_threads=cores)
 
 
-def _words(voice: Samples, *, may_split: bool = True) -> list[str]:
-    """A text that loops is invented. Each half of its sound is given one more try."""
+def _words(voice: Samples) -> list[str] | None:
+    """None if the text loops, as it is then invented."""
     passes, _ = load_whisper().transcribe(
         voice,
         language="en",
@@ -79,14 +88,8 @@ def _words(voice: Samples, *, may_split: bool = True) -> list[str]:
     first = next(iter(passes), None)
     words = [word for word in first.text.split() if word.strip("•♪")] if first else []
     is_repetitive = first and first.compression_ratio > LOOP_COMPRESSION
-    if not (is_repetitive and len(words) > FASTEST_SPEECH * len(voice) / SAMPLE_RATE):
-        return words
-    if may_split:
-        return [word for half in np.array_split(voice, 2) for word in _words(half, may_split=False)]
-    log.warning(
-        "Left out %d s of speech: its transcript only repeats itself.", len(voice) / SAMPLE_RATE
-    )
-    return []
+    is_loop = is_repetitive and len(words) > FASTEST_SPEECH * len(voice) / SAMPLE_RATE
+    return None if is_loop else words
 
 
 def _convert(folder: Path) -> None:

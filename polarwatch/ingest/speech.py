@@ -16,8 +16,9 @@ WINDOW_S = 30  # Whisper takes as long for any shorter window
 SHORTEST_WINDOW_S = 22  # the speaker will draw breath in the seconds that remain
 PAUSE_S = 0.2  # longer than the silence within a word
 
-# Takes up to WINDOW_S of sound. Returns each phrase's start and end in seconds, and its words.
-Transcribe = Callable[[Samples], Sequence[tuple[float, float, str]]]
+# Takes up to WINDOW_S of sound. Returns each phrase's start and end in seconds, and its words,
+# which are None for speech that could not be transcribed.
+Transcribe = Callable[[Samples], Sequence[tuple[float, float, str | None]]]
 
 
 class Listener:
@@ -28,6 +29,7 @@ class Listener:
 
     def __init__(self, transcribe: Transcribe, start: datetime) -> None:
         self.start = start  # of the sound that has not been transcribed
+        self.left_out: list[tuple[datetime, datetime]] = []  # of the speech in the last window
         self._transcribe = transcribe
         self._sound: Samples = np.zeros(0, np.float32)
 
@@ -43,6 +45,7 @@ class Listener:
             yield self._take(_quietest_moment(self._sound))
 
     def flush(self) -> list[Cue]:
+        self.left_out = []
         return self._take(self.waiting) if self.waiting else []
 
     def _take(self, count: int) -> list[Cue]:
@@ -53,10 +56,13 @@ class Listener:
         def time_at(seconds: float) -> datetime:
             return zero + timedelta(seconds=min(seconds, length_s))
 
+        self.left_out = [
+            (time_at(start), time_at(end)) for start, end, text in phrases if text is None
+        ]
         return [
             Cue(time_at(start), time_at(end), text.strip())
             for start, end, text in phrases
-            if any(map(str.isalnum, text))
+            if text and any(map(str.isalnum, text))
         ]
 
 

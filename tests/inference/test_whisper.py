@@ -47,8 +47,11 @@ def test_sentences_are_timed_around_a_silence(monkeypatch):
 
 def test_text_that_loops_is_tried_in_halves_and_never_kept(monkeypatch, caplog):
     phrases = hearing(monkeypatch, [(0, 20)], "police loop " * 99, "Police came.", "loop " * 99)
-    assert [text for _, _, text in phrases] == ["Police came."]
+    assert phrases == [(0, 10, "Police came."), (10, 20, None)]
     assert "Left out 10 s of speech" in caplog.text
+    phrases = hearing(monkeypatch, [(2, 22)], "loop " * 200, "loop " * 99, "Police came.")
+    assert phrases == [(12, 22, "Police came."), (2, 12, None)]
+    assert hearing(monkeypatch, [(2, 22)], *["loop " * 200] * 3) == [(2, 22, None)]
 
 
 def test_words_that_were_really_repeated_are_kept(monkeypatch):

@@ -156,6 +156,9 @@ class _Turns:
             saved.heard -= self._unheard.popleft()[1]
         saved.position = self._unheard[0][0] if self._unheard else self._last
         since = saved.covered.since if saved.covered else listener.start
+        for start, end in listener.left_out:  # an outage
+            yield from (Progress(Coverage(since, start), None), Wait(0))
+            since = end
         saved.covered = Coverage(since, listener.start)
         yield from self._save()
 

@@ -89,3 +89,20 @@ def test_last_words_of_a_stalled_stream_are_not_held_back(site):
 
     assert not follower.follow(stream(live), stall, die_after=14)
     assert follower.texts == [words((0, 6))]
+
+
+@pytest.mark.parametrize("die_after", [None, 4, 5, 6, 7])
+def test_speech_that_the_transcriber_leaves_out_is_an_outage(site, die_after):
+    def looping(samples):
+        return [
+            (start, end, None if text in ("w5", "w94") else text)
+            for start, end, text in transcribe(samples)
+        ]
+
+    live, follower = Broadcast(site, CHUNKS, window=20, aired=20), Follower()
+    if not follower.follow(stream(live, looping), live.air, die_after):
+        follower.follow(stream(live, looping), live.air)
+    seconds = [(time - at(0)).total_seconds() for one in follower.outages for time in one]
+    assert seconds == pytest.approx([5, 5.7, 119, 119.7], abs=0.02)
+    assert " ".join(follower.texts) == words((0, 5), (6, 119))
+    assert follower.covered_until == at(120)
