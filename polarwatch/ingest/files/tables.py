@@ -85,7 +85,7 @@ def _time(row: Row, options: ReadOptions) -> datetime:
         return programme.start  # the row has only the day
     zone = _given(row, "zone")
     if "header_zone" in row:
-        zone = row["header_zone"] if options.timezone is UTC else ""
+        zone = row["header_zone"] if str(options.timezone) == "UTC" else ""
     return read_time(written, options.day_first, options.timezone, zone)
 
 

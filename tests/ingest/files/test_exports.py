@@ -358,7 +358,7 @@ def test_object_without_a_time_is_advised_only_what_it_has(read):
 def test_zone_may_stand_in_the_name_of_the_times_column(read, times, options, expected):
     row = times | {"source": "cnn", "text": "police"}
     for name, content in ("a.csv", table(row)), ("a.json", [row]):
-        [record] = read(name, content, **options)
+        [record] = read(name, content, **{"timezone": zone_option("UTC")} | options)
         assert record.time.isoformat() == f"{expected}:00+00:00"
 
 
