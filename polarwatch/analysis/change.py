@@ -1,7 +1,7 @@
 """How the gap between two sides changed at a date."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from statistics import median
@@ -57,9 +57,16 @@ def gap(a: Sequence[Use], b: Sequence[Use]) -> Gap:
 
 
 def change(
-    sides: Sides, day: date, frames: Frames, names: tuple[str, str], *vocabularies: list[Term]
+    sides: Sides,
+    day: date,
+    frames: Frames,
+    names: tuple[str, str],
+    vocabularies: Iterable[list[Term]],
 ) -> Change:
-    """`vocabularies` has the terms of the days before, and of those after."""
+    """`vocabularies` gives the terms of the days before, and of those after.
+
+    They take minutes to measure, so it is read only if there is a difference to place among them.
+    """
     before = _among(sides, lambda use: use.quote.time.date() < day)
     after = _among(sides, lambda use: use.quote.time.date() >= day)
     whole = _compare(gap(*before), gap(*after))
@@ -67,12 +74,12 @@ def change(
     same_units = _compare(
         *(gap(*_among(part, lambda use: _speaker(use) in staying)) for part in (before, after))
     )
-    old, new = ({x.term: x.divergence for x in ordinary(its, *names)} for its in vocabularies)
-    rises = [new[term] - old[term] for term in old.keys() & new.keys()]
-    typical = place = None
-    if len(rises) >= MIN_ORDINARY_WORDS:
-        typical = median(rises)
-        if whole.difference is not None:
+    rises, typical, place = list[float](), None, None
+    if whole.difference is not None:
+        old, new = ({x.term: x.divergence for x in ordinary(its, *names)} for its in vocabularies)
+        rises = [new[term] - old[term] for term in old.keys() & new.keys()]
+        if len(rises) >= MIN_ORDINARY_WORDS:
+            typical = median(rises)
             place = 100 * sum(rise < whole.difference for rise in rises) / len(rises)
     return Change(
         **vars(whole),

@@ -20,6 +20,7 @@ from polarwatch.analysis.terms import FUNCTION_WORDS
 from polarwatch.analysis.vocabulary import ordinary, percentile
 from polarwatch.analysis.words import distinguishing_words
 from polarwatch.periods import Grain, Period, halves
+from polarwatch.records import InputError
 from polarwatch.results import Attention, Quote, Score
 from polarwatch.subjects import Subject
 
@@ -47,6 +48,8 @@ class Frame:
     high_a: float | None
     low_b: float | None
     high_b: float | None
+    phrase_a: float | None  # the share of all the side's mentions that have the first phrase
+    phrase_b: float | None
     p_adjusted: float | None  # of equal shares, by Holm's rule over the frames
     words: dict[str, list[str]]  # that tell the sides apart within the frame
     regard: RegardGap | None
@@ -60,12 +63,15 @@ class Findings:
     first_day: date
     last_day: date
     is_sample: bool  # whether a side had more mentions than were read
+    texts_a: int  # the mentions, with those that have the same words around them counted once
+    texts_b: int
     attention: Attention
     percentile: float | None
+    percentile_low: float | None  # of the interval's lower end
     ordinary_words: int
     mix_share: float | None  # None without frames, or without a clear gap
     frames: list[Frame]
-    drivers: list[drivers.Driver]
+    drivers: list[drivers.Driver]  # none without a clear gap
     without_largest: Gap | None
     words: dict[str, list[str]]  # by side
     regard: RegardGap | None  # None if no mention has been scored
@@ -83,6 +89,15 @@ def find_subjects(corpus: Corpus, keyword: str, dates: Period) -> list[Subject]:
     return list(map(Subject.of, rows))
 
 
+def check_split(corpus: Corpus, subject: Subject, dates: Period, split: date | None) -> None:
+    days = corpus.spans(dates)[subject.medium]
+    if split and not days.first < split <= days.last:
+        raise InputError(
+            f"--split {split} leaves no records on one side of it. They run from {days.first} to "
+            f"{days.last}."
+        )
+
+
 def read_uses(corpus: Corpus, subject: Subject, dates: Period, sample: int | None) -> list[Use]:
     """Those of every side of the medium, as all sides share one set of frames."""
     return corpus.uses(subject.keyword, subject.medium, dates, sample or MOST_MENTIONS)
@@ -92,11 +107,12 @@ def explain_uses(
     corpus: Corpus,
     subject: Subject,
     uses: Sequence[Use],
+    frames: Frames,
     dates: Period,
     split: date | None = None,
     sample: int | None = None,
 ) -> Findings:
-    """`subject` is from `find_subjects`, and `uses` from `read_uses`."""
+    """`subject` is from `find_subjects`, `uses` from `read_uses`, and `frames` from those."""
     days, medium = corpus.spans(dates)[subject.medium], subject.medium
     a, b = sides = _of_sides(uses, subject)
     attention = next(
@@ -106,24 +122,28 @@ def explain_uses(
     texts = min(sample or SAMPLE_TEXTS, SAMPLE_TEXTS)
     # The ordinary words take minutes, so they are measured only for a score that they can place.
     terms = corpus.vocabulary(medium, dates, texts) if score.low is not None else []
-    frames, largest = Frames.find(subject.keyword, uses), drivers.drivers(a, b)
+    is_apart = (score.low or 0) > 0
+    largest = drivers.drivers(a, b) if is_apart else []
     changed = None
     if split:
-        parts = halves(dates, split)
-        vocabularies = (
-            corpus.vocabulary(medium, x, texts // 2 or 1) if terms else [] for x in parts
-        )
-        changed = change(sides, split, frames, subject.sides, *vocabularies)
+        vocabularies = (corpus.vocabulary(medium, x, texts // 2 or 1) for x in halves(dates, split))
+        changed = change(sides, split, frames, subject.sides, vocabularies)
     spellings = [subject.keyword, *corpus.study.watched[subject.keyword].spellings]
     return Findings(
         score=score,
         first_day=days.first,
         last_day=days.last,
-        is_sample=max(len(a), len(b)) == (sample or MOST_MENTIONS),
+        is_sample=any(
+            len(own) == (sample or MOST_MENTIONS) < said
+            for own, said in [(a, attention.mentions_a), (b, attention.mentions_b)]
+        ),
+        texts_a=len({use.fingerprint for use in a}),
+        texts_b=len({use.fingerprint for use in b}),
         attention=attention,
         percentile=percentile(terms, *subject.sides, score.divergence or 0),
+        percentile_low=percentile(terms, *subject.sides, score.low or 0),
         ordinary_words=len(ordinary(terms, *subject.sides)),
-        mix_share=frames.mix_share(a, b) if frames and (score.low or 0) > 0 else None,
+        mix_share=frames.mix_share(a, b) if frames and is_apart else None,
         frames=list(_described(frames, subject, sides, days, spellings)),
         drivers=largest,
         without_largest=gap(*(drivers.without(x, largest[0]) for x in sides)) if largest else None,
@@ -154,10 +174,13 @@ def _described(
     adjusted = adjusted_p_values([difference(*pair).p_value for pair in samples])
     members = zip(*map(frames.members, sides), strict=True)
     histories = _histories(frames, sides, days)
+    phrase_a, phrase_b = map(frames.phrase_shares, sides)
     for at, (own, pair) in enumerate(zip(members, samples, strict=True)):
         a, b = map(share, pair)
         yield Frame(
             *(at + 1, frames.labels[at], a.value, b.value, a.low, a.high, b.low, b.high),
+            phrase_a=phrase_a[at],
+            phrase_b=phrase_b[at],
             p_adjusted=adjusted[at],
             words=_words(subject, own, spellings, FRAME_WORDS),
             regard=_regard(own, len(frames)),

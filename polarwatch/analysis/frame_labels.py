@@ -3,7 +3,8 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from polarwatch.analysis.corpus import Use
 from polarwatch.analysis.terms import FUNCTION_WORDS
@@ -15,6 +16,7 @@ LONGEST_PHRASE = 3  # words
 PHRASES = 3  # in a label
 LONGEST_LABEL = 56  # characters, unless its first phrase has more
 MIN_UNITS = 3  # that use a phrase, so that a label quotes nobody
+MIN_SHARE = 0.02  # of a frame's texts that have a phrase; a rarer one does not describe it
 MIN_Z = 4  # standard deviations above the other frames' use; among many phrases, chance gives 3
 WITH_KEYWORD = 1.5  # how much "police reform" is preferred to "reform"
 
@@ -23,44 +25,71 @@ _TOKEN = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*|\d+|[^\w\s#]")
 Phrase = tuple[str, ...]
 
 
-def labels(keyword: str, uses: Sequence[Use], frames: Sequence[int], count: int) -> list[list[str]]:
+def labels(keyword: str, frames: Iterable[Sequence[Use]]) -> list[list[str]]:
     """For each frame its phrases, best first. A unit counts once for a phrase, as does a copy."""
-    units, texts = (defaultdict[tuple[int, Phrase], set[object]](set) for _ in range(2))
-    for use, frame in zip(uses, frames, strict=True):
-        for phrase in [*_phrases(keyword, use.quote), ()]:  # the empty one counts the frame
-            units[frame, phrase].add((use.quote.side, use.unit))
-            texts[frame, phrase].add(use.fingerprint)
-    counts = [Counter[Phrase]() for _ in range(count)]
-    for (frame, phrase), its in units.items():
-        counts[frame][phrase] = min(len(its), len(texts[frame, phrase]))
+    counts, common = [], []
+    for members in frames:
+        said = [{*_phrases(keyword, use.quote), ()} for use in members]  # () counts the frame
+        units = _count(said, [(use.quote.side, use.unit) for use in members])
+        texts = _count(said, [use.fingerprint for use in members])
+        counts.append(units & texts)
+        common.append([x for x, n in texts.items() if x and n >= MIN_SHARE * texts[()]])
     overall = sum(counts, Counter[Phrase]())
     found: list[list[str]] = []
-    for own in counts:
-        found.append(_typical(keyword, own, overall, taken={x for its in found for x in its[:1]}))
+    for phrases, own in zip(common, counts, strict=True):
+        taken = {phrase for its in found for phrase in its[:1]}
+        found.append(_typical(keyword, phrases, own, overall, taken))
     return found
 
 
-def _phrases(keyword: str, quote: Quote) -> Iterator[Phrase]:
-    """Runs of words without punctuation, which neither begin nor end with an empty word."""
+def _count(said: list[set[Phrase]], groups: Sequence[object]) -> Counter[Phrase]:
+    """In how many groups each phrase is said."""
+    by_group = defaultdict[object, set[Phrase]](set)
+    for group, phrases in zip(groups, said, strict=True):
+        by_group[group] |= phrases
+    return Counter(chain(*by_group.values()))
+
+
+def context(keyword: str, quote: Quote) -> str:
+    """The words near a mention, each between spaces, in which to look for `f" {phrase} "`."""
+    return f" {' '.join(_words_near(keyword, quote))} "
+
+
+def _words_near(keyword: str, quote: Quote) -> list[str]:
+    """The keyword is one of them, however it is spelt."""
     before, after = (
         _TOKEN.findall(ADDRESS.sub(" . ", part).casefold().replace("’", "'"))
         for part in (quote.text[: quote.start], quote.text[quote.end :])
     )
-    words = [*before[-REACH:], keyword, *after[:REACH]]
-    is_full = [
-        x == keyword or (len(x) > 2 and x.split("'")[0] not in FUNCTION_WORDS) for x in words
-    ]
+    return [*before[-REACH:], keyword, *after[:REACH]]
+
+
+def _phrases(keyword: str, quote: Quote) -> Iterator[Phrase]:
+    """Runs of words without punctuation, which neither begin nor end with an empty word.
+
+    Each says more than the keyword does.
+    """
+    words, own = _words_near(keyword, quote), {keyword, *keyword.split()}
+    is_full = [word == keyword or _is_full(word) for word in words]
     for start in range(len(words)):
         for end in range(start, min(start + LONGEST_PHRASE, len(words))):
             if words[end] != keyword and not words[end][0].isalpha():
                 break
             phrase = tuple(words[start : end + 1])
-            if is_full[start] and is_full[end] and phrase != (keyword,):
+            if is_full[start] and is_full[end] and not own.issuperset(phrase):
                 yield phrase
 
 
+def _is_full(word: str) -> bool:
+    return len(word) > 2 and not word.endswith("n't") and word.split("'")[0] not in FUNCTION_WORDS
+
+
 def _typical(
-    keyword: str, own: Counter[Phrase], overall: Counter[Phrase], taken: set[str]
+    keyword: str,
+    phrases: list[Phrase],
+    own: Counter[Phrase],
+    overall: Counter[Phrase],
+    taken: set[str],
 ) -> list[str]:
     """Ranked by what each adds to the frame's Kullback-Leibler divergence from the rest.
 
@@ -76,9 +105,8 @@ def _typical(
 
     frequent = [
         phrase
-        for phrase, units in own.items()
-        if phrase
-        and units >= max(MIN_UNITS, expected(phrase) + MIN_Z * math.sqrt(expected(phrase)))
+        for phrase in phrases
+        if own[phrase] >= max(MIN_UNITS, expected(phrase) + MIN_Z * math.sqrt(expected(phrase)))
     ]
     chosen: list[str] = []
     said: set[str] = set()

@@ -1,6 +1,6 @@
 """What a keyword's frames say about two sides: their shares, the mix share, and what moved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from polarwatch.analysis.clustering import PASTED_COSINE, Indices, find_centres, nearest
 from polarwatch.analysis.corpus import Use, units_of, vectors_of
-from polarwatch.analysis.frame_labels import labels
+from polarwatch.analysis.frame_labels import context, labels
 from polarwatch.analysis.polarization import CONFIDENCE, MIN_UNITS, Floats, divergence
 from polarwatch.analysis.regard_difference import (
     Sample,
@@ -47,29 +47,30 @@ class Move:
 
 @dataclass(frozen=True)
 class Frames:
+    keyword: str
     centres: Floats
-    labels: list[str]  # phrases with commas between, the most typical first
+    phrases: list[list[str]]  # of each frame, the most typical first; a frame may have none
 
     @classmethod
     def find(cls, keyword: str, uses: Sequence[Use], seed: int = 0) -> Self:
         """From every side's uses. One frame alone says nothing, so there are none or several."""
         centres = find_centres(uses, seed)
         if len(centres) < 2:
-            return cls(centres[:0], [])
-        phrases = labels(keyword, uses, nearest(centres, vectors_of(uses)).tolist(), len(centres))
-        return cls(centres, [", ".join(own) or f"frame {n}" for n, own in enumerate(phrases, 1)])
+            return cls(keyword, centres[:0], [])
+        return cls(keyword, centres, labels(keyword, _members(centres, uses)))
+
+    @property
+    def labels(self) -> list[str]:
+        return [", ".join(own) or f"unnamed frame {n}" for n, own in enumerate(self.phrases, 1)]
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.phrases)
 
     def of(self, uses: Sequence[Use]) -> Indices:
         return nearest(self.centres, vectors_of(uses))
 
     def members(self, uses: Sequence[Use]) -> list[list[Use]]:
-        found: list[list[Use]] = [[] for _ in self.labels]
-        for use, frame in zip(uses, self.of(uses), strict=True) if self else ():
-            found[frame].append(use)
-        return found
+        return _members(self.centres, uses) if self else []
 
     def samples(self, uses: Sequence[Use]) -> list[Sample]:
         """For each frame, 1 for the uses that are in it and 0 for the others."""
@@ -78,16 +79,27 @@ class Frames:
         frames, units = self.of(uses), np.array([use.unit for use in uses])
         return [Sample.of((frames == frame).astype(float), units) for frame in range(len(self))]
 
+    def phrase_shares(self, uses: Sequence[Use]) -> list[float | None]:
+        """For each frame, the share of all these uses that have its first phrase, word for word."""
+        contexts = [context(self.keyword, use.quote) for use in uses] if self else []
+        return [
+            sum(f" {own[0]} " in one for one in contexts) / len(uses) if own and uses else None
+            for own in self.phrases
+        ]
+
     def examples(self, frame: int, members: Sequence[Use]) -> list[Quote]:
         """One side's uses nearest the centre, of different units and sentences.
 
         Those that have the label's first phrase come first, so that the label can be checked.
         """
-        phrase, centre = self.labels[frame].split(", ")[0], self.centres[frame]
+
+        def rank(use: Use) -> tuple[bool, float]:
+            near = context(self.keyword, use.quote)
+            has_phrase = any(f" {phrase} " in near for phrase in self.phrases[frame][:1])
+            return not has_phrase, -float(use.vector @ self.centres[frame])
+
         chosen: list[Use] = []
-        for use in sorted(
-            members, key=lambda x: (phrase not in x.quote.text.casefold(), -x.vector @ centre)
-        ):
+        for use in sorted(members, key=rank):
             if all(x.unit != use.unit and x.vector @ use.vector < PASTED_COSINE for x in chosen):
                 chosen.append(use)
             if len(chosen) == EXAMPLES:
@@ -119,27 +131,17 @@ class Frames:
 
     def moves(self, before: Sequence[Use], after: Sequence[Use]) -> list[Move]:
         """The changes that are significant, the largest first."""
-
-        def tests() -> Iterator[Move]:
-            for side in sorted({use.quote.side for use in before}):
-                old, new = ([x for x in uses if x.quote.side == side] for uses in (before, after))
-                for label, then, now in zip(
-                    self.labels, self.samples(old), self.samples(new), strict=True
-                ):
-                    found = difference(now, then)
-                    if (
-                        found.low is not None
-                        and found.high is not None
-                        and found.p_value is not None
-                    ):
-                        shares = float(then.values.mean()), float(now.values.mean())
-                        yield Move(label, side, *shares, found.low, found.high, found.p_value)
-
-        tested = list(tests())
-        adjusted = adjusted_p_values([move.p_adjusted for move in tested])
+        tests = []
+        for side in sorted({use.quote.side for use in before}):
+            old, new = ([x for x in uses if x.quote.side == side] for uses in (before, after))
+            for label, then, now in zip(self.labels, *map(self.samples, (old, new)), strict=True):
+                tests.append(
+                    (label, side, then.mean or 0.0, now.mean or 0.0, difference(now, then))
+                )
+        adjusted = adjusted_p_values([found.p_value for *_, found in tests])
         moved = [
-            replace(move, p_adjusted=p)
-            for move, p in zip(tested, adjusted, strict=True)
+            Move(label, side, then, now, max(found.low or 0, -1), min(found.high or 0, 1), p)
+            for (label, side, then, now, found), p in zip(tests, adjusted, strict=True)
             if p is not None and p <= 1 - CONFIDENCE
         ]
         return sorted(moved, key=lambda move: -abs(move.after - move.before))
@@ -148,6 +150,13 @@ class Frames:
 def moved_frames(keyword: str, before: Sequence[Use], after: Sequence[Use]) -> list[Move]:
     """The frames are found in both stretches together, so that one which is new can appear."""
     return Frames.find(keyword, [*before, *after]).moves(before, after)
+
+
+def _members(centres: Floats, uses: Sequence[Use]) -> list[list[Use]]:
+    found: list[list[Use]] = [[] for _ in centres]
+    for use, frame in zip(uses, nearest(centres, vectors_of(uses)), strict=True):
+        found[frame].append(use)
+    return found
 
 
 def share(sample: Sample) -> Share:

@@ -74,7 +74,9 @@ def _in_frame(
     if not frames:
         raise InputError(f"“{keyword}” has too few mentions on these dates to have frames.")
     numbered = dict(enumerate(frames.labels, 1))
-    fitting = [n for n, label in numbered.items() if name in (str(n), label, *label.split(", "))]
+    fitting = [
+        n for n, label in numbered.items() if name in (str(n), label, *frames.phrases[n - 1])
+    ]
     fitting = fitting or [n for n, label in numbered.items() if name in label]
     if len(fitting) != 1:
         choices = "; ".join(f"{number} ({numbered[number]})" for number in fitting or numbered)

@@ -1,5 +1,7 @@
 """The plain sentences with which an explanation opens."""
 
+import math
+
 from polarwatch.analysis.change import Change
 from polarwatch.analysis.explanation import Findings, Frame
 from polarwatch.analysis.frames import Move
@@ -8,6 +10,7 @@ from polarwatch.analysis.verdicts import SIGNIFICANCE_LEVEL
 from polarwatch.wording import count, units
 
 FEW_UNITS = 10  # a side; the interval's coverage has been measured from this many on
+TYPICAL = 50  # the percentile of a typical word
 MOSTLY_WITHIN = 0.5  # a mix share below which the frames alone would mislead
 
 
@@ -19,23 +22,24 @@ def summary(found: Findings, *, is_apart: bool = True) -> list[str]:
         return [
             f"There is too little data to say whether {a} and {b} use {word} differently.",
             f"They have {count(score.n_a)} and {count(score.n_b, 'mention')}, from "
-            f"{score.units_a or 0} and {score.units_b or 0} units (accounts, show-days, pages or "
-            f"hours), and each side needs {MIN_UNITS} units.",
+            f"{count(score.units_a or 0)} and {count(score.units_b or 0)} units (accounts, "
+            f"show-days, pages or hours), and each side needs {MIN_UNITS} units.",
         ]
-    if not (is_apart := is_apart and score.low > 0):
-        allowed = ", once the number of comparisons is allowed for" * (score.low > 0)
-        sentences = [f"There is no clear gap in how {a} and {b} use {word}{allowed}."]
+    if is_apart and score.low > 0:
+        opening = [_standing(found, word), _how(found)]
+        closing = _little_data(found) or _one_speaker(found)
+        if not (closing or found.change) and score.separation is not None:
+            closing = separation_in_words(score.separation)
     else:
-        sentences = [_standing(found, word), _how(found)]
-    if found.change:
-        sentences.append(_changed(found.change))
-    if min(score.units_a or 0, score.units_b or 0) < FEW_UNITS:
-        sentences.append(f"This rests on little data: {units(score)}.")
-    elif not is_apart:
-        sentences.append(f"From {units(score)}, the divergence is under {score.high:.3f}.")
-    elif score.separation is not None and not found.change:
-        sentences.append(separation_in_words(score.separation))
-    return list(filter(None, sentences))
+        allowed = ", once the number of comparisons is allowed for" * (score.low > 0)
+        opening = [f"There is no clear gap in how {a} and {b} use {word}{allowed}."]
+        bound = math.ceil(1000 * (score.high or 0)) / 1000
+        closing = (
+            _little_data(found)
+            or f"From {units(score)}, the divergence is under {bound:.3f}, with 95% confidence."
+        )
+    changed = _changed(found, found.change) if found.change else ""
+    return list(filter(None, [*opening, changed, closing]))
 
 
 def separation_in_words(separation: float) -> str:
@@ -50,16 +54,30 @@ def phrase(label: str) -> str:
     return f"“{label.split(', ')[0]}”"
 
 
+def _percent(share: float | None) -> str:
+    """Rounding never turns some into none, or most into all."""
+    if share and not 0.005 < share < 0.995 and share != 1:
+        return "under 1%" if share < 0.5 else "over 99%"
+    return f"{share or 0:.0%}"
+
+
 def leading_frames(found: Findings) -> list[Frame | None]:
-    """For each side, the frame in which its share is clearly and furthest ahead."""
+    """For each side, the frame in which its share is clearly and furthest ahead.
+
+    It must also say the frame's first phrase more often, or the name would be the other side's.
+    """
     clear = [
         x for x in found.frames if x.p_adjusted is not None and x.p_adjusted <= SIGNIFICANCE_LEVEL
     ]
 
     def leading(sign: int) -> Frame | None:
-        leads = [(sign * ((x.share_a or 0) - (x.share_b or 0)), x) for x in clear]
-        lead, frame = max(leads, key=lambda pair: pair[0], default=(0, None))
-        return frame if lead > 0 else None
+        def lead(a: float | None, b: float | None) -> float:
+            return sign * ((a or 0) - (b or 0))
+
+        own = [
+            x for x in clear if min(lead(x.share_a, x.share_b), lead(x.phrase_a, x.phrase_b)) > 0
+        ]
+        return max(own, key=lambda x: lead(x.share_a, x.share_b), default=None)
 
     return [leading(1), leading(-1)]
 
@@ -71,49 +89,83 @@ def _standing(found: Findings, word: str) -> str:
             f"The sides {sides} use {word} differently, but there are too few ordinary words to "
             "say whether that is unusual."
         )
-    if found.percentile < 50:
+    if found.percentile < TYPICAL:
         return (
-            f"The sides {sides} use {word} differently, but {100 - int(found.percentile)}% of "
+            f"The sides {sides} use {word} differently, but {int(100 - found.percentile)}% of "
             "ordinary words divide them at least as much."
         )
     if found.percentile == 100:
-        return (
-            f"{word} divides {sides} more than any of {count(found.ordinary_words)} ordinary words."
-        )
-    return f"{word} divides {sides} more than {int(found.percentile)}% of ordinary words do."
+        others = f"any of {count(found.ordinary_words)} ordinary words"
+    else:
+        others = f"{int(found.percentile)}% of ordinary words do"
+    is_unsure = (found.percentile_low or 0) < TYPICAL
+    doubt = ", though its interval reaches down to a typical word's gap" * is_unsure
+    return f"{word} divides {sides} more than {others}{doubt}."
 
 
 def _how(found: Findings) -> str:
     names, clauses = (found.score.side_a, found.score.side_b), list[str]()
     for side, frame, order in zip(names, leading_frames(found), (1, -1), strict=True):
         if frame:
-            (own, other), name = (frame.share_a, frame.share_b)[::order], phrase(frame.label)
-            first = f"The {side} side speaks more of {name} ({own:.0%} of its mentions against"
-            second = f"the {side} side of {name} ({own:.0%} against"
-            clauses.append(f"{second if clauses else first} {other:.0%})")
+            own, other = map(_percent, (frame.share_a, frame.share_b)[::order])
+            name = phrase(frame.label)
+            first = f"The {side} side speaks more of {name} ({own} of its mentions against {other})"
+            clauses.append(
+                f"the {side} side of {name} ({own} against {other})" if clauses else first
+            )
     if clauses:
         is_within = (found.mix_share or 0) < MOSTLY_WITHIN
         return ", and ".join(clauses) + ", but most of the gap lies within frames" * is_within + "."
     lists = [f"{', '.join(words[:3])} for {side}" for side, words in found.words.items() if words]
-    return f"The words that set them apart are {', and '.join(lists)}." if lists else ""
+    return f"The most typical words are {', and '.join(lists)}." if lists else ""
 
 
-def _changed(change: Change) -> str:
+def _little_data(found: Findings) -> str:
+    if min(found.score.units_a or 0, found.score.units_b or 0) < FEW_UNITS:
+        return f"This rests on little data: {units(found.score)}."
+    if min(found.texts_a, found.texts_b) < FEW_UNITS:
+        texts = f"{count(found.texts_a)} and {count(found.texts_b)} different texts"
+        return f"This rests on little data: {texts}."
+    return ""
+
+
+def _one_speaker(found: Findings) -> str:
+    rest = found.without_largest
+    if rest is None or (rest.low or 0) > 0:
+        return ""
+    return f"Without {found.drivers[0].speaker}, there is no clear gap."
+
+
+def _changed(found: Findings, change: Change) -> str:
     if change.low is None or change.high is None:
         return f"There is too little data on one side of {change.date} to compare."
-    span = f"from {change.before.divergence:z.3f} to {change.after.divergence:z.3f}"
-    if change.low > 0 or change.high < 0:
-        size = f"the gap {'widened' if change.low > 0 else 'narrowed'} {span}"
-    else:
-        size = "the size of the gap did not clearly change"
+    size, moved = _size(change, change.low, change.high), _rises(found, change)
+    if moved:
+        return f"From {change.date} the talk changed: {moved}; {size}."
+    return f"From {change.date}, {size}."
+
+
+def _size(change: Change, low: float, high: float) -> str:
+    if low <= 0 <= high:
+        return "the size of the gap did not clearly change"
+    verb, gaps = "widened" if low > 0 else "narrowed", (change.before, change.after)
+    text = f"the gap {verb} from {gaps[0].divergence:z.3f} to {gaps[1].divergence:z.3f}"
+    if change.percentile is not None and (change.percentile < TYPICAL) == (low > 0):
+        text += f", but those of most ordinary words {verb} as much"
+    if (fewest := min(n for gap in gaps for n in (gap.units_a, gap.units_b))) < FEW_UNITS:
+        text += f", though one side has only {fewest} units before or after"
+    return text
+
+
+def _rises(found: Findings, change: Change) -> str:
+    """For each side, the frame that rose most, of those whose first phrase it has said."""
+    said = {(found.score.side_a, x.label) for x in found.frames if x.phrase_a}
+    said |= {(found.score.side_b, x.label) for x in found.frames if x.phrase_b}
     rises = dict[str, Move]()
     for move in change.moves:
-        if move.after > move.before:
+        if move.after > move.before and (move.side, move.label) in said:
             rises.setdefault(move.side, move)
-    moved = " and ".join(
-        f"{phrase(x.label)} rose from {x.before:.0%} to {x.after:.0%} for {x.side}"
+    return " and ".join(
+        f"{phrase(x.label)} rose from {_percent(x.before)} to {_percent(x.after)} for {x.side}"
         for x in rises.values()
     )
-    if not moved:
-        return f"From {change.date}, {size}."
-    return f"From {change.date} the talk changed: {moved}; {size}."

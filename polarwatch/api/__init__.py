@@ -82,10 +82,15 @@ def explain(
     options: ReadOptions | None = None,
     backend: str = "auto",
 ) -> Explanation:
-    """How two sides differ on a word. `medium` and `sides` choose among those of the study."""
+    """How two sides differ on a word. `medium` and `sides` choose among those of the study.
+
+    With records and no study, `sides` makes sides of sources, as on the command line.
+    """
     dates, day = chosen_dates(since, until), read_period(split, "split").first if split else None
     keep, models = keep_for_samples([dates, *halves(dates, day)]), Models(Backend(backend))
     sides, sample = sides.split(",") if isinstance(sides, str) else sides, _checked(sample)
+    if sides and records is not None and not study:
+        study, sides = load_study(sides=sides), ()
     with open_corpus(records, study, options, models, keep, keyword, regard=regard) as corpus:
         keyword = watched_keyword(corpus.study, keyword)
         subject = choose_subject(corpus, keyword, dates, medium, sides)

@@ -79,6 +79,8 @@ def export(
             raise InputError(f"{view.name} is kept by {' and by '.join(ANALYSIS_GRAINS)} only.")
         if view.name == "live_sp" and grain not in (Grain.DAY, Grain.MONTH):
             raise InputError("live_sp is kept by day and by month only.")
+        if view.name == "frames" and grain is not Grain.MONTH:
+            raise InputError("frames is kept by month only.")
         backlog = measure_backlog(db, database, broker, namespace)
         jobs = jobs_behind(view.name)
         for job in jobs:

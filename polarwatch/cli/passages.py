@@ -59,7 +59,10 @@ def passages(
 
     with source.open(keyword, keep) as corpus:
         keyword = keyword and watched_keyword(corpus.study, keyword)
-        media = [medium for medium in corpus.spans(dates) if source.medium in (None, medium)]
+        spans = corpus.spans(dates)
+        media = [medium for medium in spans if source.medium in (None, medium)]
+        if spans and not media:
+            raise InputError(f"No record is in {source.medium!r}. Choose from {', '.join(spans)}.")
         if keyword and frame:
             media = [choose_subject(corpus, keyword, dates, source.medium, ()).medium]
         found = find_passages(corpus, keyword, media, dates, chosen, frame)
@@ -78,5 +81,10 @@ def passages(
 
 
 def _is_path(argument: str) -> bool:
-    """A folder may have the name of the keyword that it is about, so one needs a slash."""
-    return "/" in argument or Path(argument).is_file()
+    """A folder may have the name of the keyword that it is about, so one needs a slash.
+
+    A keyword may have a slash too, as "9/11" has. A missing path is told by its ends or its dot.
+    """
+    if "/" not in argument:
+        return Path(argument).is_file()
+    return Path(argument).exists() or "." in argument or "/" in (argument[0], argument[-1])

@@ -30,6 +30,7 @@ class FileCorpus:
     # What has been computed, as a report asks for it more than once.
     _regard: dict[int, Regard] = field(default_factory=dict, init=False)  # by the mention's id
     _vocabularies: dict[object, list[Term]] = field(default_factory=dict, init=False)
+    _attention: dict[Period, list[Attention]] = field(default_factory=dict, init=False)
 
     def spans(self, dates: Period) -> dict[str, Period]:
         return {
@@ -61,7 +62,9 @@ class FileCorpus:
         return [self._regard[id(mention)] for mention in mentions]
 
     def attention(self, keyword: str, medium: str, dates: Period) -> list[Attention]:
-        rows = attention_in(self.contents, self.study, Grain.ALL, dates)
+        if dates not in self._attention:
+            self._attention[dates] = attention_in(self.contents, self.study, Grain.ALL, dates)
+        rows = self._attention[dates]
         return [row for row in rows if (row.keyword, row.medium) == (keyword, medium)]
 
     def quotes(

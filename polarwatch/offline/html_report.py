@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from polarwatch.analysis.explanation import find_subjects
 from polarwatch.analysis.regard import MIN_OCCURRENCES, Tables, analyses
 from polarwatch.analysis.regard_spans import Spans, span_row
 from polarwatch.analysis.summary import summary
@@ -15,11 +14,12 @@ from polarwatch.analysis.verdicts import verdicts
 from polarwatch.inference.encoder import encoder_identity
 from polarwatch.offline.corpus import FileCorpus
 from polarwatch.periods import Period
-from polarwatch.report.explanation import explain_subject
+from polarwatch.report.explanation import explain_all
 from polarwatch.report.explanation_text import Section, excerpt, heading, sections
 from polarwatch.report.figures import figure_bytes, scores_figure
 from polarwatch.report.numbers import fixed, p, percent, signed
 from polarwatch.report.page import render_template
+from polarwatch.report.sharing import is_shareable
 from polarwatch.results import Score
 from polarwatch.subjects import Subject
 from polarwatch.wording import count
@@ -35,8 +35,7 @@ def render_analysis(
 ) -> str:
     """`scores` are the rows that `analyze` prints. The most divided keyword comes first."""
     study, chapters = corpus.study, []
-    subjects = [one for keyword in study.watched for one in find_subjects(corpus, keyword, dates)]
-    found = [explain_subject(corpus, subject, dates, sample=sample) for subject in subjects]
+    found = list(explain_all(corpus, dates, sample))
     judged = zip(found, verdicts([one.score for one in found]), strict=True)
     for one, verdict in sorted(judged, key=lambda pair: -(pair[0].score.low or -1)):
         subject = Subject.of(one.score)
@@ -58,7 +57,7 @@ def render_analysis(
     return render_template(
         "analysis.html",
         chapters=chapters,
-        unmentioned=sorted(study.watched.keys() - {subject.keyword for subject in subjects}),
+        unmentioned=sorted(study.watched.keys() - {one.score.keyword for one in found}),
         synthetic=study.synthetic,
         written=datetime.now(UTC),
         made_with=[f"polarwatch {version('polarwatch')}", *models],
@@ -98,6 +97,8 @@ def _regard_tables(
 
 
 def _regard(tables: Tables, subject: Subject) -> Iterator[Section]:
+    """Handles are left out, as one may be a private person's."""
+
     def section(title: str, sentence: str, header: list[str], rows: list[Any]) -> Section:
         return Section(
             title,
@@ -114,6 +115,7 @@ def _regard(tables: Tables, subject: Subject) -> Iterator[Section]:
         [
             [x["target"], signed(x["median_a"]), signed(x["median_b"]), p(x["p_adjusted"])]
             for x in tables["targets"]
+            if is_shareable(x)
         ],
     )
     yield section(
@@ -123,7 +125,7 @@ def _regard(tables: Tables, subject: Subject) -> Iterator[Section]:
         [
             [x["side"], x["actor"], x["relation"], x["recipient"], count(x["records"])]
             for x in tables["pairs"]
-            if x["rank"] <= SHOWN and x["units"] > 1 and x["actor"] != x["recipient"]
+            if x["rank"] <= SHOWN and is_shareable(x) and x["actor"] != x["recipient"]
         ],
     )
     tested = [x for x in tables["patterns"] if x["p_adjusted"] is not None]

@@ -1,12 +1,20 @@
 """An explanation as users get it: of the subject that they choose, as text, data or a figure."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from datetime import date
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from polarwatch.analysis.corpus import Corpus, Use
-from polarwatch.analysis.explanation import Findings, explain_uses, find_subjects, read_uses
+from polarwatch.analysis.explanation import (
+    Findings,
+    check_split,
+    explain_uses,
+    find_subjects,
+    read_uses,
+)
+from polarwatch.analysis.frames import Frames
 from polarwatch.analysis.summary import summary
 from polarwatch.analysis.words import without_handles
 from polarwatch.ingest.tally import say
@@ -89,13 +97,31 @@ def explain_subject(
     *,
     gradients: bool = False,
 ) -> Explanation:
+    check_split(corpus, subject, dates, split)  # before the long wait
     uses = read_uses(corpus, subject, dates, sample)
-    found = explain_uses(corpus, subject, uses, dates, split, sample)
+    frames = Frames.find(subject.keyword, uses)
+    found = explain_uses(corpus, subject, uses, frames, dates, split, sample)
+    return _summarised(
+        corpus, found, _gradients(corpus.study, subject, uses) if gradients else None
+    )
+
+
+def explain_all(corpus: Corpus, dates: Period, sample: int | None) -> Iterator[Explanation]:
+    """Every keyword, medium and pair of sides. The pairs of a medium share their frames."""
+    for keyword in corpus.study.watched:
+        subjects = sorted(find_subjects(corpus, keyword, dates), key=lambda one: one.medium)
+        for _, group in groupby(subjects, lambda one: one.medium):
+            pairs = list(group)
+            uses = read_uses(corpus, pairs[0], dates, sample)
+            frames = Frames.find(keyword, uses)
+            for pair in pairs:
+                found = explain_uses(corpus, pair, uses, frames, dates, sample=sample)
+                yield _summarised(corpus, found)
+
+
+def _summarised(corpus: Corpus, found: Findings, gradients: Gradients | None = None) -> Explanation:
     return Explanation(
-        **{field.name: getattr(found, field.name) for field in fields(found)},
-        summary=summary(found),
-        synthetic=corpus.study.synthetic,
-        gradients=_gradients(corpus.study, subject, uses) if gradients else None,
+        **vars(found), summary=summary(found), synthetic=corpus.study.synthetic, gradients=gradients
     )
 
 

@@ -61,7 +61,8 @@ def as_text(one: "Explanation") -> str:
 
 def quote_text(quote: Quote, indent: int = 0, reach: int | None = EXCERPT_REACH) -> str:
     before, word, after = excerpt(quote, reach)
-    origin = f"{quote.side}, {quote.speaker}, {quote.time:%Y-%m-%d %H:%M}"
+    names = ", ".join(dict.fromkeys([quote.side, quote.speaker]))  # a source may be its own side
+    origin = f"{names}, {quote.time:%Y-%m-%d %H:%M}"
     return _filled(f"{origin}: {before}{word}{after} {quote.url or ''}", indent, 2)
 
 
@@ -140,7 +141,10 @@ def _frames(one: "Explanation") -> Section:
         bounds = f" ({100 * low:.0f}–{100 * high:.0f})" if low is not None and high else ""
         return MISSING if share is None else f"{share:.0%}{bounds}"
 
-    sentences = ["A frame is a cluster of mentions, named by its most typical phrases."]
+    sentences = [
+        "A frame is a cluster of mentions, named by its most typical phrases. A share counts the "
+        "whole cluster, with or without those phrases."
+    ]
     if (mix := one.mix_share) is not None:
         sentences.append(
             f"A different mix of frames makes {mix:.0%} of the gap, and {1 - mix:.0%} lies "
@@ -161,6 +165,8 @@ def _frames(one: "Explanation") -> Section:
 
 
 def _drivers(one: "Explanation") -> Section:
+    if (one.score.low or 0) <= 0:
+        return Section("Drivers", ["There is no clear gap for a show or account to carry."])
     if not (one.drivers and one.without_largest):
         return Section("Drivers", ["No show or public account can be named as widening the gap."])
     rows = [
@@ -169,7 +175,7 @@ def _drivers(one: "Explanation") -> Section:
     return Section(
         "Drivers",
         [
-            f"Without {one.drivers[0].speaker}, the largest, divergence is "
+            f"Without {one.drivers[0].speaker}, the largest that can be named, divergence is "
             f"{_divergence(one.without_largest)}."
         ],
         [["show or account", "side", "mentions", "divergence without it"], *rows],
@@ -233,10 +239,16 @@ def _change(change: Change, score: Score) -> Iterator[Section]:
     before, after, same = change.before, change.after, change.same_units
     sentences = [
         f"Before it there are {count(before.n_a)} and {count(before.n_b, 'mention')}, and from it "
-        f"on {count(after.n_a)} and {count(after.n_b)}. Of those, the shows and accounts that are "
-        f"present in both have {count(same.before.n_a)} and {count(same.before.n_b)}, and "
-        f"{count(same.after.n_a)} and {count(same.after.n_b)}."
+        f"on {count(after.n_a)} and {count(after.n_b)}."
     ]
+    if same.before.n_a or same.before.n_b:
+        sentences.append(
+            f"The shows and accounts that are present in both have {count(same.before.n_a)} and "
+            f"{count(same.before.n_b)} before, and {count(same.after.n_a)} and "
+            f"{count(same.after.n_b)} after."
+        )
+    else:
+        sentences.append("No show or account is present in both.")
     if change.percentile is None:
         sentences.append("There is too little data to compare the change with ordinary words'.")
     else:

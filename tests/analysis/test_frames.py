@@ -10,6 +10,7 @@ from polarwatch.analysis.change import change
 from polarwatch.analysis.clustering import successors
 from polarwatch.analysis.corpus import Use, units_of, vectors_of
 from polarwatch.analysis.drivers import drivers, without
+from polarwatch.analysis.frame_labels import labels
 from polarwatch.analysis.frames import Frames, moved_frames, share
 from polarwatch.analysis.polarization import divergence
 from polarwatch.analysis.regard_difference import Sample
@@ -100,6 +101,25 @@ def test_only_the_frames_that_moved_are_reported():
     assert moves == {("end police brutality", "b", 0.5, 0.1), ("defund the police", "b", 0.1, 0.5)}
 
 
+def test_no_share_moves_by_more_than_all():
+    before, after = talk("a", [1, 0], 40), talk("a", [0.1, 0.9], 40, seed=1)
+    fall, rise = sorted(moved_frames("police", before, after), key=lambda move: move.after)
+    assert (fall.low, rise.before, rise.after, rise.high) == (-1, 0, 0.9, 1)
+
+
+def test_label_has_no_rare_phrase_and_no_part_of_the_keyword():
+    def saying(text, n):
+        start = text.index("climate change")
+        quote = Quote("a", START, "a", None, text, start, start + len("climate change"))
+        return [Use(quote, f"{text} {at}", True, hash((text, at)), None) for at in range(n)]
+
+    plain = saying("it is climate change, and the climate didn't change", 500)
+    others, rare = saying("a climate change plan", 500), saying("he believed in climate change", 9)
+    assert labels("climate change", [plain + rare, others]) == [[], ["climate change plan"]]
+    common = saying("he believed in climate change", 12)
+    assert labels("climate change", [plain + common, others])[0] == ["believed in climate change"]
+
+
 def test_share_interval_covers_when_accounts_have_their_own_habits():
     random, covered = np.random.default_rng(0), 0
     for _ in range(600):
@@ -140,7 +160,7 @@ def test_change_that_newcomers_bring_is_absent_among_the_same_accounts():
     random, a = np.random.default_rng(0), talk("a", [1]) + talk("a", [1], seed=1, day=30)
     b = talk("b", [1]) + talk("b", [1], seed=1, day=30)
     b += [use(random, "b", f"new{n}", 1, day=30) for n in range(80)]
-    found = change((a, b), date(2020, 5, 31), Frames.find("police", a + b), ("a", "b"), [], [])
+    found = change((a, b), date(2020, 5, 31), Frames.find("police", a + b), ("a", "b"), [[], []])
     assert (found.before.n_b, found.after.n_b) == (150, 230)
     assert 0 < found.low < found.difference < found.high
     assert found.difference == pytest.approx(0.36 / 1.68 * (80 / 230) ** 2, rel=0.15)

@@ -1,7 +1,7 @@
 """`explain`, `passages`, the HTML report and the frames job, on made-up posts."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from random import Random
 from types import SimpleNamespace
 from zlib import crc32
@@ -15,7 +15,9 @@ from talk import WORDS, post, talk, use_stand_in
 from typer.testing import CliRunner
 
 import polarwatch
+from polarwatch.analysis.summary import summary
 from polarwatch.cli import app
+from polarwatch.offline import html_report
 from polarwatch.records import InputError
 from polarwatch.study import load_study
 
@@ -140,12 +142,91 @@ def test_it_claims_no_more_than_the_data_show(files, options, said):
     assert said in " ".join(run("explain", "cops", *files, *options).split())
 
 
+def test_nobody_is_named_as_driving_a_gap_that_is_not_there(files):
+    found = as_json("explain", "cops", *files, "--until", "2019-05")
+    assert (found["drivers"], found["without_largest"]) == ([], None)
+
+
+def summary_of(records, **options):
+    study = load_study(keywords="cops", sides="blue,red")
+    return polarwatch.explain("cops", records, study, regard=False, **options).summary
+
+
+def test_summary_warns_of_pasted_texts(files):
+    records = [
+        post(side, at, f"we all say that the {frame} are here", 1 + at)
+        for side, frame in zip(["blue", "red"], FRAMES, strict=False)
+        for at in range(12)
+    ]
+    assert summary_of(records)[-1] == "This rests on little data: 1 and 1 different texts."
+
+
+def test_summary_says_when_one_show_makes_the_gap(files):
+    def aired(records, show):
+        changed = {"medium": "broadcast", "account": None, "show": show}
+        return [one.model_copy(update=changed) for one in records]
+
+    records = aired(posts("blue", 5, 40) + posts("red", 5, 40), "News")
+    records += aired(posts("red", 6, 0, 40), "Rant")
+    assert summary_of(records)[-1] == "Without Rant, there is no clear gap."
+
+
+def test_summary_hedges_where_the_figures_do(files):
+    found = polarwatch.explain("cops", RECORDS, sides="blue,red", split="2019-06", regard=False)
+
+    def said(**changed):
+        return " ".join(summary(replace(found, **changed)))
+
+    assert "typical word" not in said()
+    assert "do, though its interval reaches down" in said(percentile=90, percentile_low=40)
+    assert "but 69% of ordinary words" in said(percentile=30.5)
+    assert "most ordinary" not in said()
+    assert "most ordinary words widened as much" in said(
+        change=replace(found.change, percentile=20)
+    )
+
+    violent, brave = sorted(found.frames, key=lambda frame: frame.share_b)
+    assert (violent.phrase_a, violent.phrase_b) == (0.7, 0.3)
+    frames = [replace(violent, share_b=0.002), replace(brave, phrase_b=0)]
+    assert "(70% of its mentions against under 1%)" in said(frames=frames)
+    assert "brave cops" in said()
+    assert "brave cops" not in said(frames=frames)  # red is in that frame, but never says this
+
+
+def test_keyword_with_a_slash_is_no_path(files, tmp_path):
+    path = write_records(tmp_path / "one.jsonl", [post("blue", 1, "We remember 9/11 today.")])
+    [found] = as_json("passages", "9/11", path, "--sides", "blue,red")
+    assert found["text"][found["start"] : found["end"]] == "9/11"
+
+
+def test_html_report_names_no_handle_in_its_tables():
+    pair = {
+        "side": "a",
+        "relation": "harms",
+        "recipient": "us",
+        "records": 9,
+        "units": 5,
+        "rank": 1,
+    }
+    target = {"median_a": 0.5, "median_b": -0.5, "p_adjusted": 0.01}
+    tables = {
+        "pairs": [pair | {"actor": name} for name in ["@jane", "thugs"]],
+        "targets": [target | {"target": name} for name in ["jane_doe", "nurses"]],
+        "patterns": [],
+    }
+    targets, pairs, _ = html_report._regard(tables, SimpleNamespace(sides=("a", "b")))
+    assert [row[0] for row in targets.table[1:]] == ["nurses"]
+    assert [row[1] for row in pairs.table[1:]] == ["thugs"]
+
+
 def test_mistakes_get_a_message(files, tmp_path):
     (tmp_path / "photo.png").write_bytes(b"\x89PNG my own")
     for arguments, message in [
         (["explain", "robbers", *files], "No record on a side has “robbers”"),
         (["explain", "cops", *files, "--sides", "blue,green"], "--medium social --sides blue,red"),
         (["explain", "cops", *files, "--since", "2020", "--split", "2019"], "leaves no days"),
+        (["explain", "cops", *files, "--split", "2021"], "run from 2019-05-01 to 2019-06-28"),
+        (["passages", "cops", *files, "--medium", "tv"], "Choose from social"),
         (["explain", "cops", *files, "--figure", tmp_path / "photo.png"], "it exists, and is not"),
         (["passages", "cops", *files, "--frame", "cops"], r"no single frame.*\(brave cops\)"),
         (["passages", "cops", *files, "--side", "green"], "Choose from blue, red"),
@@ -196,6 +277,8 @@ def test_stored_frames_keep_their_ids_and_a_new_one_appears(monitor):
         rows = monitor.export("--table", "frames", "--since", period, "--until", period)
         return {(x["label"], x["frame_id"]): x["share"] for x in rows if x["side"] == "blue"}
 
+    with pytest.raises(InputError, match="by month only"):
+        monitor.export("--table", "frames", "--period", "week")
     before = stored("2019-06")
     assert {label: share for (label, _), share in before.items()} == {
         "brave cops": pytest.approx(1 / 6),
