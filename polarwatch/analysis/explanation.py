@@ -11,17 +11,17 @@ from polarwatch.analysis import drivers
 from polarwatch.analysis.change import Change, Gap, Sides, change, gap
 from polarwatch.analysis.corpus import MOST_MENTIONS, Corpus, Use
 from polarwatch.analysis.frames import Frames, share
+from polarwatch.analysis.lexicon import FUNCTION_WORDS
 from polarwatch.analysis.regard import RegardGap
 from polarwatch.analysis.regard import gap as regard_gap
 from polarwatch.analysis.regard_difference import Sample, adjusted_p_values, difference
 from polarwatch.analysis.sample import SAMPLE_TEXTS
 from polarwatch.analysis.series import periods_touching, score_periods
-from polarwatch.analysis.terms import FUNCTION_WORDS
 from polarwatch.analysis.vocabulary import ordinary, percentile
 from polarwatch.analysis.words import distinguishing_words
 from polarwatch.periods import Grain, Period, halves
 from polarwatch.records import InputError
-from polarwatch.results import Attention, Quote, Score
+from polarwatch.results import Attention, Quote, Score, Term
 from polarwatch.subjects import Subject
 
 FRAME_WORDS = 5
@@ -120,15 +120,21 @@ def explain_uses(
     )
     score = replace(_score(subject, uses, days), rate_a=attention.rate_a, rate_b=attention.rate_b)
     texts = min(sample or SAMPLE_TEXTS, SAMPLE_TEXTS)
+    spellings = [subject.keyword, *corpus.study.watched[subject.keyword].spellings]
+
+    def other_terms(period: Period, size: int) -> list[Term]:
+        """A keyword is not measured against itself."""
+        own = {spelling.casefold() for spelling in spellings}
+        return [x for x in corpus.vocabulary(medium, period, size) if x.term.casefold() not in own]
+
     # The ordinary words take minutes, so they are measured only for a score that they can place.
-    terms = corpus.vocabulary(medium, dates, texts) if score.low is not None else []
+    terms = other_terms(dates, texts) if score.low is not None else []
     is_apart = (score.low or 0) > 0
     largest = drivers.drivers(a, b) if is_apart else []
     changed = None
     if split:
-        vocabularies = (corpus.vocabulary(medium, x, texts // 2 or 1) for x in halves(dates, split))
+        vocabularies = (other_terms(half, texts // 2 or 1) for half in halves(dates, split))
         changed = change(sides, split, frames, subject.sides, vocabularies)
-    spellings = [subject.keyword, *corpus.study.watched[subject.keyword].spellings]
     return Findings(
         score=score,
         first_day=days.first,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from polarwatch.analysis.corpus import Use
-from polarwatch.analysis.terms import FUNCTION_WORDS
+from polarwatch.analysis.lexicon import FUNCTION_WORDS
 from polarwatch.analysis.words import ADDRESS
 from polarwatch.results import Quote
 
@@ -71,12 +71,13 @@ def _phrases(keyword: str, quote: Quote) -> Iterator[Phrase]:
     """
     words, own = _words_near(keyword, quote), {keyword, *keyword.split()}
     is_full = [word == keyword or _is_full(word) for word in words]
+    says_more = [full and word not in own for word, full in zip(words, is_full, strict=True)]
     for start in range(len(words)):
         for end in range(start, min(start + LONGEST_PHRASE, len(words))):
             if words[end] != keyword and not words[end][0].isalpha():
                 break
             phrase = tuple(words[start : end + 1])
-            if is_full[start] and is_full[end] and not own.issuperset(phrase):
+            if is_full[start] and is_full[end] and any(says_more[start : end + 1]):
                 yield phrase
 
 
