@@ -17,6 +17,7 @@ from pathlib import Path
 
 from psycopg import ClientCursor
 from psycopg.conninfo import make_conninfo
+from psycopg.types.json import Jsonb
 
 from polarwatch.alerts.grafana.check import Viewer
 from polarwatch.periods import STORED_GRAINS, Grain
@@ -34,7 +35,14 @@ def fill(db: Connection, share: float) -> None:
     adopt_study(db, study := load_study())
     sizes = {"days": round(DAYS * share), "mentions": round(MENTIONS * share), "share": share}
     statements = Path(__file__).with_suffix(".sql").read_text()
-    ClientCursor(db).execute(statements, sizes | {"keywords": list(study.watched)})
+    sides = {
+        medium: {
+            name: side.model_dump(mode="json") for name, side in study.sides_in(medium).items()
+        }
+        for medium in ("broadcast", "social")
+    }
+    subjects = {"keywords": list(study.watched), "sides": Jsonb(sides)}
+    ClientCursor(db).execute(statements, sizes | subjects)
     db.execute("ANALYZE")
 
 

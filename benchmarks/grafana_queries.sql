@@ -46,6 +46,31 @@ SELECT scopes.*, side, n, 'harm', mod(n, 5)::text, n::text, n, n, 0, 0
 FROM scopes, generate_series(1, 20) n, unnest('{cnn, foxnews}'::text[]) side
 WHERE grain IN ('month', 'year');
 
+INSERT INTO day_counts
+SELECT medium, current_date - age, side, 99, 9999, 0, 0, '{}'
+FROM unnest('{broadcast, social}'::text[]) medium, generate_series(0, %(days)s) age,
+    unnest('{cnn, foxnews}'::text[]) side;
+INSERT INTO period_attention
+SELECT grain, keyword, medium, first_day, last_day, period, 'cnn', 'foxnews', 70, 70, 9999, 9999,
+       70, 70, 1, 0.5, 2, CASE WHEN mod(current_date - first_day, 30) = 0 THEN 'why' END FROM scopes;
+
+INSERT INTO settings (name, value) VALUES ('encoder', 'model');
+INSERT INTO frame_shares
+SELECT keyword, medium, first_day, last_day, period, side, '', model, n, 'some words', 70, 9,
+       random(), 0, 1
+FROM scopes, unnest('{cnn, foxnews}'::text[]) side, generate_series(1, 8) n WHERE grain = 'month';
+
+-- A thousand terms for each month of a medium, and for its last 30 days.
+CREATE TEMP TABLE samples AS
+SELECT DISTINCT medium, grain, first_day, last_day, period, medium || grain || period AS digest
+FROM scopes WHERE grain = 'month' OR (grain = 'rolling30' AND last_day = current_date);
+INSERT INTO vocabularies SELECT digest, 'model', 1 FROM samples;
+INSERT INTO vocabulary_periods
+SELECT samples.*, %(sides)s::jsonb -> medium, 0, '' FROM samples;
+INSERT INTO vocabulary_terms
+SELECT digest, n, n, n > 500, n::text, medium, 'cnn', 'foxnews', 70, 70, 1, 1, random(), 0, 1, 50,
+       random(), n < 200, 9, 9, 1, mod(n, 3) = 0 FROM samples, generate_series(1, 1000) n;
+
 INSERT INTO window_tests
 SELECT a, b, measure, current_date - age, days, random(), 1, 9, 9, 0, 1, 9, 9, 0, 0, 1, random()
 FROM pairs, unnest('{divergence, regard}'::text[]) measure, generate_series(0, %(days)s) age,
@@ -59,6 +84,8 @@ SELECT kind, keyword, CASE age WHEN 0 THEN 'open' ELSE 'resolved' END, repeat('w
 FROM pairs, unnest('{divergence, regard}'::text[]) kind, generate_series(0, %(days)s, 60) age;
 INSERT INTO evidence_words SELECT id, side, n, 'word', 3
 FROM raised_alerts, generate_series(1, 10) n, unnest('{cnn, foxnews}'::text[]) side;
+INSERT INTO evidence_frames SELECT id, n, 'cnn', 'some words', 0, 1, 0, 1, 0
+FROM raised_alerts, generate_series(1, 3) n;
 INSERT INTO evidence_quotes
 SELECT id, row_number() OVER (PARTITION BY id), quoted.* FROM raised_alerts, (
     SELECT series_id, time, source, record_id, ordinal FROM mentions

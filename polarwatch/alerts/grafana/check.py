@@ -12,6 +12,7 @@ import psycopg
 from psycopg.rows import dict_row
 
 from polarwatch.alerts.grafana.dashboards import dashboards
+from polarwatch.alerts.grafana.links import link_faults
 from polarwatch.alerts.grafana.rules import rules
 from polarwatch.alerts.grafana.settings import Json
 from polarwatch.storage.database import Connection
@@ -20,6 +21,12 @@ from polarwatch.storage.database import Connection
 _KINDS = {"timestamptz": "time", "text": "text", "bool": "flag"} | dict.fromkeys(
     ("int4", "int8", "float4", "float8", "numeric"), "number"
 )
+# Grafana drops the columns of an answer that has no rows, and these cannot do without theirs.
+_NEED_A_ROW = {
+    "variable": "at least one field expected",
+    "nodes": "id field is required",
+    "edges": "id field is required",
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,11 @@ class Answer:
 
 @dataclass(frozen=True)
 class Viewer:
-    """Runs the queries as Grafana would. A variable not in `chosen` takes its first option."""
+    """Runs the queries as Grafana would.
+
+    A value in `chosen` is kept even if it is not among the options, as one from a URL is. Any
+    other variable takes its first option.
+    """
 
     db: Connection
     since: datetime
@@ -47,7 +58,13 @@ class Viewer:
     chosen: Mapping[str, str] = field(default_factory=dict)
 
     def everything(self) -> list[Answer]:
-        return [*(answer for board in dashboards() for answer in self.open(board)), *self.rules()]
+        """Each query's answer, and an answer with no rows for each faulty link."""
+        answers, boards = list[Answer](), dashboards()
+        for board in boards:
+            answers += self.open(board)
+            for fault in link_faults(board, boards):
+                answers.append(Answer(board["title"], "Links", fault=fault))
+        return [*answers, *self.rules()]
 
     def open(self, board: Json) -> Iterator[Answer]:
         place, variables = board["title"], dict[str, str]()
@@ -58,17 +75,21 @@ class Viewer:
             else:
                 yield (answer := self._run(place, f"${name}", "variable", sql, variables))
                 options = [next(iter(row.values())) for row in answer.rows]
-            wanted = self.chosen.get(name, "")
-            variables[name] = wanted if wanted in options else next(iter(options), "")
+            variables[name] = self.chosen.get(name, next(iter(options), None) or "")
         for annotation in board["annotations"].get("list", []):
             sql = annotation["target"]["rawSql"]
             name = f"{annotation['name']} (annotation)"
             yield self._run(place, name, "annotation", sql, variables)
         for panel in board["panels"]:
+            nodes: list[Json] = []
             for target in panel["targets"]:
                 kind = panel["type"] if target["refId"] == "A" else target["refId"]
                 name = panel["title"] + ("" if target["refId"] == "A" else f" ({kind})")
                 answer = self._run(place, name, kind, target["rawSql"], variables)
+                if kind == "nodes":
+                    nodes = answer.rows
+                elif kind == "edges" and not answer.fault:
+                    answer = replace(answer, fault=edge_fault(nodes, answer.rows))
                 styled = [one["matcher"]["options"] for one in _overrides(panel)]
                 linked = re.findall(r"__data\.fields\.(\w+)", json.dumps(panel))
                 yield _require_columns(answer, [*styled, *linked])
@@ -124,6 +145,8 @@ def shape_fault(kind: str, answer: Answer) -> str | None:
 
     if unknown := set(kinds) - set(_KINDS.values()):
         return f"Grafana cannot use a column of type {min(unknown)}"
+    if not rows and kind in _NEED_A_ROW:
+        return f'With no rows, Grafana fails with "{_NEED_A_ROW[kind]}"'
     match kind:
         case "timeseries":
             fits = in_order() and "number" in kinds and texts in ([], ["metric"])
@@ -145,6 +168,16 @@ def shape_fault(kind: str, answer: Answer) -> str | None:
         case _:
             fits = kind == "table"
     return None if fits else f"The answer has the wrong shape for a {kind}"
+
+
+def edge_fault(nodes: list[Json], edges: list[Json]) -> str | None:
+    """An edge from a node to itself is not drawn, so it may only stand in for an empty answer."""
+    known = {node.get("id") for node in nodes}
+    if any(not {edge["source"], edge["target"]} <= known for edge in edges):
+        return "An edge ends at a node that the graph does not have"
+    if any(edge["source"] == edge["target"] and edge.get("mainstat") for edge in edges):
+        return "Grafana does not draw an edge from a node to itself"
+    return None
 
 
 def _overrides(panel: Json) -> list[Json]:

@@ -68,16 +68,28 @@ def estimate(title: str, about: str, sql: str, measure: str) -> timeseries.Panel
     )
 
 
-def banded(title: str, about: str, sql: str, measure: str) -> timeseries.Panel:
-    """An estimate, in the band between the columns `low` and `high`."""
+def banded(
+    title: str,
+    about: str,
+    sql: str,
+    measure: str,
+    *,
+    band: tuple[str, str] = ("low", "high"),
+    middle: str = "",
+) -> timeseries.Panel:
+    """An estimate, with a band between two columns, and perhaps a grey line for a third."""
+    low, high = band
     edge = {"color": _fixed(SKY), "custom.lineWidth": 0, "custom.showPoints": "never"}
-    fill = {"custom.fillBelowTo": "low", "custom.fillOpacity": 25}
-    return (
+    fill = {"custom.fillBelowTo": low, "custom.fillOpacity": 25}
+    panel = (
         estimate(title, about, sql, measure)
         .axis_soft_min(0)
-        .override_by_name("low", _properties(edge))
-        .override_by_name("high", _properties(edge | fill))
+        .override_by_name(low, _properties(edge))
+        .override_by_name(high, _properties(edge | fill))
     )
+    if middle:
+        panel.override_by_name(middle, _properties({"color": _fixed(GREY)}))
+    return panel
 
 
 def coverage_strip(sql: str) -> statetimeline.Panel:

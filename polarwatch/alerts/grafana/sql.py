@@ -13,6 +13,12 @@ def matching(*variables: str) -> str:
     return " AND ".join(f"{name} = {chosen(name)}" for name in variables)
 
 
+def or_else(query: str, row: str) -> str:
+    """The query's rows, or else this row. Grafana drops the columns of an answer with none."""
+    return f"""WITH answer AS MATERIALIZED ({query})
+SELECT * FROM answer UNION ALL SELECT {row} WHERE NOT EXISTS (SELECT FROM answer)"""
+
+
 def as_html(text: str) -> str:
     """Annotations are the one place where Grafana reads a column as markup."""
     return f"replace(replace({text}, '&', '&amp;'), '<', '&lt;')"
@@ -20,17 +26,24 @@ def as_html(text: str) -> str:
 
 SUBJECT = matching("keyword", "medium", "side_a", "side_b")
 
-# Every period in the time range, so that one with no row shows as a break in the line.
-# A rolling window is drawn at its last day.
-PERIODS = f"""(
+
+def _periods(grain: str) -> str:
+    """Every period in the time range, so that one with no row shows as a break in the line.
+
+    A rolling window is drawn at its last day.
+    """
+    return f"""(
     SELECT grain, start AT TIME ZONE 'UTC' AS since, (start + step) AT TIME ZONE 'UTC' AS until,
            start::date - CASE grain WHEN 'rolling30' THEN 29 ELSE 0 END AS first_day,
            (start + step) AT TIME ZONE 'UTC' <= now() AS ended
-    FROM (SELECT {chosen("grain")} AS grain) chosen,
+    FROM (SELECT {grain} AS grain) chosen,
          replace(grain, 'rolling30', 'day') AS unit, CAST('1 ' || unit AS interval) AS step,
          generate_series(date_trunc(unit, $__timeFrom()::timestamptz AT TIME ZONE 'UTC'),
                          least($__timeTo(), now()) AT TIME ZONE 'UTC', step) AS start
 ) periods"""
+
+
+PERIODS, MONTHS = _periods(chosen("grain")), _periods("'month'")
 
 IN_OUTAGE = f"""tstzrange(since, until) && (
     SELECT range_agg(tstzrange(since, until)) FROM polarwatch.outages WHERE {matching("medium")}
@@ -45,20 +58,20 @@ time, coalesce(show, CASE WHEN starts_with(account, '{PSEUDONYM_PREFIX}') THEN '
                           ELSE account END, source) AS who, url"""
 
 
-def by_period(view: str) -> str:
+def by_period(view: str, periods: str = PERIODS) -> str:
     """Each period, with its row of a view if it has one. OFFSET 0 forces an index look-up."""
-    return f"""{PERIODS} LEFT JOIN LATERAL (
+    return f"""{periods} LEFT JOIN LATERAL (
     SELECT * FROM polarwatch.{view} v
     WHERE (v.grain, v.first_day) = (periods.grain, periods.first_day) AND {SUBJECT} OFFSET 0
 ) found ON true"""
 
 
-def measured(view: str, measure: str, *bounds: str) -> str:
+def measured(view: str, measure: str, *bounds: str, periods: str = PERIODS) -> str:
     """A measure over time. The unfinished period's value has a column of its own."""
     columns = ", ".join(f"CASE WHEN ended THEN {name} END AS {name}" for name in (measure, *bounds))
     return f"""SELECT since AS time, {columns},
        CASE WHEN NOT ended THEN {measure} END AS unfinished
-FROM {by_period(view)} ORDER BY 1"""
+FROM {by_period(view, periods)} ORDER BY 1"""
 
 
 def per_side(view: str, value_a: str, value_b: str) -> str:

@@ -7,6 +7,7 @@ import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 from zlib import crc32
 
 import numpy as np
@@ -23,12 +24,14 @@ from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs.spikes import refresh_spikes
 from polarwatch.records import Span
 from polarwatch.storage.database import Connection, connect, migrate
+from polarwatch.storage.frames import replace_frames
 from polarwatch.storage.lag import save_sample
 from polarwatch.storage.regard import Regard, store_regard
 from polarwatch.storage.roles import ensure_reader_role
 from polarwatch.storage.studies import adopt_study
+from polarwatch.storage.vocabulary import save_period, save_terms
 
-DIMS = 48
+DIMS, ENCODER = 48, "counted words"
 HOSTILE = re.compile("brutalized|abuse|beat|lied")
 FRIENDLY = re.compile("rescued|heroes|protect|saved")
 
@@ -64,9 +67,29 @@ class Site:
         adopt_study(self.db, study)
         matcher = Matcher(study)
         mentions = [mention for one in records for mention in matcher.mentions(one)]
-        store(self.db, study, "counted words", [(one, _vector(one)) for one in mentions])
+        store(self.db, study, ENCODER, [(one, _vector(one)) for one in mentions])
         police = [_regard(one) for one in mentions if one.series.keyword == "police"]
         store_regard(self.db, "planted", police)
+
+    def keep_terms(self, study, period, terms):
+        """In place of the vocabulary job, for broadcast. Every term is an ordinary word."""
+        rules = study.sides_in("broadcast")
+        sides = {name: its.model_dump(mode="json") for name, its in rules.items()}
+        save_terms(self.db, period.label, ENCODER, 1, terms, terms)
+        sampled = SimpleNamespace(records=9, counts="")
+        save_period(self.db, "broadcast", period, period.label, sides, sampled)
+
+    def keep_shares(self, study, shares):
+        """In place of the frames job: each frame's (share, low) of police, by month and side."""
+        rows = [
+            {"first_day": month.first, "last_day": month.last, "period": month.label, "side": side}
+            | {"version": study.series("police", "broadcast", side).version, "model": ENCODER}
+            | {"frame_id": frame_id, "label": "one label", "mentions": 40, "units": 9}
+            | {"share": share, "low": low, "high": None if low is None else 1}
+            for (month, side), frames in shares.items()
+            for frame_id, (share, low) in enumerate(frames, 1)
+        ]
+        replace_frames(self.db, "police", "broadcast", {}, rows)
 
     def test_for_spikes(self, today):
         """Twice, with an idle Kafka between, as an alert is announced only then."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from copy import deepcopy
 from itertools import combinations
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from polarwatch.alerts.grafana.check import Answer, shape_fault
+from polarwatch.alerts.grafana.check import Answer, edge_fault, shape_fault
 from polarwatch.alerts.grafana.dashboards import dashboards
+from polarwatch.alerts.grafana.links import link_faults
 from polarwatch.alerts.grafana.rules import rules
 from polarwatch.cli import app
 
@@ -62,7 +64,10 @@ def test_every_link_leads_to_a_dashboard_that_has_its_variables():
         ("timeseries", {"day": "time", "value": "number"}, []),
         ("rule", {"lag": "number", "value": "number"}, []),
         ("rule", {"subject": "text", "value": "number"}, [("a", 1), ("a", 0)]),
-        ("edges", {"id": "text", "source": "text"}, []),
+        ("edges", {"id": "text", "source": "text"}, [("1", "a")]),
+        ("edges", {"id": "text", "source": "text", "target": "text"}, []),
+        ("nodes", {"id": "text"}, []),
+        ("variable", {"keyword": "text"}, []),
         ("stat", {"count": "number"}, []),
         ("table", {"sides": "text[]"}, []),
     ],
@@ -70,6 +75,46 @@ def test_every_link_leads_to_a_dashboard_that_has_its_variables():
 def test_the_check_refuses_a_wrong_shape(kind, columns, rows):
     rows = [dict(zip(columns, row, strict=True)) for row in rows]
     assert shape_fault(kind, Answer("", "", columns, rows))
+
+
+def test_the_check_refuses_an_edge_that_grafana_would_not_draw():
+    nodes, edge = [{"id": "a"}, {"id": "b"}], {"source": "a", "mainstat": "helps"}
+    assert edge_fault(nodes, [edge | {"target": "b"}]) is None
+    assert "to itself" in edge_fault(nodes, [edge | {"target": "a"}])
+    assert "does not have" in edge_fault(nodes, [edge | {"target": "c"}])
+
+
+def test_the_check_refuses_a_link_that_loses_the_time_or_carries_what_its_target_lacks():
+    overview, boards = BOARDS["polarwatch-overview"], deepcopy(BOARDS)
+    assert list(link_faults(overview, [*boards.values()])) == []
+    broken = json.loads(json.dumps(overview).replace("${__url_time_range}&var-alert", "var-id"))
+    broken["links"][0]["keepTime"] = False
+    boards["polarwatch-leads"]["templating"]["list"][1]["query"] = "month,week,day,rolling30"
+    assert list(link_faults(broken, [*boards.values()])) == [
+        "The links to the other dashboards lose the time range",
+        "A link can carry grain=year to Lead, lag and words",
+        "A table's link to Evidence loses the time range",
+        "A table's link sets id, which Evidence does not have",
+    ]
+
+
+def test_the_first_releases_addresses_still_work():
+    subject = {"keyword", "medium", "side_a", "side_b", "grain"}
+    released = {
+        "overview": subject - {"keyword"},
+        "keyword": subject,
+        "regard": subject | {"period"},
+        "leads": {"keyword", "grain"},
+        "evidence": {"alert"},
+        "health": set(),
+    }
+    for name, variables in released.items():
+        assert variables_of(BOARDS[f"polarwatch-{name}"]) >= variables | {"data"}
+
+
+@pytest.mark.parametrize("uid", BOARDS)
+def test_no_variable_reaches_a_description_as_that_is_markdown(uid):
+    assert not any("$" in panel["description"] for panel in BOARDS[uid]["panels"])
 
 
 def test_provisioning_files_hold_the_definitions_and_no_secret(site, tmp_path):

@@ -157,8 +157,8 @@ def push(grafana, site):
 
 @pytest.mark.slow
 def test_a_push_writes_only_what_differs_and_leaves_the_users_own_alone(grafana, push, site):
-    assert push().stdout.count("created") == 1 + 1 + 6 + 1 + 9
-    assert push().stdout.count("unchanged") == 18
+    assert push().stdout.count("created") == 1 + 1 + 7 + 1 + 9
+    assert push().stdout.count("unchanged") == 19
     assert grafana.writes == []
 
     board = grafana.held["dashboards"]["polarwatch-health"]

@@ -22,7 +22,7 @@ from polarwatch.jobs.regard import refresh_regard
 from polarwatch.jobs.scores import refresh_scores
 from polarwatch.periods import Grain, Period
 from polarwatch.records import InputError, Rejected
-from polarwatch.results import Score
+from polarwatch.results import Score, Term
 from polarwatch.storage.database import connect
 from polarwatch.storage.health import save_heartbeat
 from polarwatch.storage.jobs import recorded_run
@@ -82,6 +82,17 @@ def plant_words(db):
         save_classifier(db, row | subject, words, None)
 
 
+def plant_terms_and_frames(site):
+    month = Period.containing(Grain.MONTH, TODAY)
+    figures = 9, 9, 1, 1, 0.1, 0, 1, 50, 0.01, True, 9, 9, 0.1
+    names = {"tax": False, "help": True}
+    terms = [
+        Term(x, "broadcast", HARBOR, SUMMIT, *figures, general) for x, general in names.items()
+    ]
+    site.keep_terms(synthetic.STUDY, month, terms)
+    site.keep_shares(synthetic.STUDY, {(month, side): [(1, 0.9)] for side in synthetic.SIDES})
+
+
 def plant_faults(db):
     db.execute(OUTAGE, [NOW - timedelta(40), NOW - timedelta(39)])
     db.execute(
@@ -116,6 +127,7 @@ def demo(shared_site):
     site.test_for_spikes(TODAY)
     refresh_leads(site.db)
     plant_words(site.db)
+    plant_terms_and_frames(site)
     plant_faults(site.db)
     return site
 
@@ -214,6 +226,10 @@ def test_the_planted_lead_is_shown_first_and_fires_only_once_announced(demo):
     }
     words = answers[title, "Words behind a lead"].values("words")
     assert words == ["hoax*, broadcast", "hoax*, social"]
+    by_month = answers[title, "Every lag"].rows
+    assert {row["grain"] for row in by_month} == {"month"}
+    linked = demo.view(days=1, keyword="climate change", grain="year")
+    assert linked[title, "Every lag"].rows == by_month
     for announced in (None, NOW):
         demo.db.execute("UPDATE raised_alerts SET announced = %s WHERE kind = 'lead'", [announced])
         assert ("New lead" in demo.firing()) == bool(announced)

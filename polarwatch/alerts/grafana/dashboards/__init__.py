@@ -1,6 +1,7 @@
 """One module for each dashboard."""
 
 from polarwatch.alerts.grafana.dashboards import (
+    discovered,
     evidence,
     health,
     keyword,
@@ -12,4 +13,5 @@ from polarwatch.alerts.grafana.settings import Json
 
 
 def dashboards() -> list[Json]:
-    return [module.build() for module in (overview, keyword, regard, lead_lag, evidence, health)]
+    modules = overview, keyword, discovered, regard, lead_lag, evidence, health
+    return [module.build() for module in modules]

@@ -5,7 +5,7 @@ from polarwatch.alerts.grafana.panels import table
 from polarwatch.alerts.grafana.settings import Json
 from polarwatch.alerts.grafana.sql import QUOTE_COLUMNS, chosen
 
-_ID = f"nullif({chosen('alert')}, '')::bigint"
+_ID = rf"substring({chosen('alert')} FROM '^[0-9]{{1,18}}\Z')::bigint"  # a URL can hold anything
 
 _ALERTS = """SELECT id::text AS __value, format('%s. %s: %s', id, kind, subject) AS __text
 FROM polarwatch.alerts ORDER BY state = 'open' DESC, opened DESC, id DESC"""

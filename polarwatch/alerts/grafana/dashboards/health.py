@@ -9,14 +9,16 @@ _PULSE = "SELECT CASE WHEN last_seen IS NOT NULL THEN silence_s END AS s FROM po
 _FAULTS = """SELECT kind, opened, summary FROM polarwatch.alerts
 WHERE state = 'open' AND keyword IS NULL ORDER BY opened DESC"""
 
-# A week holds 600,000 samples, so this reads one for each point that it draws.
+# A week holds 600,000 samples, so this reads one for each point that it draws. A link can
+# bring a range of years, so the points start at the first sample that is kept.
 _LAG = """SELECT tick AS time, lane AS metric, (
     SELECT waiting FROM polarwatch.consumer_lag
     WHERE lane = lanes.lane AND time <= tick AND time > tick - step - interval '30 seconds'
     ORDER BY time DESC LIMIT 1
 ) AS value
-FROM greatest(($__timeTo()::timestamptz - $__timeFrom()) / 300, '1 second') AS step,
-     generate_series($__timeFrom(), least($__timeTo(), now()), step) AS tick,
+FROM greatest($__timeFrom(), (SELECT min(time) FROM polarwatch.consumer_lag)) AS start,
+     greatest(($__timeTo()::timestamptz - start) / 300, '1 second') AS step,
+     generate_series(start, least($__timeTo(), now()), step) AS tick,
      (SELECT lane FROM polarwatch.consumer_lag
       WHERE time = (SELECT last_seen FROM polarwatch.pulse)) lanes
 ORDER BY 1, 2"""

@@ -1,7 +1,7 @@
-"""One keyword: its divergence and share of attention over time, and each side's quotes."""
+"""One keyword: its divergence, frames and share of attention over time, and each side's quotes."""
 
 from polarwatch.alerts.grafana import sql
-from polarwatch.alerts.grafana.dashboards import layout
+from polarwatch.alerts.grafana.dashboards import context, layout
 from polarwatch.alerts.grafana.panels import banded, coverage_strip, estimate, lines, table
 from polarwatch.alerts.grafana.settings import Json
 
@@ -60,6 +60,8 @@ def build() -> Json:
             "Repeats count once.",
             sql.per_side("scores", _mentions("n_a"), _mentions("n_b")),
         ).span(12),
+        *context.ordinary_word_panels(),
+        *context.frame_panels(),
         lines(
             "Mentions per 10,000 words",
             "Each side's share of attention, repeats included. The line breaks where there is no "

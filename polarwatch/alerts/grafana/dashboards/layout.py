@@ -9,7 +9,9 @@ from grafana_foundation_sdk.models import dashboard as models
 
 from polarwatch.alerts.grafana.panels import GREY, ORANGE, PURPLE, SOURCE, Sql, as_json, table
 from polarwatch.alerts.grafana.settings import NAME, Json
-from polarwatch.alerts.grafana.sql import PERIODS, SUBJECT, as_html, matching
+from polarwatch.alerts.grafana.sql import PERIODS, SUBJECT, as_html, matching, or_else
+
+SCORED = "(SELECT * FROM polarwatch.scores WHERE grain = 'month') scored"
 
 
 def path(name: str) -> str:
@@ -17,9 +19,9 @@ def path(name: str) -> str:
 
 
 def link(column: str, name: str, *variables: str) -> tuple[str, str]:
-    """A link from a table's column to a dashboard, which sets these variables from the row."""
+    """A link from a table's column to a dashboard. It sets these variables from the row."""
     values = "&".join(f"var-{one}=${{__data.fields.{one}:percentencode}}" for one in variables)
-    return column, f"/{path(name)}?{values}"
+    return column, f"/{path(name)}?${{__url_time_range}}&{values}"
 
 
 def alert_table(title: str, sql: str) -> tables.Panel:
@@ -28,28 +30,32 @@ def alert_table(title: str, sql: str) -> tables.Panel:
 
 
 def variable(name: str, label: str, sql: str) -> builders.QueryVariable:
+    """The query gives `__value` and `__text`."""
     return (
         builders.QueryVariable(name)
         .label(label)
         .datasource(SOURCE)
-        .query(sql)
+        .query(or_else(sql, "'', 'none yet'"))
         .refresh(models.VariableRefresh.ON_DASHBOARD_LOAD)
         .allow_custom_value(False)
     )
 
 
-def subject_variables(*names: str) -> list[builders.QueryVariable]:
-    """Each variable offers only the values that have scores, given the variables before it."""
+def subject_variables(*names: str, source: str = SCORED) -> list[builders.QueryVariable]:
+    """Each variable offers only the values that the source has, given the variables before it."""
     labels = {"keyword": "Keyword", "medium": "Medium", "side_a": "Side", "side_b": "against"}
     variables = []
     for at, name in enumerate(names):
-        where = " AND ".join(["grain = 'month'", *map(matching, names[:at])])
-        sql = f"SELECT DISTINCT {name} FROM polarwatch.scores WHERE {where} ORDER BY 1"
+        where = matching(*names[:at]) or "true"
+        columns = f"{name} AS __value, {name} AS __text"
+        sql = f"SELECT DISTINCT {columns} FROM {source} WHERE {where} ORDER BY 1"
         variables.append(variable(name, labels[name], sql))
     return variables
 
 
-def grain_variable(grains: str = "month,week,day,year,rolling30") -> builders.CustomVariable:
+def grain_variable() -> builders.CustomVariable:
+    """The same on every dashboard, as links carry its value."""
+    grains = "month,week,day,year,rolling30"
     return builders.CustomVariable("grain").label("By").values(grains).allow_custom_value(False)
 
 
@@ -85,8 +91,9 @@ def dashboard(
     since: str = "now-5y",
 ) -> Json:
     origin = (
-        "SELECT CASE WHEN bool_or(synthetic) THEN 'synthetic' ELSE 'real' END "
-        "FROM polarwatch.watched"
+        "SELECT origin AS __value, origin AS __text FROM ("
+        "SELECT CASE WHEN bool_or(synthetic) THEN 'synthetic' ELSE 'real' END AS origin "
+        "FROM polarwatch.watched HAVING count(*) > 0) found"
     )
     others = builders.DashboardLink(NAME).type(models.DashboardLinkType.DASHBOARDS).tags([NAME])
     board = (
@@ -97,7 +104,7 @@ def dashboard(
         .time(since, "now")
         .refresh("1m")
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
-        .link(others.include_vars(True))
+        .link(others.include_vars(True).keep_time(True))
         .variables([*variables, variable("data", "Data", origin)])
         .annotations(list(annotations))
     )
@@ -106,6 +113,8 @@ def dashboard(
     built = as_json(board)
     for control in built["links"] + built["annotations"]["list"]:
         del control["placement"]  # by default the SDK hides it in a menu
+    # Grafana would keep an old URL's `Data`, and so call synthetic records real.
+    built["templating"]["list"][-1]["skipUrlSync"] = True
     return built
 
 

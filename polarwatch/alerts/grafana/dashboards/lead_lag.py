@@ -3,7 +3,7 @@
 from polarwatch.alerts.grafana.dashboards import layout
 from polarwatch.alerts.grafana.panels import lines, table
 from polarwatch.alerts.grafana.settings import Json
-from polarwatch.alerts.grafana.sql import divergences, matching
+from polarwatch.alerts.grafana.sql import chosen, divergences, matching
 from polarwatch.storage.leads import MEASURE_NAMES
 
 _KEYWORD = matching("keyword")
@@ -11,7 +11,9 @@ _SIDES = "side_a || ' and ' || side_b AS sides"
 _NAMES = " ".join(f"WHEN '{measure}' THEN '{name}'" for measure, name in MEASURE_NAMES.items())
 _MEASURE = f"CASE measure {_NAMES} END AS measure"
 _TOPIC = f"topic IN (SELECT topic FROM polarwatch.watched WHERE {_KEYWORD})"
-
+# Years and rolling windows are never tested, but a link can bring them.
+_TESTED = f"""{_KEYWORD} AND grain = CASE WHEN {chosen("grain")} IN ('week', 'day')
+    THEN {chosen("grain")} ELSE 'month' END"""
 
 _VERDICTS = f"""SELECT {_MEASURE}, grain, medium_a, medium_b, {_SIDES}, verdict, reason, periods,
        first_day || ' to ' || last_day AS span
@@ -20,17 +22,18 @@ ORDER BY significant DESC, id"""
 
 _MEDIA = divergences("format('%s, %s and %s', medium, side_a, side_b)", _KEYWORD)
 
-_LAGS = f"""SELECT {_MEASURE}, cause, effect, {_SIDES}, lag, f, p_value, p_adjusted, significant
-FROM polarwatch.lag_tests WHERE {matching("keyword", "grain")} ORDER BY measure, id, cause, lag"""
+_LAGS = f"""SELECT {_MEASURE}, cause, effect, {_SIDES}, lag, grain,
+       f, p_value, p_adjusted, significant
+FROM polarwatch.lag_tests WHERE {_TESTED} ORDER BY measure, id, cause, lag"""
 
 _WORDS = f"""SELECT topic, medium, {_SIDES}, side, method,
        string_agg(word, ', ' ORDER BY rank) AS words
 FROM polarwatch.topic_words WHERE {_TOPIC} GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2, 3, 5, 4"""
 
-_LAG_WORDS = f"""SELECT cause, effect, lag, medium, {_SIDES}, side, method,
+_LAG_WORDS = f"""SELECT cause, effect, lag, grain, medium, {_SIDES}, side, method,
        string_agg(word || CASE WHEN shared THEN '*' ELSE '' END, ', ' ORDER BY rank) AS words
-FROM polarwatch.lag_words WHERE {matching("keyword", "grain")}
-GROUP BY id, 1, 2, 3, 4, 5, 6, 7 ORDER BY cause, lag, medium = effect, id, method, side"""
+FROM polarwatch.lag_words WHERE {_TESTED}
+GROUP BY id, 1, 2, 3, 4, 5, 6, 7, 8 ORDER BY cause, lag, medium = effect, id, method, side"""
 
 _CLASSIFIERS = f"""SELECT topic, medium, {_SIDES}, lag || ' by ' || grain AS lag,
        balanced_accuracy, p_value, n_test, reason, computed
@@ -50,7 +53,8 @@ def build() -> Json:
         lines("Divergence in each medium", "Finished periods with enough data.", _MEDIA),
         table(
             "Every lag",
-            "Granger tests. Among so many, some unadjusted p-values are small by chance.",
+            "Granger tests. Among so many, some unadjusted p-values are small by chance. Years "
+            "and rolling windows are not tested, and show the tests by month.",
             _LAGS,
         ),
         table(
@@ -71,6 +75,6 @@ def build() -> Json:
             _CLASSIFIERS,
         ).height(7),
     ]
-    variables = [*layout.subject_variables("keyword"), layout.grain_variable("month,week,day")]
+    variables = [*layout.subject_variables("keyword"), layout.grain_variable()]
     annotations = [layout.outage_annotation("true")]
     return layout.dashboard("leads", "Lead, lag and words", panels, variables, annotations)

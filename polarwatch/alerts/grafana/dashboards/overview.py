@@ -37,10 +37,14 @@ SELECT keyword, period,
        CASE WHEN low IS NULL THEN 'too little data'
             WHEN p_adjusted <= {SIGNIFICANCE_LEVEL} AND low > 0 THEN 'apart'
             ELSE 'no clear gap' END AS verdict,
-       divergence, low, high, p_value, p_adjusted::float8, sp, n_a, n_b,
+       divergence, low, high, (
+           SELECT floor(percentile) FROM polarwatch.percentiles p WHERE {_SIDES}
+             AND (p.keyword, p.grain, p.first_day) = (a.keyword, a.grain, a.first_day)
+       ) AS percentile,
+       p_value, p_adjusted::float8, sp, n_a, n_b,
        units_a, units_b, unit_kind, CASE WHEN {IN_OUTAGE} THEN 'outage' END AS note,
-       medium, side_a, side_b
-FROM adjusted ORDER BY divergence DESC NULLS LAST, keyword"""
+       medium, side_a, side_b, grain
+FROM adjusted a ORDER BY divergence DESC NULLS LAST, keyword"""
 
 
 def build() -> Json:
@@ -51,9 +55,12 @@ def build() -> Json:
         table(
             "Keywords ranked by divergence",
             "Each keyword's last finished period with mentions, and its 95% interval. The verdict "
-            "is adjusted for the number of rows.",
+            "is adjusted for the number of rows. The percentile is among ordinary words, which are "
+            "measured for months and for the last 30 days.",
             _RANKING,
-            link=layout.link("keyword", "keyword", "keyword", "medium", "side_a", "side_b"),
+            link=layout.link(
+                "keyword", "keyword", "keyword", "medium", "side_a", "side_b", "grain"
+            ),
         ),
         lines(
             "Divergence by keyword",

@@ -35,20 +35,27 @@ ORDER BY p_adjusted NULLS LAST, pattern"""
 
 
 def _pairs(side: str) -> str:
-    return f"polarwatch.regard_pairs WHERE {_PERIOD} AND side = {sql.chosen(side)}"
+    """Grafana draws no edge from a node to itself, so such a recipient gets a second node."""
+    return f"""(
+    SELECT *, 'name ' || actor AS source,
+           CASE recipient WHEN actor THEN 'self ' ELSE 'name ' END || recipient AS target
+    FROM polarwatch.regard_pairs WHERE {_PERIOD} AND side = {sql.chosen(side)}
+) pairs"""
 
 
 def _nodes(side: str) -> str:
-    return f"""SELECT DISTINCT name AS id, name AS title, '{GREY}' AS color
-FROM (SELECT unnest(ARRAY[actor, recipient]) AS name FROM {_pairs(side)}) names"""
+    nodes = f"""SELECT DISTINCT id, title, '{GREY}' AS color
+FROM {_pairs(side)}, LATERAL (VALUES (source, actor), (target, recipient)) ends (id, title)"""
+    return sql.or_else(nodes, f"'none', 'No pairs', '{GREY}'")
 
 
 def _edges(side: str) -> str:
-    return f"""SELECT rank::text AS id, actor AS source, recipient AS target,
+    edges = f"""SELECT rank::text AS id, source, target,
        relation || 's' AS mainstat, records || ' records' AS secondarystat,
        1 + 4 * records::float8 / max(records) OVER () AS thickness,
        CASE relation WHEN 'harm' THEN '{RED}' ELSE '{BLUE}' END AS color
 FROM {_pairs(side)}"""
+    return sql.or_else(edges, f"'none', 'none', 'none', '', '', 1, '{GREY}'")  # not drawn
 
 
 def build() -> Json:
@@ -56,7 +63,7 @@ def build() -> Json:
     panels = [
         banded(
             "Regard gap",
-            "Above 0, ${side_a} regards the keyword more favourably than ${side_b} does. The "
+            "Above 0, the first side regards the keyword more favourably than the second does. The "
             "band is the 95% interval.",
             sql.measured("regard_gaps", "gap", "low", "high"),
             "gap",
@@ -69,13 +76,14 @@ def build() -> Json:
         coverage_strip(sql.coverage("regard_gaps", "gap")),
         table(
             "Targets in ${period}",
-            "The characters and topics that ${side_a} (a) and ${side_b} (b) regard most "
+            "The characters and topics that the first side (a) and the second (b) regard most "
             "differently. One that either side seldom names is left out.",
             _TARGETS,
         ).span(12),
         table(
             "Patterns in ${period}",
-            "The share of spans with each label or pattern, for ${side_a} (a) and ${side_b} (b).",
+            "The share of spans with each label or pattern, for the first side (a) and the "
+            "second (b).",
             _PATTERNS,
         ).span(12),
         *(
