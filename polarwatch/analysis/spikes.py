@@ -32,7 +32,7 @@ NEAR_S = (3600, DAY_S / 2)  # the bounds on "near", which is the usual wait for 
 
 # The standard errors by which a measure must rise, set by benchmarks/spike_calibration.py for all
 # windows together, tested all day.
-Z_DIVERGENCE = 2.8
+Z_DIVERGENCE = 3.0
 Z_REGARD = 3.8
 
 MAIN_MOVER_SHARE = 2 / 3  # of the movement, for one side to be named as the one that moved
