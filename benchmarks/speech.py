@@ -1,6 +1,6 @@
 """How many keywords of synthetic speech come back from an HLS stream, and how fast on one core.
 
-python benchmarks/speech.py TURNS.jsonl.gz FOLDER [--turns 36]
+python benchmarks/speech.py TURNS.jsonl.gz FOLDER [--turns 120]
 
 Real caption turns are spoken by two of Piper's voices, encoded as AAC at 64 kbit/s in chunks of
 six seconds, served on this machine, and read as `follow stream --speech` reads them. So are ten
@@ -130,7 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path, help="caption turns, as records")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--turns", type=int, default=36)
+    parser.add_argument("--turns", type=int, default=120)
     arguments = parser.parse_args()
     os.environ["POLARWATCH_THREADS"] = "1"
     arguments.folder.mkdir(parents=True, exist_ok=True)
