@@ -92,9 +92,11 @@ def test_views_give_the_terms_quartiles_and_percentiles_newest_first(keeper, job
     assert quartiles == pytest.approx(np.percentile(values, [25, 50, 75]))
     rows = keeper.export("--table", "percentiles")
     assert [row["period"] for row in rows] == ["2019-04", "2019-06"]
-    expected = percentile(terms, "blue", "red", rows[1]["divergence"])
+    expected = percentile(
+        [x for x in terms if x.term != "police"], "blue", "red", rows[1]["divergence"]
+    )
     assert rows[1]["percentile"] == pytest.approx(expected)
-    assert expected > 95
+    assert expected == 100
     assert "2019-06-28" in periods(keeper, "percentiles")
 
 

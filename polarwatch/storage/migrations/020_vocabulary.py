@@ -85,7 +85,11 @@ FROM polarwatch.terms WHERE ordinary AND percentile IS NOT NULL
 GROUP BY medium, period, side_a, side_b, grain, time, first_day, last_day;
 
 -- Only one rolling window has a vocabulary. It serves those that end within a week of it.
+-- As in `explain`, a keyword is not ranked against itself.
 CREATE VIEW polarwatch.percentiles AS
+WITH study AS MATERIALIZED (
+    SELECT value::jsonb -> 'keywords' AS keywords FROM settings WHERE name = 'study'
+)
 SELECT keyword, v.medium, s.period, side_a, side_b, divergence, among.percentile, words,
        v.grain, s.first_day::timestamp AT TIME ZONE 'UTC' AS time, s.first_day, s.last_day
 FROM standing_vocabularies v JOIN period_scores s ON (s.medium, s.grain) = (v.medium, v.grain)
@@ -93,7 +97,8 @@ FROM standing_vocabularies v JOIN period_scores s ON (s.medium, s.grain) = (v.me
     SELECT count(*) AS words,
            100 * avg((t.divergence < s.divergence)::int)::float8 AS percentile
     FROM vocabulary_terms t WHERE (t.digest, t.side_a, t.side_b) = (v.digest, s.side_a, s.side_b)
-     AND ordinary AND t.percentile IS NOT NULL
+     AND ordinary AND t.percentile IS NOT NULL AND t.term <> keyword
+     AND NOT coalesce((SELECT keywords FROM study) -> keyword -> 'spellings', '[]') ? t.term
 ) among
 WHERE ARRAY[side_a, side_b] <@ standing_sides AND among.percentile IS NOT NULL;
 """
