@@ -40,7 +40,7 @@ class Favoured:
 @dataclass(frozen=True)
 class NewlyDivided:
     now: Term
-    before: Term | None  # None if it was hardly used
+    before: Term | None  # None if it had too few uses to be measured
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def favoured_terms(terms: Terms, sides: tuple[str, str]) -> list[Favoured]:
 def _newly_divided(
     now: Sequence[Term], then: Sequence[Term], sample: Sample, earlier: Sample
 ) -> list[NewlyDivided]:
-    """A discovery whose interval lies wholly above its last, or that was hardly used before."""
+    """A discovery whose interval lies wholly above its last, or that was far less used before."""
     measured = {one.term: one for one in then}
 
     def is_new(term: Term) -> bool:

@@ -44,7 +44,10 @@ EmbedTexts = Callable[[Sequence[Sequence[Passage]]], Sequence[NDArray[np.float32
 
 def measure_vocabulary(sample: Sample, embed: EmbedTexts) -> list[Term]:
     """For each pair of sides in turn, its terms, best first. Each text is embedded once."""
-    terms = find_terms(sample)
+    return measure_terms(sample, find_terms(sample), embed)
+
+
+def measure_terms(sample: Sample, terms: Terms, embed: EmbedTexts) -> list[Term]:
     shared = {pair: _shared(terms, *pair) for pair in combinations(sample.texts, 2)}
     by_text = defaultdict[str, dict[Passage, None]](dict)
     for pair, names in shared.items():

@@ -73,12 +73,12 @@ def _print(found: "Discoveries", top: int, *, has_start: bool) -> None:
             if one.side == side
         ]
         _table(["term", side, other, "units"], rows[:top])
-    _say("\nNewly divided" + (f" since {_days(found.earlier)}" if found.earlier else ""))
+    _say("\nNewly divided" + (f", compared with {_days(found.earlier)}" if found.earlier else ""))
     if not has_start:
         _say("Give --since to compare these days with those before.")
     elif found.earlier or not found.divided:
         changes = [
-            (x.now.term, _interval(x.now), _interval(x.before) if x.before else "hardly used")
+            (x.now.term, _interval(x.now), _interval(x.before) if x.before else "too few uses")
             for x in found.newly_divided
         ]
         _table(["term", "divergence (95% interval)", "before"], changes[:top])
@@ -102,6 +102,7 @@ def _print_divided(found: "Discoveries", top: int) -> None:
     if subjects := found.divided[:top]:
         columns = ["term", "divergence (95% interval)", "percentile", "uses", "units", "p adjusted"]
         _table(columns, list(_rows(subjects)))
+        _say("The order allows for noise, so a term with few uses ranks below its divergence.")
     if general := [one.term for one in significant if one.general][:top]:
         _say(f"Also general words: {', '.join(general)}")
 

@@ -36,7 +36,9 @@ def test_json_is_the_ranked_list(discover):
 def test_readable_output_has_the_three_lists(discover):
     printed = discover(talk(month=5) + talk(["border"]), *JUNE)
     assert "blue and red in social, 2019-06-01 to 2019-06-28: a sample of 100 and 100" in printed
-    divided, more, new = re.split("What blue talks about|Newly divided since 2019-05-01", printed)
+    divided, more, new = re.split(
+        "What blue talks about|Newly divided, compared with 2019-05-01", printed
+    )
     assert re.search(r"\nborder +0\.\d+ \(0\.\d+ to 0\.\d+\) +96 ", divided)
     assert "Nothing that is clear of chance" in more
     assert "\nborder " in new

@@ -5,7 +5,8 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 import talk as made_up
-from keeper import OLD_ENCODER, deleted
+from harness import new_database
+from keeper import OLD_ENCODER, Keeper, deleted
 from talk import STUDY, corpus_of, talk, use_stand_in
 from two_sides import let_history_arrive, let_history_settle
 
@@ -14,6 +15,7 @@ from polarwatch.jobs.attention import refresh_attention
 from polarwatch.jobs.scores import refresh_scores
 from polarwatch.jobs.vocabulary import VocabularyKeeper
 from polarwatch.periods import ALWAYS, chosen_dates
+from polarwatch.storage.database import connect
 from polarwatch.storage.forgetting import forget
 from polarwatch.storage.private_posts import drop_private_posts
 from polarwatch.storage.sealing import drop_sealed, seal
@@ -71,7 +73,7 @@ def test_monitor_and_files_agree_and_a_sample_is_embedded_once(keeper, job, monk
             assert bool(embedded) != is_stored
     assert job.catch_up() == 1  # May, as the last 30 days have the same sample as June
     embedded.clear()
-    assert "Newly divided since 2019-05-01" in keeper.run("discover", *JUNE)
+    assert "Newly divided, compared with 2019-05-01" in keeper.run("discover", *JUNE)
     assert not embedded
 
 
@@ -162,3 +164,12 @@ def test_it_waits_for_a_backfill_and_for_a_fill(keeper, job):
     assert job.job.is_due(keeper.db)
     adopt_study(keeper.db, STUDY.watching("border"))
     assert not job.job.is_due(keeper.db)
+
+
+def test_a_restored_backup_has_the_terms(keeper, job, postgresql, tmp_path):
+    job.catch_up()
+    keeper.run("backup", tmp_path / "all.zip")
+    with new_database(postgresql) as url, connect(url) as db:
+        restored = Keeper(db, url)
+        restored.run("restore", tmp_path / "all.zip")
+        assert restored.export("--table", "terms") == keeper.export("--table", "terms") != []
