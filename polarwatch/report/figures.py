@@ -117,7 +117,7 @@ def _draw_shares(axes: Any, frames: Sequence[Frame], score: Score) -> None:
         axes.plot(share, y, MARKERS[at], color=COLOURS[at], label=f" {printable(side)}")
     labels = [textwrap.fill(printable(frame.label), 34, max_lines=2) for frame in frames]
     axes.set_yticks(range(len(frames)), labels, size="small")
-    axes.legend(loc="center right")
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1.05), ncols=2, borderaxespad=0)
     axes.set(xlim=(0, None), title="Share of mentions, with 95% interval")
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
