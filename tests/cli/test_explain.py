@@ -12,6 +12,7 @@ from bs4 import BeautifulSoup
 from harness import write_records
 from keeper import OLD_SCORER, Keeper, score
 from talk import WORDS, post, talk, use_stand_in
+from two_sides import sentence, tiny_bert
 from typer.testing import CliRunner
 
 import polarwatch
@@ -328,3 +329,25 @@ def test_python_gives_the_same_as_data_frames_and_figures(files, monitor, monkey
     assert (1 - blue @ red, table.unit.nunique()) == (pytest.approx(scores[1].sp, abs=1e-6), 40)
     monkeypatch.setenv("POLARWATCH_DATABASE", monitor.url)
     assert list(polarwatch.mentions("cops", since="2019-06").text) == list(table.text)
+
+
+def test_integrated_gradients_lists_the_words_of_the_chosen_year(files, tmp_path, monkeypatch):
+    def said(year, side, word):
+        texts = (sentence(Random(f"{year} {side} {n}"), word, "cops") for n in range(100))
+        posted = (post(side, n, text) for n, text in enumerate(texts))
+        return [one.model_copy(update={"time": one.time.replace(year=year)}) for one in posted]
+
+    monkeypatch.setattr("polarwatch.inference.attribution.sides.masked_word_bert", tiny_bert)
+    monkeypatch.setattr("polarwatch.inference.attribution.gradients.MAX_UNITS", 3)
+    monkeypatch.setenv("POLARWATCH_WORDS_EPOCHS", "0")
+    favoured = {2018: ("violin", "trumpet"), 2019: ("trumpet", "violin")}
+    records = [
+        one
+        for year, words in favoured.items()
+        for side, word in zip(("blue", "red"), words, strict=True)
+        for one in said(year, side, word)
+    ]
+    write_records(files[0], records)
+    found = as_json("explain", "cops", *files, "--since", 2019, "--gradients", "--no-regard")
+    for lists in found["gradients"]["words"], found["words"]:
+        assert (lists["blue"][0], lists["red"][0]) == ("trumpet", "violin")
