@@ -190,9 +190,15 @@ class Study(_Section):
         digest = hashlib.sha256(json.dumps(definition, default=sorted, sort_keys=True).encode())
         return Series(keyword, medium, side, digest.hexdigest()[:12])
 
+    def keyword_named(self, typed: str) -> str | None:
+        """The keyword that has this name, or else this spelling. Raises InputError."""
+        name, watched = keyword_name(typed), self.watched
+        spelt = (keyword for keyword, its in watched.items() if name in its.spellings)
+        return name if name in watched else next(spelt, None)
+
     def watching(self, keyword: str) -> "Study":
         """With one more keyword, as typed, in a topic of its name. Raises InputError."""
-        fields, [name] = self.to_dict(), load_study(keywords=keyword).watched
+        fields, name = self.to_dict(), keyword_name(keyword)
         if name not in self.watched:
             fields["topics"].setdefault(name, []).append(name)
             fields.setdefault("keywords", {})[name] = {"as_typed": True}
@@ -202,6 +208,12 @@ class Study(_Section):
         """As a study file would have it. The addresses of its feeds may be secret."""
         fields = self.model_dump(exclude_defaults=True, context=WITH_ADDRESSES)
         return dict(json.loads(json.dumps(fields, default=sorted)))
+
+
+def keyword_name(typed: str) -> str:
+    """As a study would name it. Raises InputError."""
+    [name] = load_study(keywords=typed).watched
+    return name
 
 
 def _with_case(name: str, keyword: Any) -> Any:

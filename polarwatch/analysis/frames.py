@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 from polarwatch.analysis.clustering import PASTED_COSINE, Indices, find_centres, nearest
 from polarwatch.analysis.corpus import Use, units_of, vectors_of
 from polarwatch.analysis.frame_labels import context, labels
-from polarwatch.analysis.polarization import CONFIDENCE, MIN_UNITS, Floats, divergence
+from polarwatch.analysis.polarization import MIN_UNITS, Floats, divergence, half_width
 from polarwatch.analysis.regard_difference import (
+    NO_VARIANCE,
     Sample,
     adjusted_p_values,
     difference,
     effective_units,
     mean_variance,
 )
+from polarwatch.analysis.verdicts import SIGNIFICANCE_LEVEL
 from polarwatch.results import Quote
 
 EXAMPLES = 2  # a side
@@ -142,7 +143,7 @@ class Frames:
         moved = [
             Move(label, side, then, now, max(found.low or 0, -1), min(found.high or 0, 1), p)
             for (label, side, then, now, found), p in zip(tests, adjusted, strict=True)
-            if p is not None and p <= 1 - CONFIDENCE
+            if p is not None and p <= SIGNIFICANCE_LEVEL
         ]
         return sorted(moved, key=lambda move: -abs(move.after - move.before))
 
@@ -165,9 +166,9 @@ def share(sample: Sample) -> Share:
     if value is None or units < MIN_UNITS:
         return Share(value)
     variance = mean_variance(sample.counts, sample.sums)
-    n = value * (1 - value) / variance if variance > 1e-14 else effective_units(sample)
+    n = value * (1 - value) / variance if variance > NO_VARIANCE else effective_units(sample)
     n = min(n, len(sample.values))
-    t = float(stdtrit(units - 1, (1 + CONFIDENCE) / 2))
+    t = half_width(1, units - 1)
     centre, margin = value + t**2 / (2 * n), t * (value * (1 - value) / n + (t / n) ** 2 / 4) ** 0.5
     low, high = ((centre + sign * margin) / (1 + t**2 / n) for sign in (-1, 1))
     return Share(value, max(low, 0), min(high, 1))

@@ -10,7 +10,7 @@ from scipy.special import stdtr
 
 from polarwatch.analysis.polarization import MIN_UNITS, Floats, half_width
 
-_NO_VARIANCE = 1e-14  # a variance below this is rounding error
+NO_VARIANCE = 1e-14  # a variance below this is rounding error
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def difference(a: Sample, b: Sample) -> Difference:
         return Difference(estimate)
     own = np.array([mean_variance(side.counts, side.sums) for side in (a, b)])
     variances = max(own, _pooled(a, b), key=np.sum)
-    if variances.sum() < _NO_VARIANCE:
+    if variances.sum() < NO_VARIANCE:
         return Difference(estimate)
     freedoms = np.maximum([effective_units(a) - 1, effective_units(b) - 1], 1)
     freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()  # Welch-Satterthwaite

@@ -53,9 +53,7 @@ class Source:
     def side_names(self) -> list[str]:
         """Where `--sides` chooses among a study's sides. Otherwise it makes sides of sources."""
         has_study = self.study_file or not self.reading.files
-        return (
-            [x.strip().lower() for x in self.sides.split(",")] if self.sides and has_study else []
-        )
+        return self.sides.split(",") if self.sides and has_study else []
 
     @contextmanager
     def open(

@@ -17,7 +17,7 @@ from polarwatch.periods import Grain, Period
 from polarwatch.records import Mention, Passage, Record
 from polarwatch.results import Attention, Quote, Term
 from polarwatch.storage.regard import Regard
-from polarwatch.study import Study, load_study, precedence
+from polarwatch.study import Study, precedence
 from polarwatch.wording import PSEUDONYM_PREFIX, speaker, web_link
 
 
@@ -44,9 +44,7 @@ class FileCorpus:
         vectors = self.models.embed([mention.model_input for mention in mentions])
         regard: Sequence[float | None] = [None] * len(mentions)
         if self.scores_regard:
-            regard = [
-                x.keyword.oppose_advocate for x in self.regard(keyword, medium, dates, sample)
-            ]
+            regard = [x.keyword.oppose_advocate for x in self._scored(mentions)]
         return [
             Use(quote, one.record.unit, self._is_named(one.record), one.fingerprint, vector, stand)
             for one, vector, stand in zip(mentions, vectors, regard, strict=True)
@@ -55,7 +53,9 @@ class FileCorpus:
 
     def regard(self, keyword: str, medium: str, dates: Period, sample: int | None) -> list[Regard]:
         """Of the mentions that `uses` gives."""
-        mentions = self._mentions(keyword, medium, dates, sample or MOST_MENTIONS)
+        return self._scored(self._mentions(keyword, medium, dates, sample or MOST_MENTIONS))
+
+    def _scored(self, mentions: list[Mention]) -> list[Regard]:
         new = [mention for mention in mentions if id(mention) not in self._regard]
         parts = self.models.in_steps("Scoring regard", lambda x: score(self.models.scorer, x), new)
         self._regard.update((id(one.mention), one) for part in parts for one in part)
@@ -121,9 +121,7 @@ class FileCorpus:
 
 def with_keyword(study: Study, keyword: str) -> Study:
     """The study, with the keyword added unless it has that as a name or a spelling."""
-    [typed] = load_study(keywords=keyword).watched
-    is_spelling = any(typed in one.spellings for one in study.watched.values())
-    return study if is_spelling else study.watching(keyword)
+    return study if study.keyword_named(keyword) else study.watching(keyword)
 
 
 def _order(record: Record) -> tuple[object, ...]:

@@ -21,7 +21,7 @@ from polarwatch.ingest.tally import say
 from polarwatch.periods import Period
 from polarwatch.records import InputError, Passage
 from polarwatch.report.explanation_text import as_text
-from polarwatch.study import Study, load_study
+from polarwatch.study import Study, keyword_name
 from polarwatch.subjects import Subject
 
 if TYPE_CHECKING:
@@ -61,13 +61,11 @@ class Explanation(Findings):
 
 def watched_keyword(study: Study, keyword: str) -> str:
     """The study's name for a keyword, which may be given by one of its spellings."""
-    [typed] = load_study(keywords=keyword).watched
-    spelt = (name for name, its in study.watched.items() if typed in its.spellings)
-    if name := typed if typed in study.watched else next(spelt, None):
+    if name := study.keyword_named(keyword):
         return name
     raise InputError(
-        f"The monitor does not watch “{typed}”. `polarwatch watch KEYWORD --wait` adds a keyword, "
-        "with its history."
+        f"The monitor does not watch “{keyword_name(keyword)}”. `polarwatch watch KEYWORD --wait` "
+        "adds a keyword, with its history."
     )
 
 
