@@ -5,8 +5,8 @@ import logging
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
+import lanes
 import pytest
-from kafka import KafkaConsumer, TopicPartition
 from kafka.admin import ConfigResource
 from loopback import Answer, http_service, websocket_service
 
@@ -17,7 +17,7 @@ from polarwatch.ingest.feeds.x import FilteredStream
 from polarwatch.records import MAX_RECORD_BYTES, InputError
 from polarwatch.storage.database import migrate
 from polarwatch.streams.follow import follow_feed
-from polarwatch.streams.kafka.topics import PARTITIONS, Lane
+from polarwatch.streams.kafka.topics import Lane
 from polarwatch.study import Study
 
 SILENCE_S = 1
@@ -52,16 +52,7 @@ def follow(feed, service, monitor):
 
 def delivered(monitor, lane=Lane.LIVE):
     """All that is in Kafka, as JSON objects."""
-    consumer = KafkaConsumer(**monitor.broker.client_options)
-    topics = monitor.broker.topics(lane)
-    partitions = [TopicPartition(topic, n) for topic in topics for n in range(PARTITIONS)]
-    consumer.assign(partitions)
-    consumer.seek_to_beginning()
-    total, found = sum(consumer.end_offsets(partitions).values()), []
-    while len(found) < total:
-        found += [json.loads(m.value) for batch in consumer.poll(500).values() for m in batch]
-    consumer.close()
-    return found
+    return list(map(json.loads, lanes.delivered(monitor, lane)))
 
 
 def past_outages(monitor):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tones
 from broadcast import Broadcast, webvtt_chunks
-from kafka import KafkaConsumer, TopicPartition
+from lanes import delivered
 from typer.testing import CliRunner
 from website import Website
 
@@ -24,7 +24,7 @@ from polarwatch.storage import feeds
 from polarwatch.storage.database import migrate
 from polarwatch.streams.agents.segments import advance
 from polarwatch.streams.follow import follow_feed
-from polarwatch.streams.kafka.topics import PARTITIONS, Lane
+from polarwatch.streams.kafka.topics import Lane
 
 
 @pytest.fixture
@@ -37,19 +37,6 @@ def monitor(one_monitor, monkeypatch):
 def follow(monitor, *arguments, **environment):
     command, environment = ["follow", "stream", *arguments], monitor.environment | environment
     CliRunner().invoke(app, command, env=environment, catch_exceptions=False)
-
-
-def delivered(monitor, lane):
-    consumer = KafkaConsumer(**monitor.broker.client_options)
-    topics = monitor.broker.topics(lane)
-    partitions = [TopicPartition(topic, n) for topic in topics for n in range(PARTITIONS)]
-    consumer.assign(partitions)
-    consumer.seek_to_beginning()
-    total, found = sum(consumer.end_offsets(partitions).values()), []
-    while len(found) < total:
-        found += [message.value for batch in consumer.poll(500).values() for message in batch]
-    consumer.close()
-    return found
 
 
 def test_stream_gives_the_turns_of_its_caption_file_through_a_restart_of_each_end(monitor, data):
