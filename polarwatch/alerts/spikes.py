@@ -171,9 +171,13 @@ def _summary(subject: MeasuredSubject, test: WindowTest, moved: str | None) -> s
     when = f"in the {test.window_days} days to" if test.window_days > 1 else "on"
     who = {BOTH: " Both sides moved.", None: ""}.get(moved, f" It was mostly {moved} that moved.")
     without = f" Left out for an outage: {', '.join(test.left_out)}." if test.left_out else ""
+    change = "a rise of"
+    if subject.measure == "regard":  # its sign says which side is the more favourable
+        crossed = test.window.value * test.baseline.value < 0
+        change = "it changed sides, and passed 0 by" if crossed else "it widened by"
     return (
         f"The {_NAMES[subject.measure]} between {subject.sides[0]} and {subject.sides[1]} on "
         f'"{subject.keyword}" in {subject.medium} was {test.window.value:.4f} {when} {test.day}, '
-        f"against {test.baseline.value:.4f} before: a rise of {test.rise:.4f} "
+        f"against {test.baseline.value:.4f} before: {change} {test.rise:.4f} "
         f"(95% interval {test.low:.4f} to {test.high:.4f}).{who}{without}"
     )

@@ -19,6 +19,7 @@ from polarwatch.analysis.regard_spans import GROUPS, LABELS, Spans
 MIN_OCCURRENCES = 20  # of a target on each side; this and the next two are from the paper
 TOP_TARGETS = 15
 TOP_PAIRS = 40
+MIN_PAIR_RECORDS = 2  # one record makes a pair of every actor and recipient in it
 MAX_PAIR_DISTANCE = 280  # characters: the paper pairs spans within one tweet
 
 _RELATIONS = {"harm": ("harmful", "victimized"), "help": ("helpful", "aided")}
@@ -99,16 +100,20 @@ def analyses(
 
     A row has `side`, or `side_a` and `side_b`, and the fields of its dataclass. Every two sides are
     compared or, with `against_rest`, each side and all other records, for which `side_b` is None.
+    Only the targets read the rows from `mention_row`.
     """
     of = {side: spans.of_records(numbers) for side, numbers in records.items()}
     tables: Tables = {"rates": [], "patterns": [], "targets": [], "pairs": []}
-    for side, own in of.items():
+    tagged = {side: own.tagged() for side, own in of.items()}
+    for side, own in tagged.items():
         tables["rates"] += [{"side": side} | asdict(x) for x in rates(own)]
         tables["pairs"] += [{"side": side} | asdict(x) for x in pairs(own)]
     for a, b in [(side, None) for side in of] if against_rest else combinations(of, 2):
         other = spans.without_records(records[a]) if b is None else of[b]
         key = {"side_a": a, "side_b": b}
-        tables["patterns"] += [key | asdict(x) for x in patterns(of[a], other, families)]
+        tables["patterns"] += [
+            key | asdict(x) for x in patterns(tagged[a], other.tagged(), families)
+        ]
         tables["targets"] += [key | asdict(x) for x in targets(of[a], other, families)]
     return tables
 
@@ -162,23 +167,30 @@ def _pattern(kind: str, name: str, a: Sample, b: Sample) -> Pattern:
 
 
 def targets(a: Spans, b: Spans, families: int = 1) -> list[Target]:
-    """The targets whose median Oppose-Advocate differs most. p is adjusted over all compared."""
-    on_a, on_b = dict(_frequent_targets(a)), dict(_frequent_targets(b))
+    """The targets whose median Oppose-Advocate differs most, and the keywords at any rank.
+
+    A keyword counts by its mentions, as the tagger often joins it to the next word, as in "police
+    reform". p is adjusted over all the targets compared.
+    """
+    on_a, on_b = (dict(_frequent_targets(side.tagged())) for side in (a, b))
+    keywords_a, keywords_b = (dict(_frequent_targets(side.mentions())) for side in (a, b))
+    keywords = keywords_a.keys() & keywords_b.keys()
+    for name in keywords:
+        on_a[name], on_b[name] = keywords_a[name], keywords_b[name]
     medians = {
         name: (float(np.median(on_a[name].values)), float(np.median(on_b[name].values)))
         for name in on_a.keys() & on_b.keys()
     }
     ranked = sorted(medians, key=lambda name: (-abs(medians[name][0] - medians[name][1]), name))
     p_values = [difference(on_a[name], on_b[name]).p_value for name in ranked]
-    tested = zip(
-        ranked[:TOP_TARGETS], p_values, adjusted_p_values(p_values, families), strict=False
-    )
+    tested = zip(ranked, p_values, adjusted_p_values(p_values, families), strict=True)
     return [
         Target(
             *(rank, name, len(on_a[name].values), len(on_b[name].values), *medians[name]),
             *(_t_test(on_a[name], on_b[name]), p_value, p_adjusted),
         )
         for rank, (name, p_value, p_adjusted) in enumerate(tested, 1)
+        if rank <= TOP_TARGETS or name in keywords
     ]
 
 
@@ -199,41 +211,48 @@ def _t_test(a: Sample, b: Sample) -> float | None:
 
 
 def pairs(side: Spans) -> list[Pair]:
-    """The harm and help pairs that occur in the most records."""
+    """The harm and help pairs that occur in the most records.
+
+    Ties go to the pair with more units, and then to that whose rarer end the side names more often.
+    """
+    occurrences = np.bincount(side["target"])
+    regard = np.bincount(side["target"], side["oppose_advocate"]) / np.maximum(occurrences, 1)
     found = []
     for relation, labels in _RELATIONS.items():
         actors, recipients = _nearby_pairs(side, *labels)
         keys = actors["target"].astype(np.int64) * len(side.names) + recipients["target"]
         ids, records = _distinct(keys, actors["record"])
         _, units = _distinct(keys, actors["unit"])
-        for at in np.argsort(-records, kind="stable")[:TOP_PAIRS]:
-            actor, recipient = divmod(int(ids[at]), len(side.names))
-            found.append((-int(records[at]), relation, actor, recipient, int(units[at])))
-    occurrences = np.bincount(side["target"])
-    regard = np.bincount(side["target"], side["oppose_advocate"]) / np.maximum(occurrences, 1)
+        ends = np.column_stack(np.divmod(ids, len(side.names)))
+        counts = np.column_stack([records, units, occurrences[ends].min(axis=1)])
+        for at in np.lexsort(-counts.T[::-1])[:TOP_PAIRS]:
+            if records[at] >= MIN_PAIR_RECORDS:
+                found.append((counts[at].tolist(), relation, *ends[at]))
+    found.sort(key=lambda pair: pair[0], reverse=True)
     return [
         Pair(
-            *(rank, relation, side.names[actor], side.names[recipient], -minus_records, in_units),
+            *(rank, relation, side.names[actor], side.names[recipient], *its_counts[:2]),
             *(float(regard[actor]), float(regard[recipient])),
         )
-        for rank, (minus_records, relation, actor, recipient, in_units) in enumerate(
-            sorted(found)[:TOP_PAIRS], 1
-        )
+        for rank, (its_counts, relation, actor, recipient) in enumerate(found[:TOP_PAIRS], 1)
     ]
 
 
 def _nearby_pairs(side: Spans, acting: str, receiving: str) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Actor and recipient rows: spans with these labels, close together in one record."""
+    """Actor and recipient rows: spans with these labels, close together in one record.
+
+    Their targets differ. "We" and "our" in one text say nothing of who helps whom.
+    """
     side = side.where(side.have(acting) | side.have(receiving))
     acts, receives = side.have(acting), side.have(receiving)
-    record, start = side["record"], side["start"]
+    record, start, target = side["record"], side["start"], side["target"]
     left, actors, recipients = np.arange(len(record)), [], []
     for step in count(1):
         left = left[left + step < len(record)]
         near = start[left + step] - start[left] <= MAX_PAIR_DISTANCE
         left = left[near & (record[left + step] == record[left])]
         for one, other in ((left, left + step), (left + step, left)):
-            paired = acts[one] & receives[other]
+            paired = acts[one] & receives[other] & (target[one] != target[other])
             actors.append(one[paired])
             recipients.append(other[paired])
         if not len(left):

@@ -44,6 +44,7 @@ _ROW = np.dtype([
 # Its start, whether it is a character, its scores and its target. In `Spans`, None becomes NaN.
 SpanRow = tuple[int, bool, float, float | None, float | None, str]
 Mask = NDArray[np.bool_]
+_MENTION = -1  # the start of a row that is a keyword's own score, and no span that the tagger found
 
 
 def target_of(span: Span, text: str) -> str:
@@ -57,6 +58,11 @@ def target_of(span: Span, text: str) -> str:
 def span_row(span: Span, target: str) -> SpanRow:
     scores = span.oppose_advocate, span.harmful_helpful, span.victimized_aided
     return span.start, span.kind == "character", *scores, target
+
+
+def mention_row(keyword: str, regard: float) -> SpanRow:
+    """A keyword's Oppose-Advocate at one mention, as the regard gap counts it."""
+    return _MENTION, False, regard, None, None, keyword
 
 
 def _with_whole_handles(span: Span, text: str) -> str:
@@ -108,6 +114,12 @@ class Spans:
 
     def where(self, mask: Mask) -> Self:
         return replace(self, rows=self.rows[mask])
+
+    def tagged(self) -> Self:
+        return self.where(self["start"] != _MENTION)
+
+    def mentions(self) -> Self:
+        return self.where(self["start"] == _MENTION)
 
     def of_records(self, numbers: list[int]) -> Self:
         return self.where(np.isin(self["record"], np.array(numbers, np.int32)))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import date, timedelta
-from itertools import combinations, groupby
+from itertools import chain, combinations, groupby
 from math import comb
 from typing import Any, Self
 
@@ -107,16 +107,17 @@ class _Refresh:
 
     def analyses(self, period: Period, keywords: list[str]) -> None:
         from polarwatch.analysis.regard import analyses
-        from polarwatch.analysis.regard_spans import Spans
+        from polarwatch.analysis.regard_spans import Spans, mention_row
 
         members: dict[tuple[str, str], list[int]] = defaultdict(list)
 
         def records() -> Iterator[tuple[int, Any]]:
             for number, record in enumerate(counted_records(self.db, self.medium, period)):
-                side, unit, its_keywords, *columns = record
-                for keyword in (*its_keywords, ALL_KEYWORDS):
+                side, unit, its_keywords, regards, *columns = record
+                for keyword in {*its_keywords, ALL_KEYWORDS}:
                     members[keyword, side].append(number)
-                yield unit, zip(*columns, strict=True)
+                tagged = zip(*(column or () for column in columns), strict=True)
+                yield unit, chain(map(mention_row, its_keywords, regards), tagged)
 
         scopes = [(keyword, period) for keyword in (*keywords, ALL_KEYWORDS)]
         watched = self.study.watched.items()

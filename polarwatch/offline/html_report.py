@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from polarwatch.analysis.regard import MIN_OCCURRENCES, Tables, analyses
-from polarwatch.analysis.regard_spans import Spans, span_row
+from polarwatch.analysis.regard_spans import Spans, mention_row, span_row
 from polarwatch.analysis.summary import summary
 from polarwatch.analysis.verdicts import verdicts
 from polarwatch.inference.encoder import encoder_identity
@@ -86,11 +86,15 @@ def _regard_tables(
     if not corpus.scores_regard:
         return {}
     scored = corpus.regard(subject.keyword, subject.medium, dates, sample)
-    by_record = {one.mention.record.key: one for one in scored}
+    by_record = defaultdict(list)
+    for one in scored:
+        by_record[one.mention.record.key].append(one)
     members, units, rows = defaultdict(list), dict[str, int](), []
-    for number, one in enumerate(by_record.values()):
+    for number, own in enumerate(by_record.values()):
+        one = own[0]
         members[one.mention.series.side].append(number)
-        spans = [span_row(*pair) for pair in one.in_record]
+        spans = [mention_row(subject.keyword, x.keyword.oppose_advocate) for x in own]
+        spans += [span_row(*pair) for pair in one.in_record]
         rows.append((units.setdefault(one.mention.record.unit, len(units)), spans))
     spellings = {x: name for name, its in corpus.study.watched.items() for x in its.spellings}
     return analyses(Spans.gather(rows, spellings), {side: members[side] for side in subject.sides})
@@ -125,7 +129,7 @@ def _regard(tables: Tables, subject: Subject) -> Iterator[Section]:
         [
             [x["side"], x["actor"], x["relation"], x["recipient"], count(x["records"])]
             for x in tables["pairs"]
-            if x["rank"] <= SHOWN and is_shareable(x) and x["actor"] != x["recipient"]
+            if x["rank"] <= SHOWN and is_shareable(x)
         ],
     )
     tested = [x for x in tables["patterns"] if x["p_adjusted"] is not None]

@@ -29,17 +29,18 @@ FROM {_COUNTED} AND keyword = %(keyword)s ORDER BY time, source, record_id, ordi
 """
 
 _RECORDS = f"""
-SELECT side, unit, keywords, parts.*
+SELECT side, unit, keywords, regards, parts.*
 FROM (
     SELECT medium, source, record_id, side,
-           hashtextextended(min(unit), 0) AS unit, array_agg(DISTINCT keyword) AS keywords
+           hashtextextended(min(unit), 0) AS unit,
+           array_agg(keyword) AS keywords, array_agg(oppose_advocate) AS regards
     FROM {_COUNTED} GROUP BY medium, source, record_id, side
 ) counted
 JOIN record_regard USING (medium, source, record_id), LATERAL (
     SELECT array_agg(start) AS starts, array_agg(kind = 'character') AS characters,
            array_agg(oppose_advocate) AS stances, array_agg(harmful_helpful) AS deeds,
            array_agg(victimized_aided) AS fates, array_agg(target) AS targets
-    FROM unnest(spans) HAVING count(*) > 0
+    FROM unnest(spans)
 ) parts
 """
 
@@ -53,7 +54,10 @@ def counted_regard(
 
 
 def counted_records(db: Connection, medium: str, period: Period) -> Iterator[Any]:
-    """Each record with a mention that is not a repeat, once, in the columns of `_RECORDS`."""
+    """Each record with a mention that is not a repeat, once, in the columns of `_RECORDS`.
+
+    `keywords` and `regards` have an item for each such mention. Without spans, `parts` are null.
+    """
     return _stream(db, _RECORDS, {"medium": medium, "since": period.since, "until": period.until})
 
 

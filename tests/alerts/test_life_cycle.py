@@ -137,21 +137,29 @@ def test_live_tick_reads_one_month_of_the_keyword_that_changed(newsroom, monkeyp
     assert sorted(read) == [("police", newsroom.today - timedelta(29 - n)) for n in range(30)]
 
 
-def test_widening_regard_gap_opens_its_own_alert_once_regard_has_caught_up(newsroom):
+@pytest.mark.parametrize(
+    ("before", "wording"),
+    [(-0.1, "it widened by"), (0.3, "it changed sides, and passed 0 by")],
+)
+def test_widening_regard_gap_opens_its_own_alert_once_regard_has_caught_up(
+    newsroom, before, wording
+):
     room = newsroom
     room.talk(range(40))
     assert room.run() == []
     fix_identity(room.db, REGARD_MODEL, "a scorer")
     room.db.execute(
         "INSERT INTO mention_regard SELECT series_id, time, source, record_id, ordinal, "
-        "sin(hashtext(source || record_id)) / 5 - 0.6 * (source = 'cnn' AND time::date > %s)::int, "
-        "0, 0, 'a scorer', '{}' FROM mentions",
-        [room.today - timedelta(7)],
+        "sin(hashtext(source || record_id)) / 5 + CASE WHEN source <> 'cnn' THEN 0 "
+        "WHEN time::date > %s THEN -0.6 ELSE %s END, 0, 0, 'a scorer', '{}' FROM mentions",
+        [room.today - timedelta(7), before],
     )
     mark_regard_stale(room.db, room.query("SELECT series_id, time FROM mentions"))
     (alert,) = room.run()
     assert (alert.kind, alert.moved, alert.model) == ("regard", "cnn", "a scorer")
     assert alert.value == pytest.approx(-0.6, abs=0.1)
+    size = min(alert.baseline, 0) - alert.value
+    assert f"before: {wording} {size:.4f} (95% interval" in alert.summary
     room.sample(20), room.sample(regard=(600, 5))
     assert not room.run()[0].firing
     room.sample(regard=(600, 0))

@@ -1,5 +1,5 @@
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import permutations
 
 import numpy as np
@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from polarwatch.analysis.regard import pairs, patterns, rates, targets
+from polarwatch.analysis.regard import analyses, pairs, patterns, rates, targets
 from polarwatch.analysis.regard_difference import Difference, Sample, adjusted_p_values, difference
-from polarwatch.analysis.regard_spans import Spans, target_of
+from polarwatch.analysis.regard_spans import Spans, mention_row, target_of
 from polarwatch.records import Span
 
 
@@ -98,6 +98,23 @@ def test_spellings_of_a_keyword_are_one_target():
     assert [one.target for one in targets(a, b)] == ["health care"]
 
 
+def test_a_keyword_is_a_target_by_its_mentions_at_any_rank_and_counts_nowhere_else():
+    def said(stance):
+        others = [span(f"t{n}", stance) for n in range(16)]
+        return [mention_row("police", stance / 4), span("police reform", 1), *others]
+
+    records = [(unit, said(0.5 if unit < 20 else -0.5)) for unit in range(40)]
+    for _, its in records[:5]:
+        its.append(span("police", -1))
+    sides = {"a": list(range(20)), "b": list(range(20, 40))}
+    found = analyses(Spans.gather(records), sides)
+    assert [row["rank"] for row in found["targets"]] == [*range(1, 16), 17]
+    expected = {"target": "police", "spans_a": 20, "median_a": 0.125, "median_b": -0.125}
+    assert expected.items() <= found["targets"][-1].items()
+    untold = analyses(Spans.gather((unit, its[1:]) for unit, its in records), sides)
+    assert (found["rates"], found["patterns"]) == (untold["rates"], untold["patterns"])
+
+
 scores = st.sampled_from([-0.5, 0, 0.5])
 spans = st.tuples(
     st.sampled_from([0, 10, 280, 291]),
@@ -117,11 +134,28 @@ def test_pairs_match_brute_force(records):
             if abs(actor[0] - recipient[0]) <= 280 and actor[3] == recipient[4] != 0:
                 relation = "harm" if actor[3] < 0 else "help"
                 holders[relation, actor[5], recipient[5]].add((number, unit))
-    expected = [(*key, len(held), len({unit for _, unit in held})) for key, held in holders.items()]
+    expected = [
+        (relation, actor, recipient, len(held), len({unit for _, unit in held}))
+        for (relation, actor, recipient), held in holders.items()
+        if len(held) > 1 and actor != recipient
+    ]
+    named = Counter(one[5] for _, its in records for one in its)
     found = pairs(Spans.gather(records))
     assert [(x.relation, x.actor, x.recipient, x.records, x.units) for x in found] == sorted(
-        expected, key=lambda pair: (-pair[3], pair)
+        expected, key=lambda pair: (-pair[3], -pair[4], -min(named[pair[1]], named[pair[2]]), pair)
     )
+
+
+def test_pairs_need_two_records_and_two_names_and_ties_are_not_alphabetical():
+    def helps(actor, recipient):
+        return [span(actor, deed=1), span(recipient, fate=1)]
+
+    records = [(0, helps("aides", "bakers"))]
+    records += [(unit, helps("me/us", "me/us")) for unit in range(9)]
+    records += [(0, helps("cooks", "diners"))] * 2
+    records += [(unit, helps("editors", "farmers")) for unit in range(2)]
+    records += [(unit, helps("me/us", "nurses")) for unit in range(2)] + [(0, [span("nurses")])]
+    assert [one.actor for one in pairs(Spans.gather(records))] == ["me/us", "editors", "cooks"]
 
 
 def test_only_the_forty_most_frequent_pairs_are_kept():

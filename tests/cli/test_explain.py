@@ -304,7 +304,8 @@ def test_html_report_has_every_part_and_text_stays_text(files, tmp_path):
         *("The", "Frames", "Drivers", "Words", "Regard", "Targets", "Who", "Patterns", "By"),
         "Passages",
     ]
-    assert "they" in page.find("h3", string="Targets on which the sides differ most").parent.text
+    targets = page.find("h3", string="Targets on which the sides differ most").parent.text
+    assert all(name in targets for name in ("they", "cops"))
     assert len(page.select("blockquote")) == 8
     assert all("<i " in one.text for one in page.select("blockquote"))
     assert not page.select("i, script")

@@ -186,14 +186,14 @@ def test_one_busy_account_is_no_finding(column, account):
 
 
 def test_one_group_has_rates_and_pairs_but_no_comparison(on_csv, scored):
-    content = "text,camp\nhate a love b,x\nlove c,X\n"
+    content = "text,camp\nhate a love b,x\nI hate a love b,X\nlove c,X\n"
     with pytest.raises(InputError, match="--table patterns needs two groups"):
         on_csv(content, "--table", "patterns")
     assert not scored
     result = on_csv(content)
     assert "There is one group" in result.stderr
     assert "Patterns: none" in result.stdout
-    assert re.search(r"X +oppose +1 +3 +0.33333", result.stdout)
+    assert re.search(r"X +oppose +2 +5 +0.40000", result.stdout)
     assert re.search(r"X +1 +harm +a +b", result.stdout)
 
 

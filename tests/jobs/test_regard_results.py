@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from statistics import fmean
+from statistics import fmean, median
 from zlib import crc32
 
 import numpy as np
@@ -181,7 +181,7 @@ def test_planted_difference_shows_in_every_view_and_leaves_with_its_records(db):
         (30, 90, 0, 30)
     ]
     assert rows(db, "target, spans_a, spans_b, difference", "targets", month) == [
-        ("police", 30, 30, 0)
+        ("police", 30, 30, pytest.approx(0.75, abs=0.05))
     ]
     shown = "side, relation, actor, recipient, records, actor_regard, model"
     assert rows(db, shown, "pairs", month) == [
@@ -191,6 +191,19 @@ def test_planted_difference_shows_in_every_view_and_leaves_with_its_records(db):
     put(db, list(map(deleted, records)))
     for view in "gaps", "rates", "patterns", "targets", "pairs", "quotes":
         assert rows(db, "keyword", view) == []
+
+
+def test_keyword_is_a_target_even_in_records_in_which_the_tagger_finds_nothing(db):
+    records = quarrel(20)
+    embed(db, records)
+    store_regard(db, "a model", [replace(planted(x), in_record=[]) for x in mentions_in(records)])
+    refresh_regard(db)
+    cnn = median(stance(one) for one in mentions_in(records) if one.series.side == "cnn")
+    assert rows(db, "keyword, target, spans_a, median_a", "targets", "grain = 'month'") == [
+        ("*", "police", 20, cnn),
+        ("police", "police", 20, cnn),
+    ]
+    assert rows(db, "keyword", "rates") == []
 
 
 def test_late_copy_takes_the_place_of_what_it_makes_a_repeat_even_before_it_is_scored(db):

@@ -40,6 +40,25 @@ def store_as_released(db, name, text, marked, time=START, repeat=False, fingerpr
     )
 
 
+def test_stored_regard_alerts_are_reworded_and_targets_are_counted_again(released):
+    alert = {"subject": "x", "state": "resolved", "summary": "x before: a rise of 1", "value": -1}
+    alert |= {"software": "0", "opened": START, "found": START}
+    for number, (kind, before) in enumerate([("regard", -0.1), ("regard", 0.1), ("divergence", 0)]):
+        first_release.insert(
+            released.db, "raised_alerts", **alert, id=number, kind=kind, baseline=before
+        )
+    gap = dict.fromkeys(("keyword", "medium", "period", "model", "side_a", "side_b"), "x")
+    gap |= {"grain": "month", "first_day": START, "last_day": START, "n_a": 1, "n_b": 1}
+    first_release.insert(released.db, "period_regard_gaps", **gap)
+    migrate(released.db)
+    assert [row.summary for row in released.query("SELECT * FROM raised_alerts ORDER BY id")] == [
+        "x before: it widened by 1",
+        "x before: it changed sides, and passed 0 by 1",
+        "x before: a rise of 1",
+    ]
+    assert released.query("SELECT day FROM stale_work WHERE job = 'regard'") == [(START.date(),)]
+
+
 def test_stored_quotes_get_their_authors_words_back_and_keep_their_vectors(released):
     far = "".join(f"It rained on day {n}. " for n in range(100, 160))
     cases = {

@@ -194,7 +194,11 @@ def test_a_rules_link_opens_the_words_and_quotes_of_its_alert(demo):
     answers = demo.view(alert=row.alert)
     assert answers["Evidence", "Words"].values("side") == [HARBOR, SUMMIT]
     assert all("police" in quote for quote in answers["Evidence", "Quotes"].values("quote"))
-    assert max(answers["Evidence", "The tests around it"].values("strength")) > 1
+    tests = answers["Evidence", "The tests around it"]
+    assert max(tests.values("strength")) > 1
+    assert tests.values("change") == [
+        "widened" if x > 0 else "narrowed" for x in tests.values("by")
+    ]
 
 
 def test_operational_rules_fire_and_a_job_error_is_not_quoted(demo):

@@ -22,8 +22,10 @@ FROM polarwatch.alert_words WHERE alert_id = {_ID} GROUP BY side ORDER BY side""
 _QUOTES = f"""SELECT side, {QUOTE_COLUMNS}
 FROM polarwatch.alert_quotes WHERE alert_id = {_ID} ORDER BY side, rank"""
 
-_TESTS = f"""SELECT t.day::text, t.value, t.baseline, t.rise, t.low, t.high, t.strength,
-       t.units_a, t.units_b
+_TESTS = f"""SELECT t.day::text, t.value, t.baseline,
+       CASE WHEN measure = 'regard' AND t.value * t.baseline < 0 THEN 'changed sides'
+            WHEN t.rise > 0 THEN 'widened' WHEN t.rise < 0 THEN 'narrowed' END AS change,
+       t.rise AS by, t.low, t.high, t.strength, t.units_a, t.units_b
 FROM polarwatch.alerts a
 JOIN polarwatch.spike_tests t USING (keyword, medium, side_a, side_b, window_days)
 WHERE id = {_ID} AND measure = kind AND day BETWEEN window_last_day - 14 AND window_last_day + 14
@@ -49,8 +51,8 @@ def build() -> Json:
         ).height(14),
         table(
             "The tests around it",
-            "Each window against its baseline, with the 95% interval of the rise. A strength of 1 "
-            "opens an alert.",
+            "Each window against its baseline, with the 95% interval of the change. A regard gap "
+            "that changed sides is measured from 0. A strength of 1 opens an alert.",
             _TESTS,
         ),
     ]

@@ -35,7 +35,10 @@ ORDER BY p_adjusted NULLS LAST, pattern"""
 
 
 def _pairs(side: str) -> str:
-    """Grafana draws no edge from a node to itself, so such a recipient gets a second node."""
+    """A period that the first release sealed may pair a name with itself.
+
+    Grafana draws no edge from a node to itself, so such a recipient gets a second node.
+    """
     return f"""(
     SELECT *, 'name ' || actor AS source,
            CASE recipient WHEN actor THEN 'self ' ELSE 'name ' END || recipient AS target
@@ -77,7 +80,7 @@ def build() -> Json:
         table(
             "Targets in ${period}",
             "The characters and topics that the first side (a) and the second (b) regard most "
-            "differently. One that either side seldom names is left out.",
+            "differently, and the keyword. One that either side seldom names is left out.",
             _TARGETS,
         ).span(12),
         table(
