@@ -80,9 +80,10 @@ def let_history_arrive(db):
     save_sample(db, now(db), {"backfill": (sent + 1, 0)})
 
 
-def let_history_settle(db):
-    """As if the last record of history had been sent an hour ago."""
-    sent = scalar(db, "SELECT coalesce(max(sent), 0) FROM lag_samples")
+def let_history_settle(db, since=timedelta(hours=1)):
+    """As if the last record of history had been sent so long ago."""
+    sent = scalar(db, "SELECT coalesce(max(sent), 1) FROM lag_samples")
     db.execute("DELETE FROM lag_samples")
-    for ago in (timedelta(hours=1), timedelta(seconds=2)):
-        save_sample(db, now(db) - ago, {"backfill": (sent, 0)})
+    for ago in (since, timedelta(minutes=1), timedelta(seconds=2)):
+        if ago <= since:
+            save_sample(db, now(db) - ago, {"backfill": (sent, 0)})

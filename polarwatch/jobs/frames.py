@@ -7,9 +7,14 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from polarwatch.jobs.job import Job
-from polarwatch.periods import ALWAYS, Grain, Period, latest_day
+from polarwatch.periods import ALWAYS, Grain, Period, latest_day, utc_today
 from polarwatch.storage.database import Connection, snapshot
-from polarwatch.storage.frames import next_frame_id, replace_frames, stored_centres
+from polarwatch.storage.frames import (
+    has_mostly_unread_days,
+    next_frame_id,
+    replace_frames,
+    stored_centres,
+)
 from polarwatch.storage.lag import BETWEEN_FILES, backfill_is_over
 from polarwatch.storage.rows import Row
 from polarwatch.storage.settings import ENCODER, setting
@@ -28,6 +33,11 @@ MONTH_SAMPLE = 5_000  # mentions a side; a share is then known to a point and a 
 
 def has_stale_frames(db: Connection) -> bool:
     return bool(stale_work(db, JOB, Input.MENTIONS, last=latest_day()))
+
+
+def has_unread_history(db: Connection) -> bool:
+    """Yesterday and today do not count, as a live feed keeps them stale."""
+    return has_mostly_unread_days(db, JOB, utc_today() - timedelta(1))
 
 
 def refresh_frames(db: Connection) -> None:
@@ -90,4 +100,5 @@ FRAMES = Job(
     reads=(Input.MENTIONS,),
     writes=("frames",),
     may_start=partial(backfill_is_over, pause=BETWEEN_FILES),
+    has_first_work=has_unread_history,
 )

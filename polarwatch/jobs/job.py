@@ -8,8 +8,15 @@ from functools import partial
 
 from polarwatch.periods import latest_day
 from polarwatch.storage.database import Connection
-from polarwatch.storage.jobs import cooldown_is_over, job_lock, pausable, recorded_run
-from polarwatch.storage.stale import Input, stale_work, subscribe
+from polarwatch.storage.jobs import (
+    cooldown_is_over,
+    job_lock,
+    last_run_failed,
+    pausable,
+    recorded_run,
+)
+from polarwatch.storage.lag import BACKFILL_PAUSE, backfill_is_over
+from polarwatch.storage.stale import Input, being_filled, stale_work, subscribe
 from polarwatch.storage.years import stale_years
 
 
@@ -28,13 +35,26 @@ class Job:
     may_start: Callable[[Connection], bool] = lambda _: True
     scheduled_work: Callable[[Connection], None] | None = None
     is_urgent: bool = False  # keeps its usual cooldown during a backfill
+    # Whether some of its work is a result that has never been computed. That waits only for the
+    # history to be stored, and neither for `interval` nor for `may_start`.
+    has_first_work: Callable[[Connection], bool] | None = None
 
     def is_due(self, db: Connection) -> bool:
         with job_lock(db, self.name, wait=False) as free:
-            ready = free and cooldown_is_over(
-                db, self.name, self.interval, is_urgent=self.is_urgent
-            )
-            return ready and self._has_work(db) and self.may_start(db)
+            return free and (self._is_due_as_usual(db) or self._is_due_for_a_first_result(db))
+
+    def _is_due_as_usual(self, db: Connection) -> bool:
+        rested = cooldown_is_over(db, self.name, self.interval, is_urgent=self.is_urgent)
+        return rested and self._has_work(db) and self.may_start(db)
+
+    def _is_due_for_a_first_result(self, db: Connection) -> bool:
+        return (
+            self.has_first_work is not None
+            and backfill_is_over(db, BACKFILL_PAUSE)
+            and cooldown_is_over(db, self.name, timedelta(0), is_urgent=self.is_urgent)
+            and not (last_run_failed(db, self.name) or being_filled(db))
+            and self.has_first_work(db)
+        )
 
     def run(self, db: Connection, *, on_demand: bool = False) -> None:
         """Run if due. `on_demand` waits for any run in progress, then runs if there is work."""

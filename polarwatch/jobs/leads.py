@@ -48,6 +48,7 @@ GRAINS = (Grain.MONTH, Grain.WEEK, Grain.DAY)
 REOPEN_WITHIN = timedelta(days=90)
 INTERVAL = timedelta(minutes=5)
 BATCH_PAUSE = timedelta(seconds=30)  # longer than any pause between two batches of a backfill
+_IN_BACKFILL = "backfill"  # it matches no digest, so the job runs again when the backfill is over
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,14 @@ def scores_have_settled(db: Connection) -> bool:
     """Whether scores are up to date, or a backfill has run too long to wait for its end."""
     if began := backfill_began(db, pause=BATCH_PAUSE):
         return now(db) - began > INTERVAL
-    return backfill_is_over(db, BATCH_PAUSE) and history_is_scored(db, utc_today(), BATCH_PAUSE)
+    # Just after a backfill, a recent run of the other jobs may have begun before its end.
+    quiet = timedelta(0) if backfill_began(db, pause=BATCH_PAUSE, ago=BATCH_PAUSE) else BATCH_PAUSE
+    return backfill_is_over(db, BATCH_PAUSE) and history_is_scored(db, utc_today(), quiet)
+
+
+def has_untested_history(db: Connection) -> bool:
+    """Whether the last run saw only part of a backfill that is now stored and scored."""
+    return compared_inputs(db) == _IN_BACKFILL and scores_have_settled(db)
 
 
 def refresh_leads(db: Connection) -> None:
@@ -86,9 +94,8 @@ def refresh_leads(db: Connection) -> None:
             for results in [adjust_over_keywords(_test(db, study, family, today))]
             for (measure, comparison), result in results.items()
         ]
-        # "backfill" matches no digest, so the job runs again when the backfill is over.
         began = backfill_began(db, pause=BATCH_PAUSE)
-        replace_comparisons(db, "backfill" if began else lead_inputs(db, study, today), rows)
+        replace_comparisons(db, _IN_BACKFILL if began else lead_inputs(db, study, today), rows)
         leads = significant_leads(db)
         incomplete = [lead for lead in leads if began and depends_on_backfill(db, lead, began)]
         alert_on_leads(db, leads, alert_reference_day(db, [BACKFILL], today), origin, incomplete)
@@ -248,4 +255,5 @@ LEADS = Job(
     refresh_leads,
     writes=("lead_lag", "lag_tests"),
     may_start=scores_have_settled,
+    has_first_work=has_untested_history,
 )

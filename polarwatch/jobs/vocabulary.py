@@ -43,7 +43,17 @@ class VocabularyKeeper:
         def has_work(db: Connection) -> bool:
             return bool(self._due(db))
 
-        return Job("vocabulary", timedelta(0), has_work, self.refresh_one, may_start=may_start)
+        def has_first_work(db: Connection) -> bool:
+            return any(row.records and not row.model for row in self._due(db))
+
+        return Job(
+            "vocabulary",
+            timedelta(0),
+            has_work,
+            self.refresh_one,
+            may_start=may_start,
+            has_first_work=has_first_work,
+        )
 
     def terms(self, db: Connection, sample: Sample) -> list[Term]:
         """The stored terms if the sample is the same as it was. Otherwise it is measured."""

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 MIN_AGE = timedelta(days=7)  # of a list, before it is made again
 MIN_CHANGE = 0.2  # in the number of mentions; less would hardly move a list
+MUCH = 2  # times as many mentions, and a list is made again whatever its age
 MIN_MENTIONS = 200  # a side, before training starts by itself
 LOWEST_PRIORITY = 19
 
@@ -99,11 +100,15 @@ def needs_training(task: Task, stored: Any) -> bool:
     """Whether a scheduled run should train this classifier."""
     if min(task.mentions) < MIN_MENTIONS:
         return False
-    if not stored:
+    if not stored or sum(task.mentions) >= MUCH * stored.mentions:
         return True
     change = abs(sum(task.mentions) - stored.mentions)
     changed = change >= MIN_CHANGE * stored.mentions or stored.series_ids != task.series_ids
     return bool(changed and stored.age >= MIN_AGE)
+
+
+def needs_first_training(task: Task, stored: Any) -> bool:
+    return not stored and needs_training(task, stored)
 
 
 def differs(effort: Effort, task: Task, stored: Any) -> bool:
@@ -246,11 +251,12 @@ def _figures(result: "Explanation") -> Row:
 
 
 # `writes` is empty because the job takes hours, and nothing should wait for it. It looks for work
-# hourly so that it resumes after a restart, but rebuilds a list at most weekly.
+# hourly so that it resumes after a restart, but rebuilds most lists only weekly.
 WORDS = Job(
     "words",
     timedelta(hours=1),
     has_due_words,
     refresh_scheduled_words,
     may_start=partial(backfill_is_over, pause=BETWEEN_FILES),
+    has_first_work=partial(has_due_words, is_due=needs_first_training),
 )

@@ -1,6 +1,7 @@
 """Stored frames and their shares."""
 
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,20 @@ def stored_centres(db: Connection, keyword: str, medium: str) -> dict[int, NDArr
     query = f"SELECT * FROM frames WHERE {_OF_KEYWORD} AND centre IS NOT NULL ORDER BY frame_id"
     rows = db.execute(query, [keyword, medium])
     return {row.frame_id: np.frombuffer(row.centre, VECTOR_TYPE) for row in rows}
+
+
+def has_mostly_unread_days(db: Connection, job: str, before: date) -> bool:
+    """Whether half of some keyword's days are stale for the job, counting those before this one."""
+    query = """
+    SELECT FROM (
+        SELECT keyword, medium, count(DISTINCT day) AS days FROM stale_work
+        WHERE job = %s AND day < %s GROUP BY 1, 2
+    ) stale WHERE 2 * days >= (
+        SELECT count(DISTINCT first_day) FROM sums JOIN series s ON id = series_id
+        WHERE current AND (s.keyword, s.medium, grain) = (stale.keyword, stale.medium, 'day')
+    ) LIMIT 1
+    """
+    return bool(db.execute(query, [job, before]).rowcount)
 
 
 def next_frame_id(db: Connection, keyword: str, medium: str) -> int:

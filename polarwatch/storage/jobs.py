@@ -81,6 +81,15 @@ def cooldown_is_over(db: Connection, job: str, interval: timedelta, *, is_urgent
     return not cooling_down
 
 
+def last_run_failed(db: Connection, job: str) -> bool:
+    """Whether it raised an error or was killed. Hold the job's lock, so that none is under way."""
+    query = (
+        "SELECT finished IS NULL OR error IS NOT NULL FROM job_runs WHERE job = %s "
+        "ORDER BY id DESC LIMIT 1"
+    )
+    return bool(scalar(db, query, job))
+
+
 @contextmanager
 def recorded_run(db: Connection, job: str) -> Iterator[None]:
     run = scalar(db, "INSERT INTO job_runs (job) VALUES (%s) RETURNING id", job)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from threading import Event, Thread
 
 import numpy as np
@@ -19,18 +19,19 @@ from polarwatch.streams.agents.scheduler import PRIORITY, BatchSizer, CpuSchedul
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Broker, Lane
 
-# The vocabulary takes minutes a period, so a worker that has only just started leaves it alone.
-VOCABULARY_DELAY_S, VOCABULARY_CHECK_S = 600, 60
+VOCABULARY_CHECK_S = 10  # a check reads the word counts of every day
 SPARE_SLICE_S = 1  # of the encoder's time: the most that a live record waits for it
-MAX_SPARE_WAIT_S = 10  # for the jobs, and again for the lanes, so that a busy worker still finishes
+# A slice waits this long for the lanes, and this many times its own length for the jobs. Then it
+# runs anyway, so that a busy worker still finishes.
+MAX_SPARE_WAIT_S, MAX_SPARE_WAIT_SLICES = 10, 10
 
 log = logging.getLogger(__name__)
 
 
 class JobThread:
-    def __init__(self, job: Job, database_url: str, delay_s: float = 0, check_s: float = 0) -> None:
+    def __init__(self, job: Job, database_url: str, check_s: float = 0) -> None:
         self._job, self._url, self._thread = job, database_url, Thread()
-        self._next_check, self._check_s = time.monotonic() + delay_s, check_s
+        self._next_check, self._check_s = time.monotonic(), check_s
 
     @property
     def running(self) -> bool:
@@ -62,9 +63,7 @@ class JobThreads:
         embed = partial(scheduler.map, Lane.BACKFILL, encoder.embed)
         self._fill = JobThread(Filler(identity, embed, self._ask_for_regard).job, database_url)
         vocabulary = VocabularyKeeper(identity, self.embed_in_spare_time).job
-        self._vocabulary = JobThread(
-            vocabulary, database_url, VOCABULARY_DELAY_S, VOCABULARY_CHECK_S
-        )
+        self._vocabulary = JobThread(vocabulary, database_url, VOCABULARY_CHECK_S)
 
     def start_those_due(self, database: Session, *, other_jobs_run: bool) -> None:
         self._fill.start_if_due(database)
@@ -76,10 +75,12 @@ class JobThreads:
 
     def embed_in_spare_time(self, groups: Sequence[Sequence[Passage]]) -> list[NDArray[np.float32]]:
         """In short slices, each of which waits for the other jobs and for the lanes."""
-        vectors, sizer = list[NDArray[np.float32]](), BatchSizer(SPARE_SLICE_S)
-        while part := groups[len(vectors) : len(vectors) + sizer.size]:
-            self._jobs_are_idle.wait(MAX_SPARE_WAIT_S)
-            with self._scheduler.take(PRIORITY[-1], MAX_SPARE_WAIT_S):
+        vectors, sizers, lane = list[NDArray[np.float32]](), cache(BatchSizer), PRIORITY[-1]
+        while len(vectors) < len(groups):
+            sizer = sizers(min(SPARE_SLICE_S, self._scheduler.slice_s(lane)))
+            part = groups[len(vectors) : len(vectors) + sizer.size]
+            self._jobs_are_idle.wait(MAX_SPARE_WAIT_SLICES * sizer.seconds)
+            with self._scheduler.take(lane, MAX_SPARE_WAIT_S):
                 started = time.perf_counter()
                 vectors += embed_groups(self._encoder.embed, part)
                 sizer.learn(len(part), time.perf_counter() - started)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, replace
+from datetime import timedelta
 from random import Random
 from types import SimpleNamespace
 from zlib import crc32
@@ -12,12 +13,13 @@ from bs4 import BeautifulSoup
 from harness import write_records
 from keeper import OLD_SCORER, Keeper, score
 from talk import WORDS, post, talk, use_stand_in
-from two_sides import sentence, tiny_bert
+from two_sides import let_history_settle, sentence, tiny_bert
 from typer.testing import CliRunner
 
 import polarwatch
 from polarwatch.analysis.summary import summary
 from polarwatch.cli import app
+from polarwatch.jobs.frames import FRAMES as FRAMES_JOB
 from polarwatch.offline import html_report
 from polarwatch.records import InputError
 from polarwatch.study import load_study
@@ -293,6 +295,21 @@ def test_stored_frames_keep_their_ids_and_a_new_one_appears(monitor):
     monitor.run("retain", "--months", 12, "--yes", "--now")
     monitor.put([])
     assert stored("2019-07")["retired cops", 3] == 0.85
+
+
+def test_frames_wait_an_hour_unless_half_of_the_days_are_unread(monitor):
+    def is_due():
+        monitor.db.execute("UPDATE job_runs SET finished = now() - interval '1 minute'")
+        return FRAMES_JOB.is_due(monitor.db)
+
+    let_history_settle(monitor.db, timedelta(seconds=20))
+    assert is_due()
+    FRAMES_JOB.run(monitor.db)
+    monitor.put(posts("blue", 7, 1))
+    assert FRAMES_JOB.has_work(monitor.db)
+    assert not is_due()
+    monitor.put([one for month in (7, 8, 9) for one in posts("red", month, 28)])
+    assert is_due()
 
 
 def test_html_report_has_every_part_and_text_stays_text(files, tmp_path):

@@ -285,3 +285,17 @@ def test_the_job_waits_for_two_media_and_for_a_backfill_to_end_and_be_scored(one
     store(one_db, STUDY, "made-up", [], list(map(deleted, late)))
     store_talk(one_db, STUDY, "social", [datetime.now(UTC).date() - timedelta(1)], SOURCES)
     assert LEADS.is_due(one_db)  # neither deletions nor live records hold it up
+
+
+def test_after_a_backfill_the_job_waits_for_its_scores_and_not_for_the_interval(one_db):
+    use(one_db, "police", "broadcast", "social")
+    sample_backfill(one_db, timedelta(minutes=2), 900, 600)
+    for job in SCORES, ATTENTION, LEADS:
+        job.run(one_db, on_demand=True)
+    one_db.execute("UPDATE job_runs SET finished = started WHERE job = 'leads'")
+    store_talk(one_db, STUDY, "social", [date(2001, 1, 2)], SOURCES)
+    sample_backfill(one_db, timedelta(0), 900, 0)
+    assert not LEADS.is_due(one_db)
+    for job in SCORES, ATTENTION:
+        job.run(one_db, on_demand=True)
+    assert LEADS.is_due(one_db)

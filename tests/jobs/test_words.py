@@ -8,6 +8,7 @@ import pytest
 from harness import record
 from two_sides import (
     leader_and_follower,
+    let_history_arrive,
     let_history_settle,
     store_records,
     store_scores,
@@ -118,6 +119,20 @@ def test_the_job_starts_rarely_and_keeps_what_it_finished(one_db, monkeypatch):
     assert not is_due_at(100)
     store_talk(one_db, STUDY, "broadcast", days(15, 230), FAVOURED)
     assert [is_due_at(6), is_due_at(8)] == [False, True]
+    store_talk(one_db, STUDY, "broadcast", days(155, 245), FAVOURED)
+    assert is_due_at(0)  # as the mentions have doubled
+
+
+def test_a_first_list_waits_neither_for_more_files_nor_for_the_hour(one_db):
+    store_talk(one_db, STUDY, "broadcast", days(200), FAVOURED)
+    let_history_arrive(one_db)
+    assert not WORDS.is_due(one_db)
+    let_history_settle(one_db, timedelta(seconds=20))
+    ran = "INSERT INTO job_runs (job, started, finished) VALUES ('words', now() - %s, now() - %s)"
+    one_db.execute(ran, [timedelta(minutes=2), timedelta(minutes=1)])
+    assert WORDS.is_due(one_db)
+    one_db.execute("UPDATE job_runs SET finished = NULL")  # it was killed, and might be again
+    assert not WORDS.is_due(one_db)
 
 
 def test_reading_a_view_never_starts_the_training():

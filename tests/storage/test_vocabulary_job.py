@@ -166,6 +166,19 @@ def test_it_waits_for_a_backfill_and_for_a_fill(keeper, job):
     assert not job.job.is_due(keeper.db)
 
 
+def test_only_a_period_that_was_never_measured_starts_right_after_a_backfill(keeper, job):
+    refresh_attention(keeper.db)
+    let_history_settle(keeper.db, timedelta(seconds=20))
+    assert job.job.is_due(keeper.db)
+    job.catch_up()
+    keeper.db.execute("DELETE FROM job_runs")
+    keeper.db.execute("UPDATE vocabularies SET method = 0")
+    assert job.job.has_work(keeper.db)
+    assert not job.job.is_due(keeper.db)
+    let_history_settle(keeper.db)
+    assert job.job.is_due(keeper.db)
+
+
 def test_a_restored_backup_has_the_terms(keeper, job, postgresql, tmp_path):
     job.catch_up()
     keeper.run("backup", tmp_path / "all.zip")

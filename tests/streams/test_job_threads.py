@@ -24,4 +24,4 @@ def test_vocabulary_gives_way_to_other_jobs_and_to_live_records():
             threads.start_those_due(database, other_jobs_run=False)
             assert not wait([vectors], 0.1).done
     assert np.array_equal(vectors.result(), list(map(embed, groups)))
-    assert asked == ["fill", "fill"]  # a worker that has just started does not look for more
+    assert asked == ["fill", "fill", "vocabulary"]

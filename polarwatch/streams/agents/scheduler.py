@@ -75,12 +75,16 @@ class CpuScheduler:
                 self._last_ran[lane] = time.monotonic()
                 self._changed.notify_all()
 
-    def _sizer(self, lane: Lane) -> BatchSizer:
+    def slice_s(self, lane: Lane) -> float:
+        """How long the lane may keep the cores at a time, just now."""
         recent = time.monotonic() - RECENT_S
         contended = any(
             self._last_ran.get(other, recent) > recent for other in _higher_priority(lane)
         )
-        seconds = SHORT_SLICE_S if contended else LONG_SLICE_S
+        return SHORT_SLICE_S if contended else LONG_SLICE_S
+
+    def _sizer(self, lane: Lane) -> BatchSizer:
+        seconds = self.slice_s(lane)
         return self._sizers.setdefault((lane, seconds), BatchSizer(seconds))
 
 
