@@ -61,13 +61,13 @@ def give_every_job_work(db, broker):
     now = datetime.now(UTC)
     with Producer(broker, Lane.BACKFILL) as producer:
         for record in synthetic.history(now):
-            enough_for_words = "police" in record.text and now - record.time < timedelta(60)
-            old_enough_to_seal = "health care" in record.text and record.time.day == 1
+            enough_for_words = "police" in record.id and record.medium == "broadcast"
+            old_enough_to_seal = "health care" in record.id and record.time.day <= 2
             if enough_for_words or old_enough_to_seal:
                 producer.send(record)
         for number in range(100):  # these raise an alert
             producer.send_bytes(broker.topics(Lane.BACKFILL)[0], str(number), b"no record")
-    subprocess.run([*POLARWATCH, "retain", "--months=24", "--yes"], check=True, stdout=sys.stderr)
+    subprocess.run([*POLARWATCH, "retain", "--months=12", "--yes"], check=True, stdout=sys.stderr)
     db.execute(
         "INSERT INTO tombstones VALUES ('soak', 'social', 'soak', now(), now() - interval '2 days')"
     )

@@ -13,6 +13,8 @@ services:
   worker:
     environment:
       POLARWATCH_NOTIFY: ""
+      POLARWATCH_WORDS_MINUTES: "0.3"
+      POLARWATCH_WORDS_EPOCHS: "0"
     volumes: [./demo.toml:/study.toml:ro]
   setup:
     environment:

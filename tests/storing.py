@@ -1,6 +1,10 @@
 """Storing mentions with made-up vectors, by the steps that a worker takes."""
 
+import re
 from collections import defaultdict
+from zlib import crc32
+
+import numpy as np
 
 from polarwatch.ingest.repeats import without_repeats
 from polarwatch.offline.contents import read_contents
@@ -20,6 +24,16 @@ def store(db, study, encoder, embedded, removals=(), live=False):
     ]
     if new := store_records(db, study, matches, removals):
         store_mentions(db, study, encoder, [(one, vectors[_key(one)]) for one in new], live)
+
+
+def vector_of_words(passage, dims=96):
+    """It counts the words around the keyword, the nearest ones most."""
+    text, vector = passage.text.lower(), np.zeros(dims, np.float32)
+    before, after = (re.findall(r"\w+", x) for x in (text[: passage.start], text[passage.end :]))
+    for words in reversed(before), after:
+        for distance, word in enumerate(words, 1):
+            vector[crc32(word.encode()) % dims] += 1 / distance
+    return vector / np.linalg.norm(vector)
 
 
 def _key(mention):

@@ -1,8 +1,12 @@
+import os
 import sys
 
 from polarwatch.cli.changing import StudyOptions
 from polarwatch.cli.options import DEFAULT_NAMESPACE, BackendOption, PortOption, RegardOption
 from polarwatch.inference.backends import Backend
+
+# The demo's sides are told apart by a few plain words, so its lists take seconds, not minutes.
+WORDS_SETTINGS = {"POLARWATCH_WORDS_MINUTES": "0.3", "POLARWATCH_WORDS_EPOCHS": "0"}
 
 
 def demo(
@@ -12,6 +16,8 @@ def demo(
     from polarwatch.cli.monitor import run_monitor
     from polarwatch.ingest.synthetic import STUDY
 
+    for name, value in WORDS_SETTINGS.items():
+        os.environ.setdefault(name, value)
     run_monitor(
         servers=None,
         namespace=DEFAULT_NAMESPACE,

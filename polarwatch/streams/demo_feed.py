@@ -1,4 +1,4 @@
-"""The demo's feed: synthetic history, and then a mention and some chatter every second."""
+"""The demo's feed: synthetic history, and then a little more every few seconds."""
 
 import time
 from datetime import UTC, datetime
@@ -8,7 +8,9 @@ from polarwatch.settings import read_settings
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Broker, Lane
 
-INTERVAL_S = 1
+# Each live mention costs both models a batch of its own, and shortens the history's time slices.
+INTERVAL_S = 10
+CHATTER_RECORDS = 2  # for each mention, about as in the history
 
 if __name__ == "__main__":
     settings = read_settings()
@@ -19,5 +21,6 @@ if __name__ == "__main__":
     with Producer(broker, Lane.LIVE) as live:
         while True:
             live.send(synthetic.live_record(datetime.now(UTC)))
-            live.send(synthetic.live_chatter(datetime.now(UTC)))
+            for _ in range(CHATTER_RECORDS):
+                live.send(synthetic.live_chatter(datetime.now(UTC)))
             time.sleep(INTERVAL_S)

@@ -10,11 +10,10 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from zlib import crc32
 
-import numpy as np
 import pytest
 from jsonschema import Draft7Validator
 from psycopg.conninfo import make_conninfo
-from storing import store
+from storing import store, vector_of_words
 
 from polarwatch.alerts.grafana.check import Viewer
 from polarwatch.alerts.grafana.rules import rules
@@ -31,9 +30,9 @@ from polarwatch.storage.roles import ensure_reader_role
 from polarwatch.storage.studies import adopt_study
 from polarwatch.storage.vocabulary import save_period, save_terms
 
-DIMS, ENCODER = 48, "counted words"
-HOSTILE = re.compile("brutalized|abuse|beat|lied")
-FRIENDLY = re.compile("rescued|heroes|protect|saved")
+ENCODER = "counted words"
+HOSTILE = re.compile("brutality|riot police", re.IGNORECASE)
+FRIENDLY = re.compile("police officers|support the police", re.IGNORECASE)
 
 
 @dataclass
@@ -63,11 +62,11 @@ class Site:
         return over
 
     def store(self, records, study=synthetic.STUDY):
-        """With vectors that count words, and for the police, spans that follow the verb."""
+        """With vectors that count words, and for the police, spans that follow the frame."""
         adopt_study(self.db, study)
         matcher = Matcher(study)
         mentions = [mention for one in records for mention in matcher.mentions(one)]
-        store(self.db, study, ENCODER, [(one, _vector(one)) for one in mentions])
+        store(self.db, study, ENCODER, [(one, vector_of_words(one.passage)) for one in mentions])
         police = [_regard(one) for one in mentions if one.series.keyword == "police"]
         store_regard(self.db, "planted", police)
 
@@ -98,15 +97,6 @@ class Site:
             now = self.db.execute("SELECT now()").fetchone().now - timedelta(seconds=seconds_ago)
             save_sample(self.db, now, {"live": (0, 0), "backfill": (0, 0)})
         refresh_spikes(self.db, today)
-
-
-def _vector(mention):
-    """The words after the keyword weigh most, as they carry the claim."""
-    passage, vector = mention.passage, np.zeros(DIMS, np.float32)
-    for words, weight in ((passage.text[: passage.start], 0.3), (passage.text[passage.end :], 1)):
-        for word in words.split():
-            vector[crc32(word.encode()) % DIMS] += weight
-    return vector / np.linalg.norm(vector)
 
 
 def _regard(mention):

@@ -49,16 +49,16 @@ OUTAGE = "INSERT INTO past_outages VALUES ('captions <b>', 'broadcast', NULL, %s
 def is_needed(one):
     """The planted lead, and the planted spike in one medium with its baseline."""
     if "police" in one.id:
-        return one.medium == "broadcast" and (NOW - one.time).days <= synthetic.RECENT_DAYS
+        return one.medium == "broadcast" and (NOW - one.time).days <= 100
     return "climate" in one.id and (TODAY - one.time.date()).days >= synthetic.SPIKE_DAYS
 
 
-def score_by_month(db, keyword):
-    """The scores job, but for its days and rolling windows, which take too long over years."""
+def score_by_week(db, keyword):
+    """The scores job, but for its days and rolling windows, which take too long."""
     db.execute("DELETE FROM stale_work WHERE job = 'spikes' AND keyword = %s", [keyword])
     for medium in synthetic.MEDIA:
         days = take_days(db, "scores", Input.MENTIONS, medium, keyword, last=date.max)[keyword]
-        periods = periods_touching(days, [Grain.MONTH, Grain.YEAR])
+        periods = periods_touching(days, [Grain.WEEK, Grain.MONTH, Grain.YEAR])
         vectors_on = partial(counted_vectors, db, keyword, medium)
         scored = score_periods(keyword, medium, synthetic.SIDES, periods, days, vectors_on)
         replace_scores(db, keyword, medium, periods, scored)
@@ -66,9 +66,9 @@ def score_by_month(db, keyword):
 
 def plant_words(db):
     """In place of the job that trains classifiers: a topic's, and one at each end of a lead."""
-    lead = next(lead for lead in significant_leads(db) if lead.grain == "month")
+    lead = next(lead for lead in significant_leads(db) if lead.grain == "week")
     ends = [
-        {"keyword": lead.keyword, "grain": "month", "lag": lead.lag, "leads": own == lead.cause}
+        {"keyword": lead.keyword, "grain": "week", "lag": lead.lag, "leads": own == lead.cause}
         | {"medium": own.medium, "other_medium": other.medium, "other_sides": list(other.sides)}
         for own, other in ((lead.cause, lead.effect), (lead.effect, lead.cause))
     ]
@@ -114,12 +114,12 @@ def demo(shared_site):
     site, eve = shared_site, TODAY - timedelta(synthetic.SPIKE_DAYS)
     records = list(filter(is_needed, synthetic.history(NOW)))
     site.store(one for one in records if one.time.date() <= eve)
-    score_by_month(site.db, "climate change")
+    score_by_week(site.db, "climate change")
     site.test_for_spikes(eve)
     site.firing_before = site.firing()
     site.store(one for one in records if one.time.date() > eve)
     site.store([record("police spoke", time=NOW, source=side) for side in synthetic.SIDES])
-    site.db.execute(  # rating years of days takes too long
+    site.db.execute(  # rating a year of days takes too long
         "DELETE FROM stale_work WHERE job = 'attention' AND day < %s", [TODAY - timedelta(40)]
     )
     for job in (refresh_scores, refresh_attention, refresh_regard):
@@ -142,7 +142,7 @@ def alert_on_police(site):
 def test_every_query_gives_rows_in_the_shape_that_its_panel_needs(demo):
     alert, years = alert_on_police(demo), {SPIKE_YEAR, str((TODAY - timedelta(50)).year)}
     views = [demo.view(keyword="police", alert=alert, period=year) for year in years]
-    views += demo.view(keyword="climate change"), demo.view(days=1)
+    views += demo.view(keyword="climate change", grain="week"), demo.view(days=1)
     assert {key: one.fault for view in views for key, one in view.items() if one.fault} == {}
     assert [key for key in views[0] if not any(view[key].rows for view in views)] == [
         ("Rules", "Consumer lag")  # which has a test of its own
@@ -221,7 +221,7 @@ def test_the_graph_has_one_side_tell_of_harm_and_the_other_of_help(demo):
 
 
 def test_the_planted_lead_is_shown_first_and_fires_only_once_announced(demo):
-    answers = demo.view(keyword="climate change")
+    answers = demo.view(keyword="climate change", grain="week")
     title = "Lead, lag and words"
     assert answers[title, "Who leads"].rows[0]["verdict"].startswith("broadcast")
     assert set(answers[title, "Who leads"].values("measure")) == {
@@ -230,10 +230,12 @@ def test_the_planted_lead_is_shown_first_and_fires_only_once_announced(demo):
     }
     words = answers[title, "Words behind a lead"].values("words")
     assert words == ["hoax*, broadcast", "hoax*, social"]
-    by_month = answers[title, "Every lag"].rows
-    assert {row["grain"] for row in by_month} == {"month"}
-    linked = demo.view(days=1, keyword="climate change", grain="year")
-    assert linked[title, "Every lag"].rows == by_month
+    assert {row["grain"] for row in answers[title, "Every lag"].rows} == {"week"}
+    by_month, linked = (
+        demo.view(days=1, keyword="climate change", grain=grain)[title, "Every lag"].rows
+        for grain in ("month", "year")
+    )
+    assert linked == by_month != answers[title, "Every lag"].rows
     for announced in (None, NOW):
         demo.db.execute("UPDATE raised_alerts SET announced = %s WHERE kind = 'lead'", [announced])
         assert ("New lead" in demo.firing()) == bool(announced)
