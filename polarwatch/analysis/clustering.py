@@ -7,9 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
-from sklearn.cluster import KMeans
-from sklearn.decomposition import PCA
 
 from polarwatch.analysis.corpus import Use, vectors_of
 from polarwatch.analysis.polarization import Floats
@@ -60,6 +57,8 @@ def nearest(centres: Floats, vectors: NDArray[np.float32]) -> Indices:
 
 def successors(old: Floats, new: Floats, vectors: NDArray[np.float32]) -> dict[int, int]:
     """For each new frame that holds much the same mentions as an old one, the old one's index."""
+    from scipy.optimize import linear_sum_assignment
+
     if not (len(old) and len(new)):
         return {}
     shared = np.zeros((len(new), len(old)))
@@ -87,6 +86,8 @@ def _fitted(uses: Sequence[Use]) -> list[Use]:
 
 def _k_means(vectors: NDArray[np.float32], weights: Floats, seed: int) -> Indices:
     """Add clusters for as long as each explains enough more of the variance."""
+    from sklearn.decomposition import PCA
+
     spread = weights @ np.square(vectors - np.average(vectors, 0, weights)).sum(1)
     best = np.zeros(len(vectors), np.intp)
     most = min(MAX_FRAMES, int(weights.sum() // MIN_TEXTS))
@@ -106,6 +107,8 @@ def _k_means(vectors: NDArray[np.float32], weights: Floats, seed: int) -> Indice
 
 def _best_fit(points: Floats, weights: Floats, fewer: Indices, count: int, seed: int) -> Any:
     """Random starts alone often miss the best fit. So each of the `fewer` clusters is split too."""
+    from sklearn.cluster import KMeans
+
     fits = [KMeans(count, n_init=STARTS, random_state=seed).fit(points, sample_weight=weights)]
     clusters = [points[fewer == one] for one in np.unique(fewer)]
     centres = np.array([own.mean(0) for own in clusters])

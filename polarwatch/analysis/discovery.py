@@ -9,7 +9,6 @@ from itertools import combinations
 
 import numpy as np
 from scipy.special import ndtr
-from scipy.stats import false_discovery_control
 
 from polarwatch.analysis.attention import PER_WORDS
 from polarwatch.analysis.corpus import Corpus
@@ -106,6 +105,8 @@ def favoured_terms(terms: Terms, sides: tuple[str, str]) -> list[Favoured]:
     The variance is the greater of the sandwich estimate and the one that the sides' shares of the
     words imply: either alone is too small for a rare term when one side says much more.
     """
+    from scipy.stats import false_discovery_control
+
     units = [(side, unit) for side in sides for unit in terms.words[side]]
     places = {unit: place for place, unit in enumerate(units)}
     words = np.array([terms.words[side][unit] for side, unit in units], float)

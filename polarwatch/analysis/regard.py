@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import fisher_exact, ttest_ind_from_stats
 
 from polarwatch.analysis.regard_difference import Sample, adjusted_p_values, difference
 from polarwatch.analysis.regard_spans import GROUPS, LABELS, Spans
@@ -154,6 +153,8 @@ def _outcomes(side: Spans, kind: str, traits: tuple[str, ...]) -> Sample:
 
 
 def _pattern(kind: str, name: str, a: Sample, b: Sample) -> Pattern:
+    from scipy.stats import fisher_exact
+
     (hits_a, spans_a), (hits_b, spans_b) = ((int(x.sums.sum()), len(x.values)) for x in (a, b))
     odds_ratio, p_fisher = fisher_exact([[hits_a, spans_a - hits_a], [hits_b, spans_b - hits_b]])
     p_units = difference(a, b).p_value
@@ -204,6 +205,8 @@ def _frequent_targets(side: Spans) -> Iterator[tuple[str, Sample]]:
 
 def _t_test(a: Sample, b: Sample) -> float | None:
     """The paper's test, which assumes that spans are independent."""
+    from scipy.stats import ttest_ind_from_stats
+
     if not (np.ptp(a.values) or np.ptp(b.values)):
         return None
     moments = [part for x in (a, b) for part in (x.mean, x.values.std(ddof=1), len(x.values))]

@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 
 from polarwatch.analysis.attention import PER_WORDS
 from polarwatch.analysis.lexicon import is_general
@@ -128,6 +127,8 @@ def _measure(
     words: Sequence[int | None],
 ) -> list[Term]:
     """The units' sums are made twice over, so that only one term's are held at a time."""
+    from scipy.stats import false_discovery_control
+
     estimates = [_Estimate.of(*sides_of(name)) for name in names]
     yardstick = [one.divergence for one in estimates if min(one.units) >= MIN_ORDINARY_UNITS]
     median = max(0, float(np.median(yardstick))) if len(yardstick) >= MIN_ORDINARY_WORDS else 0

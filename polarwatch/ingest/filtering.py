@@ -3,7 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib.metadata import distribution
 from itertools import islice
+from runpy import run_path
 
 from polarwatch.ingest.cleaning import plain_text
 from polarwatch.records import Record, Rejected
@@ -39,9 +42,8 @@ def looks_filtered(texts: set[str]) -> bool:
     """Whether nearly every text has one of a few words, where other common words fall short."""
     if len(texts) < MIN_TEXTS:
         return False
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    split = [[w for w in _WORD.findall(x.lower()) if w not in ENGLISH_STOP_WORDS] for x in texts]
+    skipped = stop_words()
+    split = [[w for w in _WORD.findall(x.lower()) if w not in skipped] for x in texts]
     bags = list(map(set, split))
     chosen, cover = _greedy_cover(bags, min(MAX_SEARCH_WORDS, len(bags) // TEXTS_PER_WORD))
     if cover < MIN_COVER:
@@ -51,6 +53,13 @@ def looks_filtered(texts: set[str]) -> bool:
         for words in split
     ]
     return _greedy_cover(others, len(chosen) + MORE_WORDS)[1] <= MAX_NEXT_COVER
+
+
+@cache
+def stop_words() -> frozenset[str]:
+    """scikit-learn's list, read from its file, as importing scikit-learn takes two seconds."""
+    file = distribution("scikit-learn").locate_file("sklearn/feature_extraction/_stop_words.py")
+    return frozenset(run_path(str(file))["ENGLISH_STOP_WORDS"])
 
 
 def _greedy_cover(bags: list[set[str]], most: int) -> tuple[set[str], float]:
