@@ -83,12 +83,13 @@ class KeywordHandler:
         self.to_regard.confirm()
 
     def _embed(self, mentions: list[Mention]) -> list[tuple[Mention, Vector]]:
+        distinct = dict.fromkeys(mention.model_input for mention in mentions)
         # So that each time slice has texts of like length, which share a batch in the encoder.
-        mentions.sort(key=lambda mention: len(mention.passage.text))
-        passages = [mention.model_input for mention in mentions]
-        vectors = self.scheduler.map(self.lane, self.encoder.embed, passages)
+        passages = sorted(distinct, key=lambda passage: (len(passage.text), passage.text))
+        embedded = self.scheduler.map(self.lane, self.encoder.embed, passages)
+        vectors = dict(zip(passages, embedded, strict=True))
         MENTIONS.labels(self.lane).inc(len(mentions))
-        return list(zip(mentions, vectors, strict=True))
+        return [(mention, vectors[mention.model_input]) for mention in mentions]
 
 
 def decode(messages: Sequence[Message]) -> tuple[list[tuple[Message, Record]], list[Rejected]]:
