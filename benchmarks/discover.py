@@ -17,6 +17,7 @@ from collections import Counter, defaultdict
 from itertools import chain, product
 from pathlib import Path
 from random import Random
+from tempfile import TemporaryDirectory
 
 from polarwatch.analysis.discovery import favoured_terms, ranked_terms
 from polarwatch.analysis.sample import SAMPLE_TEXTS, keep_for_samples
@@ -96,7 +97,7 @@ def one_keyword(options, months):
     corpus = read_corpus(options, months[:1])
     texts = corpus.sample("social", months[0], options.sample).texts
     own = sorted((one.text for its in texts.values() for one in its if one.text), key=len)
-    corpus.models.embed([Passage(text, 0, len(text.split()[0])) for text in own])
+    list(corpus.models.embed_each([Passage(text, 0, len(text.split()[0])) for text in own]))
     return True
 
 
@@ -132,4 +133,6 @@ if __name__ == "__main__":
     parser.add_argument("--sample", type=int, default=SAMPLE_TEXTS)
     parser.add_argument("--runs", type=int, default=100)
     chosen = parser.parse_args()
-    sys.exit(not parts[chosen.part](chosen, [chosen_dates(one, one) for one in chosen.months]))
+    months = [chosen_dates(one, one) for one in chosen.months]
+    with TemporaryDirectory() as os.environ["POLARWATCH_HOME"]:  # for an empty cache
+        sys.exit(not parts[chosen.part](chosen, months))

@@ -7,6 +7,7 @@ Exits 1 if a figure misses its bound.
 """
 
 import argparse
+import os
 import sys
 from dataclasses import replace
 
@@ -31,6 +32,7 @@ parser.add_argument("--phrase", action="append", help="of a frame to follow over
 options = parser.parse_args()
 keyword, sides = options.keyword, options.sides.split(",")
 
+os.environ["POLARWATCH_ANALYSIS_CACHE_MB"] = "0"  # leave the user's cache alone
 study = load_study(keywords=keyword, sides=sides)
 with open_corpus(options.corpus, study, None, Models(), lambda *_: False) as corpus:
     uses = corpus.uses(keyword, next(iter(corpus.spans(ALWAYS))), ALWAYS, None)

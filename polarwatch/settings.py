@@ -20,11 +20,12 @@ class Settings:
     Fields that may hold a secret are left out of the repr.
     """
 
-    home: Path  # the user's data, which cannot be fetched again
+    home: Path  # the user's data, which cannot be fetched again, and what is derived from it
     cache: Path  # downloads and compiled models
     broker: str
     namespace: str
     threads: str
+    analysis_cache_mb: str
     words: dict[str, str]  # POLARWATCH_WORDS_*, by the rest of the name
     kafka: dict[str, str] = field(repr=False)  # POLARWATCH_KAFKA_*, likewise
     database: str = field(repr=False)
@@ -50,6 +51,7 @@ def read_settings() -> Settings:
         broker=given.get("BROKER", ""),
         namespace=given.get("NAMESPACE", ""),
         threads=given.get("THREADS", ""),
+        analysis_cache_mb=given.get("ANALYSIS_CACHE_MB", ""),
         words=_variables("POLARWATCH_WORDS_"),
         kafka=_variables("POLARWATCH_KAFKA_"),
         database=given.get("DATABASE", ""),

@@ -13,6 +13,7 @@ import pytest
 from harness import Monitor, new_database
 from hypothesis import settings
 
+from polarwatch.offline.cache import clear_cache
 from polarwatch.services.kafka import PASSWORD_FILE, private_kafka
 from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import connect, migrate, timescale_version
@@ -62,6 +63,12 @@ def _away_from_the_users_monitor(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("POLARWATCH_HOME", str(tmp_path_factory.mktemp("home")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _empty_analysis_cache(_away_from_the_users_monitor):
+    """The stand-in models of different tests have the same identity."""
+    clear_cache()
 
 
 def _server(variable, private, folder):

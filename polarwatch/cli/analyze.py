@@ -54,7 +54,10 @@ def analyze(
     ] = None,
     regard: FileRegardOption = True,
 ) -> None:
-    """Score how differently two sides use each keyword in files."""
+    """Score how differently two sides use each keyword in files.
+
+    Vectors are cached, so another run over the same texts is quick. `forget --cache` clears them.
+    """
     from polarwatch.offline.contents import read_contents
     from polarwatch.offline.models import Models
     from polarwatch.offline.scores import attention_in, score_contents
@@ -75,9 +78,7 @@ def analyze(
         print_dataclasses(Attention, attention_in(contents, study, period, dates), form)
         return
     models = Models(backend, progress=progress_bar)
-    scores = score_contents(
-        contents, study, period, models, dates, sample, raw=raw, keep_vectors=bool(html)
-    )
+    scores = score_contents(contents, study, period, models, dates, sample, raw=raw)
     print_dataclasses(Score, scores, form)
     if html:
         from polarwatch.offline.corpus import FileCorpus

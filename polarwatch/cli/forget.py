@@ -4,12 +4,15 @@ import typer
 from pydantic import TypeAdapter, ValidationError
 
 from polarwatch.cli.options import DatabaseOption, open_monitor
+from polarwatch.ingest.tally import say
 from polarwatch.records import InputError, Label, Name, explain, printable
 from polarwatch.study import SOCIAL
 
 
 def forget(
-    source: Annotated[str, typer.Option(help="Where it was posted, as in the records.")],
+    source: Annotated[
+        str | None, typer.Option(help="Where it was posted, as in the records.")
+    ] = None,
     account: Annotated[
         list[str] | None, typer.Option(help="Forget all its posts, past and future. Repeatable.")
     ] = None,
@@ -17,13 +20,24 @@ def forget(
         list[str] | None, typer.Option(help="A record's id. Repeatable.", metavar="ID")
     ] = None,
     medium: Annotated[str, typer.Option(help="The medium of --post.")] = SOCIAL,
+    cache: Annotated[
+        bool, typer.Option("--cache", help="Just clear the cache. This needs no monitor.")
+    ] = False,
     database: DatabaseOption = None,
 ) -> None:
-    """Remove an account or a post permanently. A replay cannot bring it back."""
-    from polarwatch.storage import forgetting
+    """Remove an account or a post permanently. A replay cannot bring it back.
+
+    It also clears the cache of `analyze`, `explain` and `discover`, as that knows no authors.
+    """
+    from polarwatch.offline.cache import clear_cache
 
     if not (account or post):
-        raise InputError("Say what to forget, with --account or --post.")
+        if source or not cache:
+            raise InputError("Say what to forget, with --account or --post, or give --cache alone.")
+        print(f"The cache is empty. It held {clear_cache() / 1e6:,.1f} MB.")
+        return
+    if source is None:
+        raise InputError("Say where it was posted, with --source.")
     try:
         medium, source = TypeAdapter(list[Label]).validate_python([medium, source])
         accounts, posts = (
@@ -31,6 +45,18 @@ def forget(
         )
     except ValidationError as error:
         raise InputError(f"No record can have such a name: {explain(error)}") from None
+    try:
+        _forget_stored(database, medium, source, accounts, posts)
+    finally:  # neither part's failure may keep the other from being done
+        if clear_cache():
+            say("The cache of vectors and spans from files was cleared.")
+
+
+def _forget_stored(
+    database: str | None, medium: str, source: str, accounts: list[str], posts: list[str]
+) -> None:
+    from polarwatch.storage import forgetting
+
     with open_monitor(database) as db:
         gone = forgetting.forget(db, medium, source, accounts, posts)
         print(f"Records removed: {gone.records:,}. Rejected messages removed: {gone.rejects:,}.")

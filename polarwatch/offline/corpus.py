@@ -1,12 +1,15 @@
 """Files as a corpus."""
 
+import json
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 from polarwatch.analysis.attention import why_no_rates
 from polarwatch.analysis.corpus import MOST_MENTIONS, Use
 from polarwatch.analysis.sample import SAMPLE_TEXTS, Drawn, Sample, draw
-from polarwatch.analysis.vocabulary import measure_vocabulary
+from polarwatch.analysis.terms import find_terms
+from polarwatch.analysis.vocabulary import METHOD, measure_terms
 from polarwatch.inference.encoder import in_windows
 from polarwatch.ingest.matching import Matcher
 from polarwatch.offline.contents import Contents
@@ -41,7 +44,7 @@ class FileCorpus:
 
     def uses(self, keyword: str, medium: str, dates: Period, sample: int | None) -> list[Use]:
         mentions = self._mentions(keyword, medium, dates, sample)
-        vectors = self.models.embed([mention.model_input for mention in mentions])
+        vectors = self.models.embed_each([mention.model_input for mention in mentions])
         regard: Sequence[float | None] = [None] * len(mentions)
         if self.scores_regard:
             regard = [x.keyword.oppose_advocate for x in self._scored(mentions)]
@@ -95,8 +98,20 @@ class FileCorpus:
 
     def vocabulary(self, medium: str, dates: Period, sample: int | None = None) -> list[Term]:
         if (key := (medium, dates, sample)) not in self._vocabularies:
-            self._vocabularies[key] = measure_vocabulary(self.sample(*key), self.models.embed_texts)
+            self._vocabularies[key] = self._measured(self.sample(*key))
         return self._vocabularies[key]
+
+    def _measured(self, sample: Sample) -> list[Term]:
+        """The terms' tests take seconds, so their results are cached too, without their words."""
+        terms, encoder = find_terms(sample), self.models.encoder
+        names = tuple(sorted(terms.uses))
+        question = "terms", METHOD, sample.digest, names
+        if stored := encoder.look_up(question):
+            return [Term(names[place], *rest) for place, *rest in json.loads(stored)]
+        found = measure_terms(sample, terms, self.models.embed_texts)
+        rows = [(bisect_left(names, one.term), *astuple(one)[1:]) for one in found]
+        encoder.store({question: json.dumps(rows).encode()})
+        return found
 
     def _mentions(
         self, keyword: str, medium: str, dates: Period, sample: int | None

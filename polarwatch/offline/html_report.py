@@ -11,7 +11,6 @@ from polarwatch.analysis.regard import MIN_OCCURRENCES, Tables, analyses
 from polarwatch.analysis.regard_spans import Spans, mention_row, span_row
 from polarwatch.analysis.summary import summary
 from polarwatch.analysis.verdicts import verdicts
-from polarwatch.inference.encoder import encoder_identity
 from polarwatch.offline.corpus import FileCorpus
 from polarwatch.periods import Period
 from polarwatch.report.explanation import explain_all
@@ -52,7 +51,7 @@ def render_analysis(
             "figures": list(map(_address, figures)),
             "sections": [*analysis, *more, last] if last.quotes else [*analysis, last, *more],
         })  # fmt: skip
-    models = [encoder_identity(corpus.models.encoder.backend)] if scores else []
+    models = [corpus.models.encoder.identity] if scores else []
     models += [corpus.models.scorer.identity] if scores and corpus.scores_regard else []
     return render_template(
         "analysis.html",

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from polarwatch.analysis.regard_spans import target_of
 from polarwatch.inference.regard.scorer import Scorer
+from polarwatch.offline.cached_models import CachedScorer
 from polarwatch.records import Mention
 from polarwatch.storage.regard import Regard
 
 
-def score(scorer: Scorer, mentions: Sequence[Mention]) -> list[Regard]:
+def score(scorer: Scorer | CachedScorer, mentions: Sequence[Mention]) -> list[Regard]:
     """Find the spans of each record and passage, and score each keyword whether found or not.
 
     The keyword is scored where it is respelled, so that a side's habit of spelling cannot pass

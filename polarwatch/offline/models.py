@@ -1,10 +1,9 @@
-"""The models, loaded when they are first needed."""
+"""The models as the analyses of files use them: cached, in steps, and loaded only if needed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
-from itertools import chain
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,11 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.inference.backends import Backend
-from polarwatch.inference.encoder import Encoder, embed_groups, load_encoder
-from polarwatch.inference.regard.scorer import Scorer, load_scorer
+from polarwatch.inference.encoder import Encoder, encoder_identity, load_encoder
+from polarwatch.inference.regard.scorer import (
+    WEIGHTS,
+    Scorer,
+    load_scorer,
+    regard_network,
+    scorer_identity,
+)
+from polarwatch.offline.cache import OutputCache
+from polarwatch.offline.cached_models import CachedEncoder, CachedScorer
 from polarwatch.records import Passage
 
-STEP = 512  # texts between two reports of progress
+STEP = 512  # texts between two reports of progress, and two writes to the cache
+HELD = 16 * STEP  # vectors that `embed_each` holds at a time: 25 MB
 
 Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
 T = TypeVar("T")
@@ -27,8 +35,8 @@ _encoder = lru_cache(1)(load_encoder)
 
 
 @lru_cache(1)
-def _scorer(backend: Backend, weights: Path | None, _saved: float | None) -> Scorer:
-    """`_saved` tells apart weights that were trained again under one name."""
+def _scorer(backend: Backend, weights: Path | None, _name: str) -> Scorer:
+    """`_name` tells apart weights that were trained again under one path."""
     return load_scorer(backend, weights)
 
 
@@ -41,28 +49,48 @@ class Models:
     backend: Backend = Backend.AUTO
     weights: Path | None = None  # of the regard model
     progress: Progress = no_progress  # takes what is being done, and yields a callback
-    vectors: dict[Passage, NDArray[np.float32]] = field(default_factory=dict, init=False)
 
-    @property
-    def encoder(self) -> Encoder:
-        return _encoder(self.backend)
+    @cached_property
+    def _cache(self) -> OutputCache:
+        return OutputCache()
 
-    @property
-    def scorer(self) -> Scorer:
-        saved = self.weights.stat().st_mtime if self.weights and self.weights.exists() else None
-        return _scorer(self.backend, self.weights, saved)
+    @cached_property
+    def encoder(self) -> CachedEncoder:
+        def load() -> tuple[str, Encoder]:
+            encoder = _encoder(self.backend)
+            return encoder_identity(encoder.backend), encoder
 
-    def embed(self, passages: Sequence[Passage]) -> NDArray[np.float32]:
-        """The vectors are kept, so that a report embeds each passage once."""
-        new = list(dict.fromkeys(one for one in passages if one not in self.vectors))
-        parts = self.in_steps("Embedding", lambda part: self.encoder.embed(part), new)
-        self.vectors.update(zip(new, chain(*parts), strict=True))
-        return np.array([self.vectors[one] for one in passages])
+        return CachedEncoder(self._cache, encoder_identity(Backend.TORCH), self.backend, load)
+
+    @cached_property
+    def scorer(self) -> CachedScorer:
+        name = scorer_identity(regard_network(self.weights or WEIGHTS), Backend.TORCH)
+
+        def load() -> tuple[str, Scorer]:
+            scorer = _scorer(self.backend, self.weights, name)
+            return scorer.identity, scorer
+
+        return CachedScorer(self._cache, name, self.backend, load)
+
+    def embed_each(self, passages: Sequence[Passage]) -> Iterator[NDArray[np.float32]]:
+        """Each passage's vector in turn, in memory that does not grow with their number."""
+        with self.progress("Embedding") as show:
+            for first in range(0, len(passages), HELD):
+                held = passages[first : first + HELD]
+                # Texts of like length fill the encoder's batches, and one text's passages its pass.
+                distinct = sorted(dict.fromkeys(held), key=lambda one: (len(one.text), one.text))
+                vectors: dict[Passage, NDArray[np.float32]] = {}
+                for done in range(0, len(distinct), STEP):
+                    show(first + done, len(passages))
+                    part = distinct[done : done + STEP]
+                    found = self.encoder.embed_groups([[one] for one in part])
+                    vectors.update(zip(part, np.concatenate(found), strict=True))
+                yield from (vectors[one] for one in held)
 
     def embed_texts(self, groups: Sequence[Sequence[Passage]]) -> list[NDArray[np.float32]]:
         """The vectors of each group, which holds the passages of one text."""
-        embed = partial(embed_groups, self.encoder.embed)
-        return [one for part in self.in_steps("Embedding", embed, groups) for one in part]
+        parts = self.in_steps("Embedding", self.encoder.embed_groups, groups)
+        return [one for part in parts for one in part]
 
     def in_steps(self, doing: str, run: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
         results = []

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 
 from polarwatch.analysis.attention import attention_by_period
 from polarwatch.analysis.series import Vectors, periods_touching, score_periods
-from polarwatch.inference.encoder import Embed
 from polarwatch.ingest.repeats import without_repeats
 from polarwatch.offline.contents import Contents
 from polarwatch.offline.models import Models
@@ -72,22 +70,11 @@ def score_contents(
     sample: int | None,
     *,
     raw: bool = False,
-    keep_vectors: bool = False,
 ) -> list[Score]:
     """The rows of `analyze`."""
     mentions = counted_mentions(contents.mentions, grain, dates, sample, keep_repeats=raw)
-    rates, done = attention_in(contents, study, grain, dates), 0
-    if keep_vectors:
-        return list(score_mentions(mentions, rates, study, grain, models.embed))
-    with models.progress("Embedding") as show:
-
-        def embed(passages: Sequence[Passage]) -> NDArray[np.float32]:
-            nonlocal done
-            show(done, len(mentions))
-            done += len(passages)
-            return models.encoder.embed(passages)
-
-        return list(score_mentions(mentions, rates, study, grain, embed))
+    rates = attention_in(contents, study, grain, dates)
+    return list(score_mentions(mentions, rates, study, grain, models.embed_each))
 
 
 def score_mentions(
@@ -95,38 +82,39 @@ def score_mentions(
     rates: Iterable[Attention],
     study: Study,
     grain: Grain,
-    embed: Embed,
+    embed: Callable[[Sequence[Passage]], Iterable[NDArray[np.float32]]],
 ) -> Iterator[Score]:
-    """From the results of `counted_mentions` and `attention_in`."""
-    groups = defaultdict(list)
-    for mention in mentions:
-        groups[mention.series.keyword, mention.series.medium].append(mention)
+    """From the results of `counted_mentions` and `attention_in`.
+
+    `embed` is called once, and its vectors are read as the periods come to need them.
+    """
+    ordered, days = sorted(mentions, key=_keyword_in_medium), defaultdict(set)
+    for mention in ordered:
+        days[_keyword_in_medium(mention)].add(mention.record.time.date())
     by_row = {(Subject.of(row), row.period): row for row in rates}
-    for (keyword, medium), group in sorted(groups.items()):
-        days = {mention.record.time.date() for mention in group}
-        sides, periods = list(study.sides_in(medium)), periods_touching(days, [grain])
-        for _, score in score_periods(keyword, medium, sides, periods, days, _by_day(group, embed)):
+    embedded = zip(ordered, embed([mention.model_input for mention in ordered]), strict=True)
+    for (keyword, medium), own in groupby(embedded, lambda pair: _keyword_in_medium(pair[0])):
+        own_days = days[keyword, medium]
+        sides, periods = list(study.sides_in(medium)), periods_touching(own_days, [grain])
+        for _, score in score_periods(keyword, medium, sides, periods, own_days, _by_day(own)):
             row = by_row.get((Subject.of(score), score.period))
             yield replace(score, rate_a=row.rate_a, rate_b=row.rate_b) if row else score
+
+
+def _keyword_in_medium(mention: Mention) -> tuple[str, str]:
+    return mention.series.keyword, mention.series.medium
 
 
 def _order(mention: Mention) -> tuple[object, ...]:
     return mention.record.time, mention.fingerprint, mention.record.source, mention.ordinal
 
 
-def _by_day(mentions: Iterable[Mention], embed: Embed) -> Callable[[date], Vectors]:
-    """Embed a month at a time: enough to fill batches, without holding every vector."""
-    months = defaultdict(list)
-    for mention in mentions:
-        months[mention.record.time.date().replace(day=1)].append(mention)
+def _by_day(embedded: Iterable[tuple[Mention, NDArray[np.float32]]]) -> Callable[[date], Vectors]:
+    """For mentions in order of time. Each day can be read once, and only after the days before."""
+    days = groupby(embedded, lambda pair: pair[0].record.time.date())
 
-    @lru_cache(maxsize=1)
-    def month_of(first: date) -> dict[date, list[tuple[str, str, NDArray[np.float32]]]]:
-        days = defaultdict(list)
-        vectors = embed([mention.model_input for mention in months[first]])
-        for mention, vector in zip(months[first], vectors, strict=True):
-            record = mention.record
-            days[record.time.date()].append((mention.series.side, record.unit, vector))
-        return days
+    def vectors_on(day: date) -> Vectors:
+        own = next(pairs for found, pairs in days if found == day)
+        return [(mention.series.side, mention.record.unit, vector) for mention, vector in own]
 
-    return lambda day: month_of(day.replace(day=1))[day]
+    return vectors_on

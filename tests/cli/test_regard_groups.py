@@ -24,7 +24,7 @@ def scored(monkeypatch):
     """A stand-in model: the word after "hate" is opposed and harmful, after "love" victimized."""
     texts_read = []
 
-    def score(texts):
+    def score(texts, _given):
         texts_read.extend(texts)
         return [
             [
@@ -35,7 +35,7 @@ def scored(monkeypatch):
             for text in texts
         ]
 
-    scorer = SimpleNamespace(score=score)
+    scorer = SimpleNamespace(identity="stand-in", score=score)
     monkeypatch.setattr("polarwatch.offline.models._scorer", lambda *_: scorer)
     return texts_read
 

@@ -109,7 +109,11 @@ def load_scorer(
     """
     network = regard_network(weights or WEIGHTS)
     started, runner = load_runner(network, Backend(backend), stored)
-    return Scorer(f"{network.name}/{RECIPES[started]}/{WINDOWING}", runner)
+    return Scorer(scorer_identity(network, started), runner)
+
+
+def scorer_identity(network: Network, backend: Backend) -> str:
+    return f"{network.name}/{RECIPES[backend]}/{WINDOWING}"
 
 
 def regard_network(weights: Path) -> Network:
