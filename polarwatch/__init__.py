@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "Audit",
     "Explanation",
     "InputError",
     "ReadOptions",
@@ -14,17 +15,29 @@ __all__ = [
     "Term",
     "analyze",
     "discover",
+    "draw_audit",
     "explain",
     "load_study",
     "mentions",
+    "read_audit",
     "regard",
     "regard_by_group",
 ]
 
 if TYPE_CHECKING:
-    from polarwatch.api import analyze, discover, explain, mentions, regard, regard_by_group
+    from polarwatch.api import (
+        analyze,
+        discover,
+        draw_audit,
+        explain,
+        mentions,
+        read_audit,
+        regard,
+        regard_by_group,
+    )
     from polarwatch.ingest.files import ReadOptions
     from polarwatch.records import InputError, Record, Span
+    from polarwatch.report.audit import Audit
     from polarwatch.report.explanation import Explanation
     from polarwatch.results import Score, Term
     from polarwatch.study import Study, load_study

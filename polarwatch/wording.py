@@ -14,6 +14,7 @@ ALERT_TITLES = {
     "rejects": "Many rejects",
     "job": "Job in trouble",
 }
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def speaker(quote: Any) -> str:
@@ -40,6 +41,12 @@ def units(score: Any) -> str:
     """`12 and 9 accounts`, for a score that has its units."""
     kind = "units of mixed kinds" if score.unit_kind == "mixed" else score.unit_kind
     return f"{score.units_a:,} and {score.units_b:,} {kind}"
+
+
+def escape_formula(value: object) -> object:
+    """A cell of a CSV file, such that no spreadsheet runs it."""
+    risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{value}" if risky else value
 
 
 def count(number: int, noun: str = "") -> str:

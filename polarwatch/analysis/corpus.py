@@ -1,4 +1,4 @@
-"""What `explain`, `discover` and `passages` read. Files and the monitor's database both give it."""
+"""What `explain`, `discover`, `passages` and `audit` read, from files or the database."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -28,6 +28,15 @@ class Use:
     regard: float | None = None  # the keyword's Oppose-Advocate, if it has been scored
 
 
+@dataclass(frozen=True, slots=True)
+class Stance:
+    """A mention that the regard gap counts. The fields are as in `Use`."""
+
+    quote: Quote
+    unit: str
+    regard: float
+
+
 def units_of(uses: Iterable[Use]) -> Units:
     return Units.gather((use.unit, 1.0, use.vector) for use in uses)
 
@@ -40,11 +49,18 @@ class Corpus(Protocol):
     @property
     def study(self) -> Study: ...
 
+    @property
+    def regard_model(self) -> str:
+        """The identity of the model behind `stances`."""
+
     def spans(self, dates: Period) -> dict[str, Period]:
         """For each medium, the days among `dates` from its first record to its last."""
 
     def uses(self, keyword: str, medium: str, dates: Period, sample: int | None) -> list[Use]:
         """In order of time. With `sample`, each side's that many with the least fingerprints."""
+
+    def stances(self, keyword: str, medium: str, dates: Period, sample: int) -> list[Stance]:
+        """Those of `uses` that are scored for regard. It needs no encoder."""
 
     def attention(self, keyword: str, medium: str, dates: Period) -> list[Attention]:
         """A row for each pair of sides of which at least one used the keyword."""

@@ -13,12 +13,15 @@ from polarwatch.api.inputs import Inputs, open_corpus, read_inputs, text_of
 from polarwatch.api.tables import Scores, SpanLists, Terms, as_frame
 from polarwatch.inference.backends import Backend
 from polarwatch.ingest.files import ReadOptions
+from polarwatch.ingest.files.options import SavedAs
 from polarwatch.ingest.matching import Matcher
+from polarwatch.offline.audit import AuditFiles, read_key, read_sheet, write_sheet
 from polarwatch.offline.models import Models
 from polarwatch.offline.regard_groups import regard_by_group
 from polarwatch.offline.scores import score_contents
 from polarwatch.periods import Grain, chosen_dates, halves, read_period
 from polarwatch.records import InputError, Record, Span
+from polarwatch.report.audit import Audit
 from polarwatch.report.explanation import (
     Explanation,
     choose_subject,
@@ -88,9 +91,7 @@ def explain(
     """
     dates, day = chosen_dates(since, until), read_period(split, "split").first if split else None
     keep, models = keep_for_samples([dates, *halves(dates, day)]), Models(Backend(backend))
-    sides, sample = sides.split(",") if isinstance(sides, str) else sides, _checked(sample)
-    if sides and records is not None and not study:
-        study, sides = load_study(sides=sides), ()
+    (study, sides), sample = _study_and_choice(records, study, sides), _checked(sample)
     with open_corpus(records, study, options, models, keep, keyword, regard=regard) as corpus:
         keyword = watched_keyword(corpus.study, keyword)
         subject = choose_subject(corpus, keyword, dates, medium, sides)
@@ -160,6 +161,55 @@ def regard(
     plain = [text_of(number, item) for number, item in enumerate(texts)]
     models = Models(Backend(backend), Path(weights) if weights else None)
     return SpanLists(models.scorer.score(plain, spans))
+
+
+def draw_audit(
+    keyword: str,
+    sheet: str | PathLike[str],
+    records: Inputs | None = None,
+    study: Study | None = None,
+    *,
+    size: int = 200,
+    since: Day = None,
+    until: Day = None,
+    medium: str | None = None,
+    sides: Sequence[str] = (),
+    sample: int | None = None,
+    options: ReadOptions | None = None,
+    backend: str = "auto",
+) -> Path:
+    """Write a blind sheet for a coder, as `polarwatch audit` does. Returns the path of its key."""
+    dates, models = chosen_dates(since, until), Models(Backend(backend))
+    (study, sides), sample = _study_and_choice(records, study, sides), _checked(sample)
+    files = AuditFiles.named(keyword, Path(sheet), None)
+    files.check_new()
+    with open_corpus(records, study, options, models, lambda *_: False, keyword) as corpus:
+        keyword = watched_keyword(corpus.study, keyword)
+        subject = choose_subject(corpus, keyword, dates, medium, sides)
+        write_sheet(corpus, subject, dates, files, size, sample)
+    return files.key
+
+
+def read_audit(
+    keyword: str,
+    sheet: str | PathLike[str],
+    key: str | PathLike[str] | None = None,
+    *,
+    encoding: str = "utf-8",
+) -> Audit:
+    """Each side's agreement with the coder of a sheet, and the corrected regard gap."""
+    files = AuditFiles.named(keyword, Path(sheet), Path(key) if key else None)
+    return read_sheet(files.sheet, read_key(files.key, keyword), SavedAs(encoding=encoding))
+
+
+def _study_and_choice(
+    records: Inputs | None, study: Study | None, sides: Sequence[str]
+) -> tuple[Study | None, Sequence[str]]:
+    """With records and no study, `sides` makes one. Otherwise it chooses among the study's."""
+    sides = sides.split(",") if isinstance(sides, str) else sides
+    if sides and records is not None and not study:
+        return load_study(sides=sides), ()
+    return study, sides
 
 
 def _checked(sample: int | None) -> int | None:

@@ -14,7 +14,7 @@ COMMANDS = {  # by their heading in --help
     "Change the study": ["watch", "study"],
     "Get results": ["explain", "discover", "passages", "export", "report", "backtest", "grafana"],
     "Analyze files without a monitor": ["analyze", "read", "granger"],
-    "Use the regard model": ["regard", "train", "evaluate"],
+    "Use the regard model": ["regard", "audit", "train", "evaluate"],
     "Maintain the database": ["backup", "restore", "check", "reembed", "rescore", "rejects"],
     "Remove data": ["forget", "retain"],
 }

@@ -12,8 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from polarwatch.records import printable
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from polarwatch.wording import escape_formula
 
 
 class Format(StrEnum):
@@ -33,7 +32,7 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], form: Form
     elif form is Format.CSV:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(columns)
-        writer.writerows(map(_escape_formula, row) for row in rows)
+        writer.writerows(map(escape_formula, row) for row in rows)
     else:
         cells = [list(columns), *([_cell(value) for value in row] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -65,11 +64,6 @@ def progress_bar(doing: str, *, shown: bool = True) -> Iterator[Callable[[int, i
         yield show
     finally:
         bar.stop()
-
-
-def _escape_formula(value: object) -> object:
-    risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{value}" if risky else value
 
 
 def _cell(value: object) -> str:

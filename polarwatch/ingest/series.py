@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -20,8 +20,8 @@ from polarwatch.records import BadRecord, InputError, Rejected
 
 MAX_ROWS = 20_000  # over fifty years of days
 _MAX_CELL_LENGTH = 80
-_MISSING = {"", "-", "–", "—", ".", "na", "n/a", "#n/a", "nan", "null", "none"}
-_FOOTERS = {"total", "grand total", "sum", "mean", "average"}
+MISSING = {"", "-", "–", "—", ".", "na", "n/a", "#n/a", "nan", "null", "none"}
+FOOTERS = {"total", "grand total", "sum", "mean", "average"}
 _TIME_OF_DAY = re.compile(r",?[ T]\d\d?:\d\d.*")  # dropped, so that no zone moves the day
 _WEEK = re.compile(r"(\d{4})[- ]?W(\d\d?)", re.IGNORECASE)
 _SHORT_MONTH = re.compile(r"([A-Za-z]{3})[- ]\d\d")  # Jun-19, a spreadsheet's form of 2019-06
@@ -73,23 +73,32 @@ def _typed_format(path: Path) -> FileFormat | None:
     return {".xlsx": FileFormat.XLSX, ".parquet": FileFormat.PARQUET}.get(path.suffix.lower())
 
 
+def table_rows(
+    path: Path, encoding: str, columns: Mapping[str, str], option_names: Mapping[str, str]
+) -> Iterator[tuple[str, Row]]:
+    """As `read_rows`, for a workbook or Parquet too. Any bad row raises InputError."""
+    file, format_ = TextFile(path, encoding), _typed_format(path)
+    items: Iterator[tuple[str, Row] | Rejected] = (
+        read_sheets(file, format_, columns, option_names)
+        if format_
+        else read_rows(file, columns, option_names)
+    )
+    for item in items:
+        if isinstance(item, Rejected):
+            raise InputError(f"{item.origin}: {item.reason}.")
+        yield item
+
+
 def _rows(path: Path, options: SeriesOptions) -> Iterator[tuple[_Cell, _Cell]]:
     columns = {"time": options.period_column, "text": options.value_column, "source": ""}
     called = {"time": "period", "text": "value"}
-    file, format_ = TextFile(path, options.encoding), _typed_format(path)
-    items: Iterator[tuple[str, Row] | Rejected] = (
-        read_sheets(file, format_, columns, called) if format_ else read_rows(file, columns, called)
-    )
-    for count, item in enumerate(items, 1):
-        if isinstance(item, Rejected):
-            raise InputError(f"{item.origin}: {item.reason}.")
-        origin, row = item
+    for count, (origin, row) in enumerate(table_rows(path, options.encoding, columns, called), 1):
         if count > MAX_ROWS:
             raise InputError(f"{path}: over {MAX_ROWS:,} rows. Give one row to a period.")
         if max(len(row["time"]), len(row["text"])) > _MAX_CELL_LENGTH:
             raise InputError(f"{origin}: a cell is too long to be a period or a number.")
         is_units = count == 1 and not row["time"] and not re.search(r"\d", row["text"])
-        if not is_units and row["time"].casefold() not in _FOOTERS:
+        if not is_units and row["time"].casefold() not in FOOTERS:
             yield _Cell(origin, row["time"]), _Cell(origin, row["text"])
 
 
@@ -160,10 +169,10 @@ def _coarsened(periods: list[Period]) -> list[Period]:
 
 
 def _values(cells: list[_Cell], decimal_comma: bool | None) -> list[float | None]:
-    given = [cell for cell in cells if cell.text.casefold() not in _MISSING]
+    given = [cell for cell in cells if cell.text.casefold() not in MISSING]
     if decimal_comma is None:
         decimal_comma = _has_decimal_comma(given)
-    numbers = {cell: _number(cell.text, decimal_comma) for cell in given}
+    numbers = {cell: read_number(cell.text, decimal_comma) for cell in given}
     for cell, number in numbers.items():
         if number is None:
             example = "0,25" if decimal_comma else "0.25"
@@ -175,7 +184,9 @@ def _values(cells: list[_Cell], decimal_comma: bool | None) -> list[float | None
 
 
 def _has_decimal_comma(cells: list[_Cell]) -> bool:
-    readings = {cell: (_number(cell.text, False), _number(cell.text, True)) for cell in cells}
+    readings = {
+        cell: (read_number(cell.text, False), read_number(cell.text, True)) for cell in cells
+    }
     for point, comma in readings.values():
         if (point is None) != (comma is None):
             return point is None
@@ -189,7 +200,7 @@ def _has_decimal_comma(cells: list[_Cell]) -> bool:
     return any("," in cell.text for cell in unclear)
 
 
-def _number(text: str, decimal_comma: bool) -> float | None:
+def read_number(text: str, decimal_comma: bool) -> float | None:
     text = re.sub(r"^\((.*)\)$", r"-\1", text.replace("−", "-"))
     if decimal_comma:
         text = text.translate(str.maketrans(",.", ".,"))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from polarwatch.analysis.corpus import Use
+from polarwatch.analysis.corpus import Stance, Use
 from polarwatch.analysis.sample import Sample
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.encoder import embed_groups, encoder_identity, load_encoder
@@ -24,7 +24,7 @@ from polarwatch.storage import corpus as stored
 from polarwatch.storage.database import Connection
 from polarwatch.storage.pseudonyms import pseudonyms
 from polarwatch.storage.sealing import sealed_before
-from polarwatch.storage.settings import ENCODER, require_identity, setting
+from polarwatch.storage.settings import ENCODER, REGARD_MODEL, require_identity, setting
 from polarwatch.storage.stale import being_filled
 from polarwatch.storage.studies import stored_study
 from polarwatch.storage.sums import VECTOR_TYPE, unit_name
@@ -61,6 +61,14 @@ class StoredCorpus:
             for row in stored.counted_uses(self.db, keyword, medium, dates, sample)
             for vector in [np.frombuffer(row.vector, VECTOR_TYPE)]
         ]
+
+    @property
+    def regard_model(self) -> str:
+        return setting(self.db, REGARD_MODEL) or ""
+
+    def stances(self, keyword: str, medium: str, dates: Period, sample: int) -> list[Stance]:
+        uses = self.uses(keyword, medium, dates, sample)
+        return [Stance(use.quote, use.unit, use.regard) for use in uses if use.regard is not None]
 
     def attention(self, keyword: str, medium: str, dates: Period) -> list[Attention]:
         return [row for _, row in rates_of(self.db, self.study, medium, [keyword], [dates])]

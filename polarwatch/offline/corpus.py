@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, field
 
 from polarwatch.analysis.attention import why_no_rates
-from polarwatch.analysis.corpus import MOST_MENTIONS, Use
+from polarwatch.analysis.corpus import MOST_MENTIONS, Stance, Use
 from polarwatch.analysis.sample import SAMPLE_TEXTS, Drawn, Sample, draw
 from polarwatch.analysis.terms import find_terms
 from polarwatch.analysis.vocabulary import METHOD, measure_terms
@@ -57,6 +57,18 @@ class FileCorpus:
     def regard(self, keyword: str, medium: str, dates: Period, sample: int | None) -> list[Regard]:
         """Of the mentions that `uses` gives."""
         return self._scored(self._mentions(keyword, medium, dates, sample or MOST_MENTIONS))
+
+    @property
+    def regard_model(self) -> str:
+        return self.models.scorer.identity
+
+    def stances(self, keyword: str, medium: str, dates: Period, sample: int) -> list[Stance]:
+        return [
+            Stance(quote, one.record.unit, scored.keyword.oppose_advocate)
+            for scored in self.regard(keyword, medium, dates, sample)
+            for one in [scored.mention]
+            for quote in [self._quote(one.series.side, one.record, one.passage)]
+        ]
 
     def _scored(self, mentions: list[Mention]) -> list[Regard]:
         new = [mention for mention in mentions if id(mention) not in self._regard]

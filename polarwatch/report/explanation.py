@@ -82,7 +82,7 @@ def choose_subject(
     if not fitting:
         raise InputError(f"“{keyword}” has no mentions there. Choose from: {'; '.join(choices)}.")
     if fitting[1:]:
-        say(f"“{keyword}” can also be explained with: {'; '.join(choices[:10])}.")
+        say(f"“{keyword}” also has mentions for: {'; '.join(choices[:10])}.")
     return fitting[0]
 
 

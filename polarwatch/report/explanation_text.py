@@ -1,7 +1,7 @@
 """An explanation's sections, as the terminal and the HTML report both show them."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -47,8 +47,12 @@ def heading(one: "Explanation") -> str:
 
 
 def as_text(one: "Explanation") -> str:
-    lines = [_filled(" ".join(one.summary)), "", _filled(heading(one))]
-    for section in sections(one):
+    return sections_as_text(one.summary, heading(one), sections(one))
+
+
+def sections_as_text(summary: Sequence[str], top: str, parts: Iterable[Section]) -> str:
+    lines = [_filled(" ".join(summary)), "", _filled(top)]
+    for section in parts:
         lines += ["", printable(section.title), *(_filled(text, 2) for text in section.sentences)]
         cells = [list(map(_plain, row)) for row in section.table]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

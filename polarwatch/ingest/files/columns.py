@@ -155,7 +155,9 @@ def missing_column(
 ) -> MissingColumn:
     wanted = repr(name) if name else f"for the {word}"
     advice = f"Pass --{word}-column."
-    if word not in _NAMES:  # granger's, whose other file may have the column
+    if not word:  # no option can name this column
+        advice = "Give it that name again."
+    elif word not in _NAMES:  # granger's, whose other file may have the column
         advice = f"Pass --{word}-column, once for both files or twice for one each."
     elif word == "time" and cells and not any(_DATE.search(one[:80]) for one in cells):
         advice = "None holds a full date, which each row needs."
