@@ -137,7 +137,7 @@ def _over_draws(side: CodedSide, weight: float) -> _Variance:
 
 def _least_variance(side: CodedSide) -> float:
     """As if one code were off by 1. Codes that happen to be all alike give no certainty."""
-    return len(side.codes) ** -2.0
+    return 1 / len(side.codes) ** 2
 
 
 def _interval(estimate: float, *parts: _Variance) -> Interval:

@@ -70,7 +70,7 @@ def draw(sides: Sequence[Sequence[Stance]], each: int) -> tuple[list[SideKey], d
     seed = hashlib.blake2b()
     for quote in (one.quote for own in sides for one in own):
         seed.update(json.dumps([quote.side, quote.text, quote.start, quote.end]).encode())
-    random, keys, passages = np.random.default_rng(list(seed.digest())), [], {}
+    random, keys, passages = np.random.default_rng(list(seed.digest())), [], dict[str, str]()
     for own in sides:
         order = random.permutation(len(own)).tolist()
         letters = random.choice(list(_ID_LETTERS), (len(own), _ID_LENGTH))

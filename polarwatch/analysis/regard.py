@@ -230,14 +230,14 @@ def pairs(side: Spans) -> list[Pair]:
         counts = np.column_stack([records, units, occurrences[ends].min(axis=1)])
         for at in np.lexsort(-counts.T[::-1])[:TOP_PAIRS]:
             if records[at] >= MIN_PAIR_RECORDS:
-                found.append((counts[at].tolist(), relation, *ends[at]))
+                found.append((counts[at].tolist(), relation, int(ends[at, 0]), int(ends[at, 1])))
     found.sort(key=lambda pair: pair[0], reverse=True)
     return [
         Pair(
-            *(rank, relation, side.names[actor], side.names[recipient], *its_counts[:2]),
+            *(rank, relation, side.names[actor], side.names[recipient], own[0], own[1]),
             *(float(regard[actor]), float(regard[recipient])),
         )
-        for rank, (its_counts, relation, actor, recipient) in enumerate(found[:TOP_PAIRS], 1)
+        for rank, (own, relation, actor, recipient) in enumerate(found[:TOP_PAIRS], 1)
     ]
 
 

@@ -57,11 +57,13 @@ def _summary(audit: Audit) -> Iterator[str]:
         f"The corrected regard gap is {signed(gap.estimate)} (95% interval {signed(gap.low)} to "
         f"{signed(gap.high)}), where the model alone gives {signed(audit.uncorrected.gap)}."
     )
-    yield (
-        f"The model's gap is too {'high' if error.estimate > 0 else 'low'}."
-        if error.low * error.high > 0
-        else "That difference could be due to which passages were drawn."
-    )
+    if error.low * error.high <= 0:
+        yield "That difference could be due to which passages were drawn."
+    elif gap.estimate * (audit.uncorrected.gap or 0) < 0:
+        yield "The model's gap has the other sign."
+    else:
+        verb = "overstates" if error.estimate * gap.estimate > 0 else "understates"
+        yield f"The model {verb} it, through its errors or its different use of the scale."
 
 
 def _warnings(audit: Audit) -> Iterator[str]:
@@ -76,7 +78,7 @@ def _warnings(audit: Audit) -> Iterator[str]:
 
 
 def _gaps(audit: Audit) -> Section:
-    model, fixed_up = audit.uncorrected, audit.corrected
+    model, by_coder = audit.uncorrected, audit.corrected
     return Section(
         "Regard",
         [f"Means over {model.n_a:,} and {model.n_b:,} mentions, from −1 (opposes) to +1."],
@@ -87,10 +89,10 @@ def _gaps(audit: Audit) -> Section:
                 _with_interval(model.gap, model.low, model.high),
             ],
             [
-                *("corrected", signed(fixed_up.regard_a), signed(fixed_up.regard_b)),
-                _with_interval(**vars(fixed_up.gap)),
+                *("corrected", signed(by_coder.regard_a), signed(by_coder.regard_b)),
+                _with_interval(**vars(by_coder.gap)),
             ],
-            ["model less corrected", "", "", _with_interval(**vars(fixed_up.model_error))],
+            ["model less corrected", "", "", _with_interval(**vars(by_coder.model_error))],
         ],
     )
 

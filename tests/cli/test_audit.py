@@ -123,7 +123,7 @@ def test_corrected_gap_is_the_coders_where_the_models_is_not(rows, caplog):
     assert "This audit is of 'old scorer', and says nothing" in caplog.text
     printed = " ".join(run("posts.jsonl", *SIDES, "--coded", SHEET).split())
     assert printed.startswith("By the coder's judgement, red regards “police” more favourably.")
-    assert "The model's gap is too high." in printed
+    assert "The model understates it" in printed
 
 
 def test_python_gives_the_same_sheet_and_result(rows):
