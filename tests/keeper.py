@@ -16,6 +16,7 @@ from polarwatch.inference.backends import Backend
 from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs.attention import refresh_attention
 from polarwatch.jobs.fill import Filler
+from polarwatch.jobs.model_change import upgrade_job
 from polarwatch.jobs.regard import refresh_regard
 from polarwatch.jobs.scores import refresh_scores
 from polarwatch.jobs.spikes import refresh_spikes
@@ -25,11 +26,13 @@ from polarwatch.periods import Grain
 from polarwatch.records import Span
 from polarwatch.storage.batches import store_mentions, store_records
 from polarwatch.storage.database import Connection
+from polarwatch.storage.model_change import adopt_regard_model
 from polarwatch.storage.regard import Regard, store_regard, unscored
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import Study, load_study
 
-OLD_ENCODER, OLD_SCORER = "old", "old scorer"
+OLD_ENCODER, OLD_SCORER = "old", "old/int8-3/window-1"
+NEW_SCORER = "new/int8-3/window-2"  # as a later release would ship it
 
 
 def embed(passages, model="old"):
@@ -112,6 +115,7 @@ class Keeper:
     db: Connection
     url: str
     study: Study = field(default_factory=load_study)
+    scorer: str = OLD_SCORER
 
     def put(self, records, *, regard=True, fill=True):
         """Do as a worker with the old models does."""
@@ -134,7 +138,7 @@ class Keeper:
 
     def score_regard(self, records):
         mentions = Matcher(self.study).with_clean_records(unscored(self.db, records))
-        store_regard(self.db, OLD_SCORER, score(OLD_SCORER, mentions))
+        store_regard(self.db, self.scorer, score(self.scorer, mentions))
 
     def run_jobs(self):
         refresh_scores(self.db)
@@ -162,3 +166,16 @@ class Keeper:
             self.db.execute("SET LOCAL bytea_output = 'escape'")
             rows = [self.query(f"SELECT t::text FROM {table} t") for (table,) in tables]
         return "\n".join(text for table in rows for (text,) in table).lower()
+
+    def begin_upgrade(self, model):
+        """Do as a worker with a newer regard model does when it starts."""
+        adopt_regard_model(self.db, model)
+        self.scorer = model
+
+    def run_upgrade(self, before_each_batch=lambda mentions: None):
+        def read(mentions):
+            before_each_batch(mentions)
+            return score(model, mentions)
+
+        model = self.scorer
+        upgrade_job(model, read).run(self.db, on_demand=True)

@@ -80,7 +80,7 @@ def revise(
     An announced alert keeps its row and is never announced again. It lasts as long as its episode,
     even below the threshold, and is withdrawn if the episode disappears. An unannounced alert is
     deleted if the data no longer supports it. Alerts that ended before the first unsealed test do
-    not change.
+    not change, and a new model does not reopen an alert of the model before it.
     """
     retest(db, subject, changed, today)
     sealed = tests_sealed_before(db)
@@ -93,7 +93,10 @@ def revise(
         alert = next((alert for alert in stored if _overlaps(alert, episode)), None)
         if not alert and episode.peak.day < sealed:
             continue
-        if episode.strong_days or (alert and alert.announced):
+        reopens = alert and alert.announced and alert.state != "open" and today < episode.resolves
+        if alert and reopens and alert.model != origin["model"]:
+            stored.remove(alert)
+        elif episode.strong_days or (alert and alert.announced):
             _write(db, subject, episode, alert, today, origin)
             stored = [other for other in stored if other is not alert]
     for alert in stored:

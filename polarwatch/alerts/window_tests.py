@@ -27,6 +27,7 @@ from polarwatch.storage.outages import (
     share_lost,
     unfilled_outages,
 )
+from polarwatch.storage.regard_upgrade import last_switch
 from polarwatch.storage.rows import Row
 from polarwatch.storage.sealing import tests_sealed_before
 from polarwatch.storage.spikes import (
@@ -54,7 +55,8 @@ class WindowTester:
     down for much of a test is excluded from both its window and its baseline. For a shorter outage,
     that time is excluded on both sides.
 
-    Mentions that a backfill stored after `backfilled_until` are excluded too.
+    Mentions that a backfill stored after `backfilled_until` are excluded too, and so are those
+    from after `said_until`.
     """
 
     def __init__(
@@ -64,8 +66,10 @@ class WindowTester:
         first: date,
         last: date,
         backfilled_until: datetime = NEVER,
+        said_until: datetime = NEVER,
     ) -> None:
         self._db, self._subject, self._backfilled_until = db, subject, backfilled_until
+        self._said_until = said_until
         self._days = days_with_mentions_of(db, subject, first - timedelta(REACH), last)
         since, until = _span(last, (last - first).days + REACH)
         study = stored_study(db)
@@ -103,6 +107,7 @@ class WindowTester:
             (row, vector)
             for row, vector in counted_on(self._db, self._subject, day, passages=passages)
             if row.source not in left_out
+            and row.time <= self._said_until
             and not (row.backfilled and row.backfilled > self._backfilled_until)
             and not any(one.since <= row.time < one.until for one in outages)
         ]
@@ -198,3 +203,17 @@ def is_strong_without_backfill(
             tester.baselines[test.left_out][end] = test.baseline
     lengths = {test.window_days for test in strong}
     return any(test.strength >= 1 and test.window_days in lengths for test in tester.tests(day))
+
+
+def predates_regard_model(db: Connection, subject: MeasuredSubject, alert: Any) -> bool:
+    """Whether the regard model found the spike in mentions where the model before it found none.
+
+    Such an alert comes from the change of model, and is no news.
+    """
+    switch = last_switch(db) if subject.measure == "regard" else None
+    if not (switch and switch.scored_until) or alert.found < switch.time:
+        return False
+    if (opened := alert.opened.date()) != (day := switch.scored_until.date()):
+        return bool(opened < day)
+    tester = WindowTester(db, subject, day, day, said_until=switch.scored_until)
+    return any(test.strength >= 1 for test in tester.tests(day))

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -20,6 +20,9 @@ from polarwatch.cli.output import Format, FormatOption, print_dataclasses, print
 from polarwatch.periods import ALWAYS, STORED_GRAINS, Grain, chosen_dates
 from polarwatch.records import InputError
 from polarwatch.results import Score
+
+if TYPE_CHECKING:
+    from polarwatch.storage.database import Connection
 
 NoQuotesOption = Annotated[
     bool, typer.Option("--no-quotes", help="Leave out quoted text and handles, for sharing.")
@@ -55,7 +58,6 @@ def export(
     from polarwatch.report.files import PROVENANCE
     from polarwatch.report.provenance import read_provenance
     from polarwatch.report.sharing import is_shareable, unquoted_columns
-    from polarwatch.storage.regard_results import count_unscored
     from polarwatch.storage.scores import read_scores
     from polarwatch.storage.stale import being_filled
     from polarwatch.storage.views import find_view, read_view
@@ -101,8 +103,8 @@ def export(
         if view.name == "scores":
             print_dataclasses(Score, read_scores(db, grain, dates or ALWAYS), form)
             return
-        if REGARD in jobs and (waiting := count_unscored(db)):
-            log.warning("Mentions left out, as no worker has scored their regard yet: %d", waiting)
+        if REGARD in jobs:
+            _warn_of_regard(db)
         columns = unquoted_columns(view) if no_quotes else list(view.columns)
         rows = (
             dict(zip(view.columns, row, strict=True))
@@ -110,6 +112,29 @@ def export(
         )
         shown = (row for row in rows if not no_quotes or is_shareable(row))
         print_rows(columns, ([_plain(row[name], form) for name in columns] for row in shown), form)
+
+
+def _warn_of_regard(db: "Connection") -> None:
+    """Say what the regard results leave out, and which models they are from."""
+    from polarwatch.storage.regard_results import count_unscored
+    from polarwatch.storage.regard_upgrade import read_upgrade, sealed_models
+
+    waiting = count_unscored(db)
+    if upgrade := read_upgrade(db):
+        log.warning("Regard results stay those of %s while it is %s", upgrade.old_model, upgrade)
+        if waiting:
+            log.warning(
+                "Mentions left out until then: %d. A finished period that lacks over 1%% of a "
+                "side's mentions has no row meanwhile",
+                waiting,
+            )
+    elif waiting:
+        log.warning("Mentions left out, as no worker has scored their regard yet: %d", waiting)
+    if earlier := sealed_models(db):
+        log.warning(
+            "Sealed periods keep their results from %s. Compare only rows with the same `model`",
+            " and ".join(earlier),
+        )
 
 
 def _plain(value: object, form: Format) -> object:

@@ -20,8 +20,9 @@ def status(
     from polarwatch.storage.database import open_database, timescale_version
     from polarwatch.storage.feeds import feed_statuses
     from polarwatch.storage.health import count_set_aside, read_health, read_refusals
+    from polarwatch.storage.regard_upgrade import read_upgrade
     from polarwatch.storage.rejects import TooManyRejects, stopped_lanes
-    from polarwatch.storage.settings import ENCODER, setting
+    from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
     from polarwatch.storage.stale import ALL_KEYWORDS, being_filled
     from polarwatch.storage.studies import stored_study
     from polarwatch.streams.kafka.topics import Lane
@@ -38,6 +39,10 @@ def status(
             health, study, timescale = read_health(db), stored_study(db), timescale_version(db)
             _show("database", f"TimescaleDB {timescale}" if timescale else "PostgreSQL")
             _show("encoder", setting(db, ENCODER) or "not fixed until the first mention")
+            if regard_model := setting(db, REGARD_MODEL):
+                _show("regard", regard_model)
+            if upgrade := read_upgrade(db):
+                _show("", str(upgrade))
             stopped = stopped_lanes(db)
             for feed in feed_statuses(db):
                 _show("feed", str(feed))

@@ -15,6 +15,7 @@ from polarwatch.storage.lag import BETWEEN_FILES, backfill_is_over
 from polarwatch.storage.model_change import successor
 from polarwatch.storage.private_posts import drop_private_posts, has_posts_to_drop
 from polarwatch.storage.regard_results import count_unscored
+from polarwatch.storage.regard_upgrade import is_upgrading
 from polarwatch.storage.sealing import (
     drop_sealed,
     has_text_to_drop,
@@ -71,7 +72,7 @@ def retention_job(analyses: Sequence[Job]) -> Job:
             drop_sealed(db)
 
     def may_start(db: Connection) -> bool:
-        return backfill_is_over(db, BETWEEN_FILES) and not being_filled(db)
+        return backfill_is_over(db, BETWEEN_FILES) and not (being_filled(db) or is_upgrading(db))
 
     return Job("retention", timedelta(hours=1), has_work, work, may_start=may_start)
 
@@ -92,6 +93,8 @@ def _seal(db: Connection, before: date, analyses: Sequence[Job]) -> None:
         for role in (ENCODER, REGARD_MODEL):  # or the switch would set aside what is sealed now
             if not locks.enter_context(job_lock(db, successor(role), wait=False)):
                 raise InputError(f"Nothing was sealed, as the {role} is being changed.")
+        if is_upgrading(db):
+            raise InputError("Nothing was sealed, as the regard model is being upgraded.")
         locks.enter_context(jobs_paused(db))
         if being_filled(db):
             raise InputError("Nothing was sealed, as a history is still being filled in.")

@@ -17,6 +17,7 @@ from polarwatch.storage.lag import (
     has_caught_up,
 )
 from polarwatch.storage.outages import unfilled_outages
+from polarwatch.storage.regard_upgrade import is_upgrading
 from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
 from polarwatch.storage.spikes import (
     MeasuredSubject,
@@ -41,7 +42,7 @@ JOB = "spikes"
 
 def has_spike_work(db: Connection) -> bool:
     today = utc_today()
-    return bool(stale_work(db, JOB, *MEASURES, last=today) or _waiting_alerts(db, today))
+    return bool(stale_work(db, JOB, *_testable(db), last=today) or _waiting_alerts(db, today))
 
 
 def refresh_spikes(db: Connection, today: date | None = None) -> None:
@@ -65,7 +66,7 @@ def refresh_spikes(db: Connection, today: date | None = None) -> None:
 
 
 def _refresh_recent(db: Connection, first: date, today: date) -> None:
-    from polarwatch.alerts.window_tests import is_strong_without_backfill
+    from polarwatch.alerts.window_tests import is_strong_without_backfill, predates_regard_model
 
     _note_outages(db, first, today)
     stale = stale_work(db, JOB, *MEASURES, first=first, last=today)
@@ -78,6 +79,8 @@ def _refresh_recent(db: Connection, first: date, today: date) -> None:
             # Use the same snapshot, so that the test has seen every record counted as stored.
             for alert in _waiting_alerts(db, today):
                 if subject := by_key.get((alert.series_a, alert.series_b, alert.kind)):
+                    if predates_regard_model(db, subject, alert):
+                        continue
                     began, day = backfill_began(db, BACKFILL_LANES[measure]), alert.last_strong_day
                     if not began or is_strong_without_backfill(db, subject, day, began):
                         announce_spike(db, alert.id)
@@ -90,7 +93,8 @@ def _revise(
     from polarwatch.alerts.spikes import RESOLVE_AFTER, revise
     from polarwatch.analysis.spikes import WINDOWS
 
-    read = INPUTS[measure]
+    if (read := INPUTS[measure]) not in _testable(db):
+        return []
     changed = take_days(db, JOB, read, medium, keyword, first=first, last=last)[keyword]
     study, model = stored_study(db), setting(db, MODELS[measure])
     if not (study and model):
@@ -104,6 +108,11 @@ def _revise(
             # The windows move on tomorrow even if no record comes.
             mark_for(db, JOB, read, keyword, medium, [today + timedelta(1)])
     return found
+
+
+def _testable(db: Connection) -> list[Input]:
+    """Regard is not tested during an upgrade, as new mentions lack it. Its alerts stand still."""
+    return [Input.MENTIONS] if is_upgrading(db) else list(MEASURES)
 
 
 def _note_outages(db: Connection, first: date, today: date) -> None:
@@ -133,6 +142,7 @@ def _waiting_alerts(db: Connection, today: date) -> list[Any]:
         for alert in unannounced_spikes(db)
         if alert.last_strong_day
         >= alert_reference_day(db, BACKFILL_LANES[alert.kind], today) - MAX_ALERT_AGE
+        and INPUTS[alert.kind] in _testable(db)
         and has_caught_up(db, alert.found, LIVE_LANES[alert.kind])
     ]
 

@@ -25,7 +25,7 @@ from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.mentions import Vector, delete_mentions, entries, insert_mentions, series_id
 from polarwatch.storage.regard import mark_regard_stale, stored_mention, without_regard
 from polarwatch.storage.rows import batches, columns
-from polarwatch.storage.settings import ENCODER, fix_identity
+from polarwatch.storage.settings import ENCODER, REGARD_MODEL, fix_identity, setting
 from polarwatch.storage.stale import ALL_KEYWORDS, FILL, Input, mark_days
 from polarwatch.storage.studies import require_study
 from polarwatch.storage.sums import VECTOR_TYPE
@@ -176,9 +176,9 @@ def lacking_regard(db: Connection, chunk: Chunk) -> Iterator[list[Any]]:
 
 
 def _carry_regard(db: Connection, moved: Sequence[Stored]) -> None:
-    places = []
+    places, model = [], setting(db, REGARD_MODEL)
     for stored in moved:
-        if stored.regard:
+        if stored.regard and stored.regard["model"] == model:  # it may have been switched since
             mention = stored.mention
             key = {"series_id": series_id(db, mention.series), "ordinal": mention.ordinal}
             db.execute(

@@ -10,6 +10,7 @@ from psycopg.types.json import Jsonb
 from polarwatch.records import Mention, Passage, Record, Series, Span
 from polarwatch.storage.database import Connection, writing
 from polarwatch.storage.pseudonyms import pseudonyms
+from polarwatch.storage.regard_upgrade import UPGRADE, is_upgrading
 from polarwatch.storage.settings import REGARD_MODEL, fix_identity, setting
 from polarwatch.storage.stale import Input, mark_changed
 
@@ -61,13 +62,17 @@ def stored_mention(row: Any) -> Mention:
 
 
 def unscored(db: Connection, records: Iterable[Record]) -> list[Mention]:
-    """The stored mentions of these records that lack regard, whichever release cleaned them."""
+    """The stored mentions of these records that lack regard, whichever release cleaned them.
+
+    During an upgrade, only the new model's regard counts.
+    """
     names, found = pseudonyms(db), {}
     query = without_regard(
+        NEXT if is_upgrading(db) else "",
         among="(time, source) = (%(time)s, %(source)s) AND (series_id, record_id) IN ("
         "  SELECT series_id, record_id FROM archive NATURAL JOIN ledger "
         "  WHERE (medium, source, time) = (%(medium)s, %(source)s, %(time)s) "
-        "    AND (record_id = ANY (%(ids)s) OR given_id = ANY (%(ids)s)))"
+        "    AND (record_id = ANY (%(ids)s) OR given_id = ANY (%(ids)s)))",
     )
     for record in records:
         given = {"medium": record.medium, "source": record.source, "time": record.time}
@@ -80,10 +85,11 @@ def store_regard(db: Connection, model: str, scored: Sequence[Regard]) -> None:
     """Apply a batch whole or not at all. Applying it again changes nothing."""
     regard_for = {id(regard.mention): regard for regard in scored}
     with writing(db):  # so that no deletion comes between the look and the write
-        new = _unscored(db, [regard.mention for regard in scored])
-        if new:
+        stage = NEXT if setting(db, UPGRADE) == model else ""
+        new = _unscored(db, stage, [regard.mention for regard in scored])
+        if new and not stage:
             fix_identity(db, REGARD_MODEL, model)
-        insert_regard(db, "", model, [(key, regard_for[id(mention)]) for key, mention in new])
+        insert_regard(db, stage, model, [(key, regard_for[id(mention)]) for key, mention in new])
 
 
 def insert_regard(
@@ -116,7 +122,7 @@ def mark_regard_stale(db: Connection, changes: Iterable[tuple[int, datetime]]) -
         mark_changed(db, Input.REGARD, days)
 
 
-def _unscored(db: Connection, mentions: Sequence[Mention]) -> list[tuple[Any, Mention]]:
+def _unscored(db: Connection, stage: str, mentions: Sequence[Mention]) -> list[tuple[Any, Mention]]:
     """The stored mentions among these that lack regard, each once, with its key.
 
     A record may have been deleted or edited while the model read it.
@@ -127,7 +133,7 @@ def _unscored(db: Connection, mentions: Sequence[Mention]) -> list[tuple[Any, Me
         key = db.execute(
             "SELECT series_id, time, source, record_id, ordinal "
             "FROM series JOIN mentions ON series_id = id "
-            "LEFT JOIN mention_regard USING (series_id, time, source, record_id, ordinal) "
+            f"LEFT JOIN {stage}mention_regard USING (series_id, time, source, record_id, ordinal) "
             "WHERE (keyword, medium, side, version) = (%s, %s, %s, %s) AND model IS NULL "
             "AND (time, source, ordinal, passage) = (%s, %s, %s, %s) AND record_id IN (%s, %s)",
             [

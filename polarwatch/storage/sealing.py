@@ -150,7 +150,8 @@ def drop_sealed(db: Connection) -> None:
 
 def count_sealed(db: Connection, role: str) -> int:
     """How many sealed results a change of this model would set aside."""
-    return int(scalar(db, "SELECT count(*) FROM judged_results WHERE stands AND role = %s", role))
+    query = "SELECT count(*) FROM judged_results WHERE stands AND (role, model) = (%s, %s)"
+    return int(scalar(db, query, role, setting(db, role)))
 
 
 def sealed_series(db: Connection) -> list[Series]:
@@ -169,7 +170,7 @@ def discard_results(db: Connection, role: str) -> None:
 
 
 def review_sealed(db: Connection) -> None:
-    """After a change of study or model, show just those sealed results that fit it."""
+    """After a change of study or model, show just those sealed results that still stand."""
     for results in _RESULTS:
         db.execute(f"DELETE FROM {results.table} WHERE {results.rows} AND {results.sealed}")
         db.execute(

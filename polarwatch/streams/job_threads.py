@@ -1,4 +1,4 @@
-"""Runs the jobs that need the encoder inside a worker: fill, and after all else vocabulary."""
+"""Runs the jobs that need a model inside a worker: fill, a regard upgrade, and last vocabulary."""
 
 import logging
 import time
@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.inference.encoder import Encoder, embed_groups, encoder_identity
+from polarwatch.inference.regard.scorer import Scorer
 from polarwatch.jobs.fill import Filler
 from polarwatch.jobs.job import Job
+from polarwatch.jobs.model_change import upgrade_job
 from polarwatch.jobs.vocabulary import VocabularyKeeper
 from polarwatch.records import Passage, Record
 from polarwatch.storage.database import Session, connect
+from polarwatch.streams.agents.regard import score_behind_live_work
 from polarwatch.streams.agents.scheduler import PRIORITY, BatchSizer, CpuScheduler
 from polarwatch.streams.kafka.producer import Producer
 from polarwatch.streams.kafka.topics import Broker, Lane
@@ -55,10 +58,19 @@ class JobThread:
 
 class JobThreads:
     def __init__(
-        self, broker: Broker, database_url: str, encoder: Encoder, scheduler: CpuScheduler
+        self,
+        broker: Broker,
+        database_url: str,
+        encoder: Encoder,
+        scheduler: CpuScheduler,
+        scorer: Scorer | None = None,
     ) -> None:
         self._broker, self._encoder, self._scheduler = broker, encoder, scheduler
         self._jobs_are_idle = Event()
+        self._upgrade = None
+        if scorer:
+            score = partial(score_behind_live_work, scorer, scheduler)
+            self._upgrade = JobThread(upgrade_job(scorer.identity, score), database_url)
         identity = encoder_identity(encoder.backend)
         embed = partial(scheduler.map, Lane.BACKFILL, encoder.embed)
         self._fill = JobThread(Filler(identity, embed, self._ask_for_regard).job, database_url)
@@ -67,6 +79,8 @@ class JobThreads:
 
     def start_those_due(self, database: Session, *, other_jobs_run: bool) -> None:
         self._fill.start_if_due(database)
+        if self._upgrade:
+            self._upgrade.start_if_due(database)
         if other_jobs_run or self._fill.running:
             self._jobs_are_idle.clear()
         else:

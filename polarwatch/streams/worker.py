@@ -63,7 +63,7 @@ def run_worker(broker: Broker, database_url: str, backend: Backend, *, regard: b
         if scorer:
             handlers[next_lane] = RegardHandler(next_lane, matcher, scorer, scheduler)
     handlers[Lane.SEGMENTS] = SegmentHandler(broker)
-    threads = JobThreads(broker, database_url, encoder, scheduler)
+    threads = JobThreads(broker, database_url, encoder, scheduler, scorer)
     gc.freeze()  # or every full collection would go through the models' libraries
     gc.set_threshold(GC_THRESHOLD)
     with tempfile.TemporaryDirectory(prefix="polarwatch-") as scratch:

@@ -27,6 +27,8 @@ _COVERAGE = {
     "too little data": SKY,
     "no mentions": GREY,
     "sealed with no score": PURPLE,
+    "sealed by an earlier model": PURPLE,
+    "waiting for the new model": ORANGE,
     "unfinished": ORANGE,
     "outage": RED,
 }

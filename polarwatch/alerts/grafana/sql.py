@@ -98,10 +98,11 @@ SELECT time, metric, max(divergence) AS value FROM (
 ) points GROUP BY 1, 2 ORDER BY 1, 2"""
 
 
-def coverage(view: str, measure: str) -> str:
+def coverage(view: str, measure: str, cases: str = "") -> str:
+    """`cases` are further WHEN clauses, for the periods that have ended."""
     return f"""SELECT since AS time,
        CASE WHEN {IN_OUTAGE} THEN 'outage'
-            WHEN NOT ended THEN 'unfinished'
+            WHEN NOT ended THEN 'unfinished'{cases}
             WHEN n_a IS NULL AND {IS_SEALED} THEN 'sealed with no score'
             WHEN n_a IS NULL THEN 'no mentions'
             WHEN {measure} IS NULL THEN 'too little data'

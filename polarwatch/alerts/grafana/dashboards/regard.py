@@ -18,11 +18,45 @@ _SCOPE = f"grain IN ('year', 'month') AND {sql.matching('keyword', 'medium')}"
 _PERIOD = f"{_SCOPE} AND {sql.matching('period')}"
 _SIDES = sql.matching("side_a", "side_b")
 
+_IS_EARLIER = "model <> (SELECT model FROM polarwatch.regard_models WHERE state = 'current')"
+
+_MODELS = """SELECT model, CASE state
+       WHEN 'current' THEN 'gives the results'
+       WHEN 'next' THEN format('takes over when all is rescored: %s of %s mentions', done, total)
+       ELSE 'gave the results of sealed periods, which cannot be compared with later ones' END
+       AS state
+FROM polarwatch.regard_models m ORDER BY m.state, model"""
+
+# No line joins two models' results.
+_GAPS = f"""SELECT since AS time, CASE WHEN is_shown THEN gap END AS gap,
+       CASE WHEN is_shown THEN low END AS low, CASE WHEN is_shown THEN high END AS high,
+       CASE WHEN NOT ended THEN gap END AS unfinished,
+       CASE WHEN {_IS_EARLIER} THEN gap END AS earlier_model
+FROM {sql.by_period("regard_gaps")}, LATERAL (SELECT ended AND NOT {_IS_EARLIER}) kept (is_shown)
+ORDER BY 1"""
+
+_EACH_SIDE = f"""SELECT since AS time,
+       side || CASE WHEN {_IS_EARLIER} THEN ', by ' || model ELSE '' END AS metric,
+       CASE WHEN ended THEN regard END AS value
+FROM {sql.by_period("regard_gaps")},
+     LATERAL (VALUES ({sql.chosen("side_a")}, regard_a), ({sql.chosen("side_b")}, regard_b))
+         AS sides (side, regard)
+WHERE side <> '' ORDER BY 1, 2"""
+
+_MODEL_CASES = f"""
+            WHEN {_IS_EARLIER} THEN 'sealed by an earlier model'
+            WHEN n_a IS NULL AND EXISTS (SELECT FROM polarwatch.regard_models WHERE state = 'next')
+                 AND ({sql.IS_SEALED}) IS NOT TRUE AND EXISTS (
+                SELECT FROM polarwatch.scores s WHERE {sql.SUBJECT}
+                AND (s.grain, s.first_day) = (periods.grain, periods.first_day)
+            ) THEN 'waiting for the new model'"""
+
 _PERIODS = f"""SELECT period AS __value, period ||
-       CASE WHEN last_day < (now() AT TIME ZONE 'UTC')::date THEN '' ELSE ' (unfinished)' END
+       CASE WHEN {_IS_EARLIER} THEN ' (earlier model)'
+            WHEN last_day < (now() AT TIME ZONE 'UTC')::date THEN '' ELSE ' (unfinished)' END
        AS __text
 FROM polarwatch.regard_rates WHERE {_SCOPE}
-GROUP BY grain, period, last_day ORDER BY grain DESC, last_day DESC"""
+GROUP BY grain, period, last_day, model ORDER BY grain DESC, last_day DESC"""
 
 _TARGETS = f"""SELECT target, median_a, median_b, difference, spans_a, spans_b, p_adjusted,
        significant
@@ -62,21 +96,28 @@ FROM {_pairs(side)}"""
 
 
 def build() -> Json:
-    finished = (f"CASE WHEN ended THEN regard_{letter} END" for letter in "ab")
     panels = [
+        table(
+            "Model",
+            "During an upgrade, the results stay those of the current model, and leave out the "
+            "mentions that arrive meanwhile. Regard alerts wait for the switch.",
+            _MODELS,
+            wrap="state",
+        ).height(4),
         banded(
             "Regard gap",
             "Above 0, the first side regards the keyword more favourably than the second does. The "
             "band is the 95% interval.",
-            sql.measured("regard_gaps", "gap", "low", "high"),
+            _GAPS,
             "gap",
+            middle="earlier_model",
         ).span(12),
         lines(
             "Each side's regard",
             "From -1, opposing the keyword, to 1, advocating it. Finished periods only.",
-            sql.per_side("regard_gaps", *finished),
+            _EACH_SIDE,
         ).span(12),
-        coverage_strip(sql.coverage("regard_gaps", "gap")),
+        coverage_strip(sql.coverage("regard_gaps", "gap", _MODEL_CASES)),
         table(
             "Targets in ${period}",
             "The characters and topics that the first side (a) and the second (b) regard most "
