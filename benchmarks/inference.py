@@ -12,7 +12,6 @@ from collections import defaultdict
 from functools import partial
 
 import numpy as np
-import onnxruntime
 import torch
 from sentence_transformers import SentenceTransformer
 from transformers import AutoTokenizer
@@ -20,7 +19,7 @@ from transformers import AutoTokenizer
 from polarwatch.folders import cached
 from polarwatch.inference.backends import Backend
 from polarwatch.inference.backends.network import threads
-from polarwatch.inference.backends.openvino import import_openvino
+from polarwatch.inference.backends.openvino import import_openvino, products_overflow
 from polarwatch.inference.bert import pretrained_bert
 from polarwatch.inference.encoder import accuracy_failure, load_encoder, window
 from polarwatch.inference.hub import BERT
@@ -31,7 +30,9 @@ from polarwatch.records import Passage, Record
 from polarwatch.study import load_study
 from polarwatch.training.labels import written_sentences
 
-KEYWORD, SNIPPETS, ROUNDS = "climate change", 640, 2
+KEYWORD, ROUNDS = "climate change", 2
+# The snippets for each model, and the encoder's target: without VNNI, and with it.
+SNIPPETS, REGARD_SNIPPETS, TARGET = (192, 64, 2.4) if products_overflow() else (640, 640, 5)
 WIDTH, NEURONS, LAYERS = 768, 3072, 12
 CORES = threads()
 
@@ -84,6 +85,8 @@ def batched(model, size, passages, sort=True):
 
 def rivals():
     """The baseline, and then the peers: all in fp32, on every core."""
+    import onnxruntime  # only after polarwatch has turned off its usage reports
+
     torch.set_num_threads(CORES)
     bert = pretrained_bert()
 
@@ -167,7 +170,7 @@ def race(ours, others, items):
     }
 
 
-def embedder_rows(passages, on_side_a):
+def encoder_rows(passages, on_side_a):
     encoder = load_encoder()
     rates, vectors = race(encoder.embed, rivals(), passages)
     exact = np.array(vectors.pop("baseline"))
@@ -180,7 +183,8 @@ def embedder_rows(passages, on_side_a):
     gate = f"gate failed: {fault}" if fault else f"gate passed, mean cosine {cosine:.4f}"
     ratio = rate / rates["baseline"]
     result = f"{ratio:.2f} times ({rate:.1f} snippets a second on {encoder.backend}); {gate}"
-    yield "embedder against the baseline", result, "4 times, gate passed", ratio >= 4 and not fault
+    met = ratio >= TARGET and not fault
+    yield "encoder against the baseline, gate passed", result, f"{TARGET} times", met
 
     peer = max((name for name, fault in faults.items() if not fault), key=rates.get)
     ratio = rate / rates[peer]
@@ -213,8 +217,8 @@ def regard_rows(texts):
 
 def main(corpus=None, count=SNIPPETS):
     passages, on_side_a = from_corpus(corpus, int(count)) if corpus else synthetic(count)
-    missed = False
-    for rows in embedder_rows(passages, on_side_a), regard_rows([one.text for one in passages]):
+    missed, texts = False, [one.text for one in passages[:REGARD_SNIPPETS]]
+    for rows in encoder_rows(passages, on_side_a), regard_rows(texts):
         for measure, result, target, met in rows:
             print(measure, result, target, sep="\t", flush=True)
             missed |= not met

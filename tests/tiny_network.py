@@ -46,9 +46,15 @@ def demand_closeness(candidate, reference):
     return "it is far from fp32" if error(candidate, reference) > 0.1 else None
 
 
+def demand_closeness_in_7_bits(candidate, reference):
+    """Weights with half as many levels are rounded twice as far."""
+    return "it is far from fp32" if error(candidate, reference) > 0.2 else None
+
+
 def demand_exactness(candidate, reference):
     return "it differs from fp32" if error(candidate, reference) > 1e-4 else None
 
 
 NETWORK = Network("tiny", ((LONGEST,),), Layer, texts, demand_closeness)
 FUSSY = replace(NETWORK, name="fussy", check=demand_exactness)
+COARSE = replace(NETWORK, name="coarse", check=demand_closeness_in_7_bits)

@@ -14,6 +14,7 @@ class Backend(StrEnum):
     TENSORRT = "tensorrt"
     CUDA = "cuda"
     OPENVINO = "openvino"
+    ONNXRUNTIME = "onnxruntime"
     OPENVINO_FP32 = "openvino-fp32"
     TORCH = "torch"
 
@@ -23,6 +24,7 @@ RECIPES = {
     Backend.TENSORRT: "fp16-1",
     Backend.CUDA: "fp16-1",
     Backend.OPENVINO: "int8-3",
+    Backend.ONNXRUNTIME: "int7-1",
     Backend.OPENVINO_FP32: "fp32",
     Backend.TORCH: "fp32",
 }
@@ -68,6 +70,10 @@ def _start(backend: Backend, network: Network, *, required: bool) -> Runner:
         return pytorch.torch_runner(network)
     if backend in (Backend.OPENVINO, Backend.OPENVINO_FP32):
         return openvino.openvino_runner(network, RECIPES[backend], required=required)
+    if backend is Backend.ONNXRUNTIME:
+        from polarwatch.inference.backends.onnxruntime import onnxruntime_runner
+
+        return onnxruntime_runner(network, RECIPES[backend], required=required)
     try:
         start = cuda.cuda_runner if backend is Backend.CUDA else engine.tensorrt_runner
         return start(network, RECIPES[backend])

@@ -64,8 +64,8 @@ class _Input:
 
 
 @torch.no_grad()
-def quantized(network: Network) -> nn.Module:
-    """The network, simulating int8. OpenVINO turns the simulated operations into real ones."""
+def quantized(network: Network, weight_bits: int = 8) -> nn.Module:
+    """The network, simulating int8. A backend turns the simulated operations into real ones."""
     module = network.load()
     dtypes = {one: one.weight.dtype for one in module.modules() if isinstance(one, nn.Embedding)}
     for table in module.double().buffers():
@@ -80,7 +80,7 @@ def quantized(network: Network) -> nn.Module:
             inputs.pop(layer.get_submodule(f"{p}.dense")) for p in ("intermediate", "output")
         )
         per_token = depth < network.per_token_layers
-        layer.set_submodule("intermediate", _FeedForward(up, down, per_token))
+        layer.set_submodule("intermediate", _FeedForward(up, down, per_token, weight_bits))
         layer.set_submodule("output.dense", nn.Identity())
 
     names = {part: name for name, part in module.named_modules()}
@@ -91,7 +91,7 @@ def quantized(network: Network) -> nn.Module:
         if len(weight) >= MIN_OUTPUTS:
             rounding = _smoothed(weight, stats)
             for part in shared.readers:
-                int8 = _Int8Linear(part.weight, part.bias, stats.mean, rounding)
+                int8 = _Int8Linear(part.weight, part.bias, stats.mean, rounding, weight_bits)
                 module.set_submodule(names[part], int8)
     module.float()
     for embedding, precision in dtypes.items():
@@ -182,14 +182,16 @@ def _to_bytes(values: Tensor) -> Tensor:
     return torch.fake_quantize_per_tensor_affine(values, 1.0, 0, 0, 255)
 
 
-class _Int8Weight(nn.Module):
-    def __init__(self, weight: Tensor) -> None:
+class Int8Product(nn.Module):
+    """A linear map of whole numbers from 0 to 255, by weights of this many bits."""
+
+    def __init__(self, weight: Tensor, bits: int) -> None:
         super().__init__()
-        self.steps = nn.Buffer(weight.abs().amax(1, keepdim=True) / 127)
+        self.steps = nn.Buffer(weight.abs().amax(1, keepdim=True) / (2 ** (bits - 1) - 1))
         self.integers = nn.Buffer((weight / self.steps).round().to(torch.int8))
 
-    def forward(self) -> Tensor:
-        return self.integers.to(self.steps.dtype) * self.steps
+    def forward(self, levels: Tensor, bias: Tensor | None = None) -> Tensor:
+        return linear(levels, self.integers.to(self.steps.dtype) * self.steps, bias)
 
 
 def _smoothed(weight: Tensor, stats: _Statistics, spare: int = 0) -> _Rounding:
@@ -217,44 +219,50 @@ def _smoothed(weight: Tensor, stats: _Statistics, spare: int = 0) -> _Rounding:
 
 
 class _Int8Linear(nn.Module):
-    """`linear(x, weight, bias)`, with the inputs and the weights rounded to 8 bits."""
+    """`linear(x, weight, bias)`, with the inputs rounded to 8 bits and the weights to `bits`."""
 
-    def __init__(self, weight: Tensor, bias: Tensor, mean: Tensor, rounding: _Rounding) -> None:
+    def __init__(
+        self, weight: Tensor, bias: Tensor, mean: Tensor, rounding: _Rounding, bits: int
+    ) -> None:
         super().__init__()
         self.rounding = rounding
-        self.weight = _Int8Weight(rounding.widened(weight) / rounding.gain)
+        self.product = Int8Product(rounding.widened(weight) / rounding.gain, bits)
         # The bias undoes the shift, and makes the output exact for the mean input.
         levels = (rounding.widened(mean) * rounding.gain + rounding.shift).clamp(0, 255)
-        self.bias = nn.Buffer(_snap(linear(mean, weight, bias) - linear(levels, self.weight())))
+        self.bias = nn.Buffer(_snap(linear(mean, weight, bias) - self.product(levels)))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return linear(self.rounding(inputs), self.weight(), self.bias)
+        result: Tensor = self.product(self.rounding(inputs), self.bias)
+        return result
 
 
 class _Int8PerToken(nn.Module):
     """An int8 linear layer for GELU's output, scaled per token: slower, but it never clips."""
 
-    def __init__(self, weight: Tensor, bias: Tensor, mean: Tensor, peaks: Tensor) -> None:
+    def __init__(
+        self, weight: Tensor, bias: Tensor, mean: Tensor, peaks: Tensor, bits: int
+    ) -> None:
         super().__init__()
         self.gain = nn.Buffer(_snap((peaks.median() / peaks.clamp(min=peaks.median())).sqrt()))
-        self.weight = _Int8Weight(weight / self.gain)
+        self.product = Int8Product(weight / self.gain, bits)
         self.unshift = nn.Buffer(
-            -ZERO_LEVEL * self.weight.integers.sum(1) * self.weight.steps[:, 0]
+            -ZERO_LEVEL * self.product.integers.sum(1) * self.product.steps[:, 0]
         )
-        unbiased = linear(mean * self.gain, self.weight())
+        unbiased = self.product(mean * self.gain)
         self.bias = nn.Buffer(_snap(linear(mean, weight, bias) - unbiased))
 
     def forward(self, inputs: Tensor) -> Tensor:
         scaled = inputs * self.gain
         step = (scaled.amax(-1, True) / (255 - ZERO_LEVEL)).clamp(min=-GELU_FLOOR / ZERO_LEVEL)
         rounded = _to_bytes(scaled * (1 / step) + ZERO_LEVEL)
-        return linear(rounded, self.weight(), self.unshift) * step + self.bias
+        result: Tensor = self.product(rounded, self.unshift) * step + self.bias
+        return result
 
 
 class _FeedForward(nn.Module):
     """A feed-forward block: in fp32 for the outlier neurons, and in int8 for the others."""
 
-    def __init__(self, into_up: _Input, into_down: _Input, per_token: bool) -> None:
+    def __init__(self, into_up: _Input, into_down: _Input, per_token: bool, bits: int) -> None:
         super().__init__()
         [up], [down] = into_up.readers, into_down.readers
         stats_up, stats_down = into_up.stats(), into_down.stats()
@@ -266,16 +274,16 @@ class _FeedForward(nn.Module):
         self.outlier_down = nn.Buffer(down.weight[:, outliers])
 
         rounding = _smoothed(up.weight[regular], stats_up, SPARE_COLUMNS)
-        self.up = _Int8Linear(up.weight[regular], up.bias[regular], stats_up.mean, rounding)
+        self.up = _Int8Linear(up.weight[regular], up.bias[regular], stats_up.mean, rounding, bits)
         peaks, mean = stats_down.high[regular], stats_down.mean[regular]
         weight = down.weight[:, regular]
         if per_token:
-            self.down: nn.Module = _Int8PerToken(weight, down.bias, mean, peaks)
+            self.down: nn.Module = _Int8PerToken(weight, down.bias, mean, peaks, bits)
         else:
             top = (HEADROOM * peaks).clamp(min=peaks.quantile(MIN_PEAK_QUANTILE))
             gain = _snap(255 / (top - GELU_FLOOR))
             rounding = _Rounding(gain, (-GELU_FLOOR * gain).round())  # so that zero is exact
-            self.down = _Int8Linear(weight, down.bias, mean, rounding)
+            self.down = _Int8Linear(weight, down.bias, mean, rounding, bits)
 
     def forward(self, inputs: Tensor) -> Tensor:
         activations = gelu(linear(inputs, self.outlier_up, self.outlier_bias))

@@ -65,8 +65,8 @@ def values(scored):
 
 
 def tolerance(backend):
-    """An int8 result is the same to the last bit. Other kernels are picked by the batch's size."""
-    return {"int8": 0, "fp16": 0.01, "fp32": 1e-4}[RECIPES[backend][:4]]
+    """Integer results are the same to the last bit. Other kernels depend on the batch's size."""
+    return {"int8": 0, "int7": 0, "fp16": 0.01, "fp32": 1e-4}[RECIPES[backend][:4]]
 
 
 def test_vectors_pass_the_gate_from_the_shortest_text_to_the_longest(encoder, exact_vectors):

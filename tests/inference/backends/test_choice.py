@@ -13,6 +13,7 @@ from polarwatch.inference.encoder import encoder_identity
 
 EVERY = set(RECIPES)
 NO_GPU = EVERY - {Backend.TENSORRT, Backend.CUDA}
+NO_VNNI = NO_GPU - {Backend.OPENVINO}
 
 
 @pytest.fixture
@@ -33,7 +34,10 @@ def machine_with(monkeypatch):
         (EVERY, None, Backend.TENSORRT),
         (EVERY - {Backend.TENSORRT}, None, Backend.CUDA),
         (NO_GPU, None, Backend.OPENVINO),
+        (NO_VNNI, None, Backend.ONNXRUNTIME),
+        (NO_VNNI, encoder_identity(Backend.TORCH), Backend.OPENVINO_FP32),
         (EVERY, encoder_identity(Backend.OPENVINO), Backend.OPENVINO),
+        (EVERY, encoder_identity(Backend.ONNXRUNTIME), Backend.ONNXRUNTIME),
         (EVERY, "regard-0a1b/fp32/window128.16-1", Backend.OPENVINO_FP32),
         (EVERY, encoder_identity(Backend.TORCH), Backend.OPENVINO_FP32),
         ({Backend.TORCH}, encoder_identity(Backend.OPENVINO_FP32), Backend.TORCH),
@@ -80,6 +84,26 @@ def test_a_faulty_backend_is_passed_over_with_a_warning(own_cache, monkeypatch, 
     assert caplog.records[-1].levelno == logging.WARNING
     assert "Not cuda: CUDA error: out of memory." in caplog.text
     assert "Not openvino: it is not accurate enough here" in caplog.text
+
+
+@pytest.mark.slow
+def test_a_model_that_needs_more_than_7_bits_gets_fp32_without_a_warning(
+    own_cache, monkeypatch, caplog
+):
+    def absent():
+        raise BackendAbsent("there is no NVIDIA driver")
+
+    monkeypatch.setattr(cuda, "find_gpu", absent)
+    monkeypatch.setattr(openvino, "products_overflow", lambda: True)
+    monkeypatch.setattr(openvino, "_runner", lambda _: None)
+    monkeypatch.setattr(openvino, "built", lambda *_: None)
+    with caplog.at_level(logging.INFO):
+        assert load_runner(FUSSY, Backend.AUTO)[0] is Backend.OPENVINO_FP32
+    assert "Not onnxruntime: it is not accurate enough here" in caplog.text
+    assert {record.levelno for record in caplog.records} == {logging.INFO}
+    with pytest.raises(BackendUnfit, match="differs from fp32") as refusal:
+        load_runner(FUSSY, Backend.ONNXRUNTIME)
+    assert not isinstance(refusal.value, BackendAbsent)  # which tests of a backend take to skip
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it sets the affinity")

@@ -9,8 +9,8 @@ import pytest
 import torch
 from tiny_network import NETWORK, texts
 
-from polarwatch.inference.backends import Backend, load_runner, openvino
-from polarwatch.inference.backends.quantization import quantized
+from polarwatch.inference.backends import Backend, int7_graph, load_runner, onnxruntime, openvino
+from polarwatch.inference.backends.quantization import Int8Product, quantized
 
 pytestmark = pytest.mark.slow
 
@@ -33,10 +33,10 @@ print(hashlib.sha256(b"".join(buffer.numpy().tobytes() for buffer in module.buff
 """
 
 CHOICE = """
-from tiny_network import NETWORK
+from tiny_network import COARSE
 from polarwatch.inference.backends import Backend, load_runner
 
-print(load_runner(NETWORK, Backend.AUTO)[0])
+print(load_runner(COARSE, Backend.AUTO)[0])
 """
 
 
@@ -52,9 +52,9 @@ def test_a_real_layer_is_quantized_alike_whatever_the_threads_and_instructions()
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it imitates an older x86 processor")
-def test_a_processor_without_vnni_is_given_fp32(own_cache):
+def test_a_processor_without_vnni_is_given_7_bit_weights(own_cache):
     chosen = python(CHOICE, ONEDNN_MAX_CPU_ISA="AVX2", CUDA_VISIBLE_DEVICES="")
-    assert chosen == ["openvino-fp32"]
+    assert chosen == ["onnxruntime"]
 
 
 def test_a_processor_without_vnni_runs_the_int8_of_its_database(own_cache, monkeypatch):
@@ -65,6 +65,29 @@ def test_a_processor_without_vnni_runs_the_int8_of_its_database(own_cache, monke
     recipe, fp32 = (module(tokens)[0].numpy() for module in (quantized(NETWORK), NETWORK.load()))
     assert backend is Backend.OPENVINO
     assert np.median(abs(found - recipe)) < 1e-4 < np.median(abs(found - fp32))
+
+
+def test_7_bit_products_are_exact_for_the_largest_inputs_and_weights(tmp_path, monkeypatch):
+    class Saturated(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            signs = torch.tensor([[1.0], [-1.0]])
+            self.product = Int8Product(signs.expand(2, 768), int7_graph.WEIGHT_BITS)
+            self.bias = torch.nn.Buffer(torch.tensor([1.0, 2.0]))
+
+        def forward(self, tokens):
+            return self.product(tokens[..., None].expand(-1, -1, 768).float(), self.bias)
+
+    monkeypatch.setattr(int7_graph, "quantized", lambda *_: Saturated())
+    [found] = onnxruntime._build(NETWORK, tmp_path)([(np.array([255, 1, 300]),)])
+    sums = 768 * np.array([[255], [1], [255]])
+    assert found == pytest.approx(sums * [1, -1] + [1, 2], rel=1e-6)
+
+
+def test_onnx_runtime_keeps_nothing_for_usage_reports(tmp_path):
+    code = "import polarwatch.inference.backends.onnxruntime"
+    python(code, HOME=str(tmp_path), XDG_CACHE_HOME=str(tmp_path), ORT_DISABLE_TELEMETRY="")
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("per_token_layers", [0, 1])
