@@ -55,7 +55,8 @@ class RegardHandler:
         records, rejects = decode(messages)
         if mentions := database.run(unscored, [record for _, record in records]):
             mentions = database.run(self.current.refresh).with_clean_records(mentions)
-            mentions.sort(key=lambda mention: len(mention.record.text))  # to share batches
+            # Texts of like length share a batch, and copies of one text a pass.
+            mentions.sort(key=lambda mention: (len(mention.record.text), mention.record.text))
             scored = self.scheduler.map(self.lane, partial(score, self.scorer), mentions)
             database.run(store_regard, self.scorer.identity, scored)
         store_rejects(database, rejects)
