@@ -86,13 +86,13 @@ def _fitted(uses: Sequence[Use]) -> list[Use]:
 
 def _k_means(vectors: NDArray[np.float32], weights: Floats, seed: int) -> Indices:
     """Add clusters for as long as each explains enough more of the variance."""
-    from sklearn.decomposition import PCA
-
     spread = weights @ np.square(vectors - np.average(vectors, 0, weights)).sum(1)
     best = np.zeros(len(vectors), np.intp)
     most = min(MAX_FRAMES, int(weights.sum() // MIN_TEXTS))
     if most < 2:
         return best
+    from sklearn.decomposition import PCA
+
     points = PCA(min(COMPONENTS, *vectors.shape), svd_solver="covariance_eigh").fit_transform(
         vectors
     )

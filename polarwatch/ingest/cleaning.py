@@ -79,7 +79,10 @@ def spoken_words(text: str, medium: str, spare: Container[str] = ()) -> str:
         return text
     if ":" in text:
         text = without_labels(text, spare)
-    return " ".join(_SPEAKER_MARK.sub(" ", _SOUND_CUE.sub(" ", text)).split())
+    text = _SOUND_CUE.sub(" ", text)
+    if ">>" in text or ":" in text:  # the pattern is slow, and most text has neither
+        text = _SPEAKER_MARK.sub(" ", text)
+    return " ".join(text.split())
 
 
 def _unescape(escape: re.Match[str]) -> str:
