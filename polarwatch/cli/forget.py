@@ -27,7 +27,7 @@ def forget(
 ) -> None:
     """Remove an account or a post permanently. A replay cannot bring it back.
 
-    It also clears the cache of `analyze`, `explain` and `discover`, as that knows no authors.
+    It also clears all that `analyze`, `explain` and `discover` have cached from files.
     """
     from polarwatch.offline.cache import clear_cache
 
