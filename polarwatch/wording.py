@@ -4,6 +4,13 @@ from typing import Any
 
 PSEUDONYM_PREFIX = "anon-"
 PRIVATE_ACCOUNT = "a private account"  # shown in place of a pseudonym
+GRAIN_NAMES = {
+    "day": "day",
+    "week": "week",
+    "month": "month",
+    "year": "year",
+    "rolling30": "30 days",
+}
 ALERT_TITLES = {
     "divergence": "Divergence spike",
     "regard": "Regard spike",

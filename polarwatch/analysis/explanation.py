@@ -22,6 +22,7 @@ from polarwatch.analysis.words import distinguishing_words
 from polarwatch.periods import Grain, Period, halves
 from polarwatch.records import InputError
 from polarwatch.results import Attention, Quote, Score, Term
+from polarwatch.study import Study
 from polarwatch.subjects import Subject
 
 FRAME_WORDS = 5
@@ -58,23 +59,31 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Description:
+    """What a keyword's own mentions show. The monitor stores one for the page."""
+
     score: Score
     first_day: date
     last_day: date
-    is_sample: bool  # whether a side had more mentions than were read
     texts_a: int  # the mentions, with those that have the same words around them counted once
     texts_b: int
-    attention: Attention
-    percentile: float | None
-    percentile_low: float | None  # of the interval's lower end
-    ordinary_words: int
     mix_share: float | None  # None without frames, or without a clear gap
     frames: list[Frame]
     drivers: list[drivers.Driver]  # none without a clear gap
     without_largest: Gap | None
     words: dict[str, list[str]]  # by side
     regard: RegardGap | None  # None if no mention has been scored
+
+
+@dataclass(frozen=True)
+class Findings(Description):
+    """With what takes the rest of the corpus: rates, ordinary words, and a change in time."""
+
+    is_sample: bool  # whether a side had more mentions than were read
+    attention: Attention
+    percentile: float | None
+    percentile_low: float | None  # of the interval's lower end
+    ordinary_words: int
     change: Change | None
 
 
@@ -118,45 +127,60 @@ def explain_uses(
     attention = next(
         row for row in corpus.attention(subject.keyword, medium, days) if Subject.of(row) == subject
     )
-    score = replace(_score(subject, uses, days), rate_a=attention.rate_a, rate_b=attention.rate_b)
+    described = describe(corpus.study, subject, uses, frames, days)
+    score = replace(described.score, rate_a=attention.rate_a, rate_b=attention.rate_b)
     texts = min(sample or SAMPLE_TEXTS, SAMPLE_TEXTS)
-    spellings = [subject.keyword, *corpus.study.watched[subject.keyword].spellings]
 
     def other_terms(period: Period, size: int) -> list[Term]:
         """A keyword is not measured against itself."""
-        own = {spelling.casefold() for spelling in spellings}
+        own = {spelling.casefold() for spelling in _spellings(corpus.study, subject)}
         return [x for x in corpus.vocabulary(medium, period, size) if x.term.casefold() not in own]
 
     # The ordinary words take minutes, so they are measured only for a score that they can place.
     terms = other_terms(dates, texts) if score.low is not None else []
-    is_apart = (score.low or 0) > 0
-    largest = drivers.drivers(a, b) if is_apart else []
     changed = None
     if split:
         vocabularies = (other_terms(half, texts // 2 or 1) for half in halves(dates, split))
         changed = change(sides, split, frames, subject.sides, vocabularies)
     return Findings(
-        score=score,
-        first_day=days.first,
-        last_day=days.last,
+        **vars(replace(described, score=score)),
         is_sample=any(
             len(own) == (sample or MOST_MENTIONS) < said
             for own, said in [(a, attention.mentions_a), (b, attention.mentions_b)]
         ),
-        texts_a=len({use.fingerprint for use in a}),
-        texts_b=len({use.fingerprint for use in b}),
         attention=attention,
         percentile=percentile(terms, *subject.sides, score.divergence or 0),
         percentile_low=percentile(terms, *subject.sides, score.low or 0),
         ordinary_words=len(ordinary(terms, *subject.sides)),
+        change=changed,
+    )
+
+
+def describe(
+    study: Study, subject: Subject, uses: Sequence[Use], frames: Frames, days: Period
+) -> Description:
+    """`days` hold all of `uses`."""
+    a, b = sides = _of_sides(uses, subject)
+    score, spellings = _score(subject, uses, days), _spellings(study, subject)
+    is_apart = (score.low or 0) > 0
+    largest = drivers.drivers(a, b) if is_apart else []
+    return Description(
+        score=score,
+        first_day=days.first,
+        last_day=days.last,
+        texts_a=len({use.fingerprint for use in a}),
+        texts_b=len({use.fingerprint for use in b}),
         mix_share=frames.mix_share(a, b) if frames and is_apart else None,
         frames=list(_described(frames, subject, sides, days, spellings)),
         drivers=largest,
         without_largest=gap(*(drivers.without(x, largest[0]) for x in sides)) if largest else None,
         words=_words(subject, sides, spellings),
         regard=_regard(sides),
-        change=changed,
     )
+
+
+def _spellings(study: Study, subject: Subject) -> list[str]:
+    return [subject.keyword, *study.watched[subject.keyword].spellings]
 
 
 def _of_sides(uses: Sequence[Use], subject: Subject) -> Sides:

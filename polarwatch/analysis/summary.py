@@ -3,10 +3,11 @@
 import math
 
 from polarwatch.analysis.change import Change
-from polarwatch.analysis.explanation import Findings, Frame
+from polarwatch.analysis.explanation import Description, Findings, Frame
 from polarwatch.analysis.frames import Move
 from polarwatch.analysis.polarization import MIN_UNITS
 from polarwatch.analysis.verdicts import SIGNIFICANCE_LEVEL
+from polarwatch.subjects import Subject
 from polarwatch.wording import count, units
 
 FEW_UNITS = 10  # a side; the interval's coverage has been measured from this many on
@@ -26,8 +27,9 @@ def summary(found: Findings, *, is_apart: bool = True) -> list[str]:
             f"show-days, pages or hours), and each side needs {MIN_UNITS} units.",
         ]
     if is_apart and score.low > 0:
-        opening = [_standing(found, word), _how(found)]
-        closing = _little_data(found) or _one_speaker(found)
+        is_unsure = (found.percentile_low or 0) < TYPICAL
+        among = standing(Subject.of(score), found.percentile, found.ordinary_words, is_unsure)
+        opening, closing = [among, how_they_differ(found)], caveat(found)
         if not (closing or found.change) and score.separation is not None:
             closing = separation_in_words(score.separation)
     else:
@@ -61,7 +63,7 @@ def _percent(share: float | None) -> str:
     return f"{share or 0:.0%}"
 
 
-def leading_frames(found: Findings) -> list[Frame | None]:
+def leading_frames(found: Description) -> list[Frame | None]:
     """For each side, the frame in which its share is clearly and furthest ahead.
 
     It must also say the frame's first phrase more often, or the name would be the other side's.
@@ -82,28 +84,33 @@ def leading_frames(found: Findings) -> list[Frame | None]:
     return [leading(1), leading(-1)]
 
 
-def _standing(found: Findings, word: str) -> str:
-    sides = f"{found.score.side_a} and {found.score.side_b}"
-    if found.percentile is None:
+def standing(subject: Subject, percentile: float | None, ordinary: int, is_unsure: bool) -> str:
+    """Where a clear gap stands among those of so many ordinary words."""
+    word, sides = f"“{subject.keyword}”", " and ".join(subject.sides)
+    if percentile is None:
         return (
             f"The sides {sides} use {word} differently, but there are too few ordinary words to "
             "say whether that is unusual."
         )
-    if found.percentile < TYPICAL:
+    if percentile < TYPICAL:
         return (
-            f"The sides {sides} use {word} differently, but {int(100 - found.percentile)}% of "
+            f"The sides {sides} use {word} differently, but {int(100 - percentile)}% of "
             "ordinary words divide them at least as much."
         )
-    if found.percentile == 100:
-        others = f"any of {count(found.ordinary_words)} ordinary words"
+    if percentile == 100:
+        others = f"any of {count(ordinary)} ordinary words"
     else:
-        others = f"{int(found.percentile)}% of ordinary words do"
-    is_unsure = (found.percentile_low or 0) < TYPICAL
+        others = f"{int(percentile)}% of ordinary words do"
     doubt = ", though its interval reaches down to a typical word's gap" * is_unsure
     return f"{word} divides {sides} more than {others}{doubt}."
 
 
-def _how(found: Findings) -> str:
+def caveat(found: Description) -> str:
+    """What weakens a clear gap, or else nothing."""
+    return _little_data(found) or _one_speaker(found)
+
+
+def how_they_differ(found: Description) -> str:
     names, clauses = (found.score.side_a, found.score.side_b), list[str]()
     for side, frame, order in zip(names, leading_frames(found), (1, -1), strict=True):
         if frame:
@@ -120,7 +127,7 @@ def _how(found: Findings) -> str:
     return f"The most typical words are {', and '.join(lists)}." if lists else ""
 
 
-def _little_data(found: Findings) -> str:
+def _little_data(found: Description) -> str:
     if min(found.score.units_a or 0, found.score.units_b or 0) < FEW_UNITS:
         return f"This rests on little data: {units(found.score)}."
     if min(found.texts_a, found.texts_b) < FEW_UNITS:
@@ -129,7 +136,7 @@ def _little_data(found: Findings) -> str:
     return ""
 
 
-def _one_speaker(found: Findings) -> str:
+def _one_speaker(found: Description) -> str:
     rest = found.without_largest
     if rest is None or (rest.low or 0) > 0:
         return ""

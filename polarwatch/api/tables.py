@@ -19,9 +19,9 @@ class Scores(list[Score]):
         return as_frame(Score, map(asdict, self))
 
     def plot(self) -> "Figure":
-        from polarwatch.report.figures import scores_figure
+        from polarwatch.report.figures import scores_chart
 
-        return scores_figure(self, synthetic=self.synthetic)
+        return scores_chart(self, self.synthetic).figure
 
 
 class Terms(list[Term]):

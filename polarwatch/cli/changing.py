@@ -77,6 +77,13 @@ def change_study(
         raise InputError("Someone else has just changed the study. Try again.") from None
 
 
+def watch_keyword(db: "Connection", keyword: str) -> None:
+    """Add it, unless it is watched. That hides nothing, so there is nothing to confirm."""
+    from polarwatch.storage.studies import stored_study
+
+    change_study(db, (stored_study(db) or load_study()).watching(keyword), "watch", yes=False)
+
+
 def _confirm() -> None:
     try:
         typer.confirm("Change the study?", abort=True, err=True)

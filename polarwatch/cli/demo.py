@@ -2,7 +2,13 @@ import os
 import sys
 
 from polarwatch.cli.changing import StudyOptions
-from polarwatch.cli.options import DEFAULT_NAMESPACE, BackendOption, PortOption, RegardOption
+from polarwatch.cli.options import (
+    DEFAULT_NAMESPACE,
+    BackendOption,
+    ListenOption,
+    PortOption,
+    RegardOption,
+)
 from polarwatch.inference.backends import Backend
 
 # The demo's sides are told apart by a few plain words, so its lists take seconds, not minutes.
@@ -10,7 +16,10 @@ WORDS_SETTINGS = {"POLARWATCH_WORDS_MINUTES": "0.3", "POLARWATCH_WORDS_EPOCHS": 
 
 
 def demo(
-    backend: BackendOption = Backend.AUTO, regard: RegardOption = True, port: PortOption = 0
+    backend: BackendOption = Backend.AUTO,
+    regard: RegardOption = True,
+    port: PortOption = 0,
+    listen: ListenOption = None,
 ) -> None:
     """Run the monitor on a synthetic feed, separately from any real data."""
     from polarwatch.cli.monitor import run_monitor
@@ -26,5 +35,6 @@ def demo(
         backend=backend,
         regard=regard,
         port=port,
+        listen=listen,
         feed=[sys.executable, "-m", "polarwatch.streams.demo_feed"],
     )

@@ -54,7 +54,7 @@ def explain(
         found = explain_subject(corpus, subject, dates, day, sample, gradients=gradients)
     print(json.dumps(found.to_dict(), indent=2, default=_iso) if form is Form.JSON else found)
     if figure:
-        from polarwatch.report.figures import figure_bytes
+        from polarwatch.report.drawing import figure_bytes
 
         FIGURE.write(figure, figure_bytes(found.plot(), kind))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psycopg
 
-from polarwatch.cli.changing import StudyOptions
+from polarwatch.cli.changing import StudyOptions, watch_keyword
 from polarwatch.cli.study_feeds import StudyFeeds
 from polarwatch.inference.backends import Backend
 from polarwatch.report.server import serve_page
@@ -32,6 +32,7 @@ def run_monitor(
     backend: Backend,
     regard: bool,
     port: int,
+    listen: str | None,
     feed: list[str] | None = None,
 ) -> None:
     """Run until Ctrl-C or SIGTERM. `feed` is the demo's feed command, and selects its folder."""
@@ -55,12 +56,19 @@ def run_monitor(
             migrate(db)
             study.apply(db, "up")
             earlier_beat = last_heartbeat(db)
-        page = supervisor.enter_context(serve_page(database_url, port))
+        page = supervisor.enter_context(serve_page(database_url, watch_keyword, port, listen))
         publish_addresses(
-            home, broker=servers, namespace=namespace, database=database_url, page=page, **login
+            home,
+            broker=servers,
+            namespace=namespace,
+            database=database_url,
+            page=page.owner,
+            **login,
         )
         Broker(servers, namespace).create_topics()  # it finds the password as other commands do
-        print(f"polarwatch is at {page}", flush=True)
+        print(f"polarwatch is at {page.owner}", flush=True)
+        if listen:
+            print(f"Others can read it, but not change the study, at {page.reader}", flush=True)
 
         environment = {
             "POLARWATCH_BROKER": servers,

@@ -42,7 +42,11 @@ FileRegardOption = Annotated[
     typer.Option("--regard/--no-regard", help="Score regard in files, which doubles the time."),
 ]
 PortOption = Annotated[
-    int, _env_option("port", "The page's port; 0 picks a free one.", min=0, max=65535)
+    int, _env_option("port", "The page's port; 0 keeps the last, if it is free.", min=0, max=65535)
+]
+ListenOption = Annotated[
+    str | None,
+    _env_option("listen", "Offer the page to others here, such as 0.0.0.0.", metavar="ADDRESS"),
 ]
 MetricsOption = Annotated[
     str, _env_option("metrics", "Serve metrics here, or on the next port.", metavar="HOST:PORT")

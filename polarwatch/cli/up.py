@@ -5,6 +5,7 @@ from polarwatch.cli.options import (
     BrokerOption,
     DatabaseOption,
     KeywordOption,
+    ListenOption,
     NamespaceOption,
     PortOption,
     RegardOption,
@@ -25,6 +26,7 @@ def up(
     backend: BackendOption = Backend.AUTO,
     regard: RegardOption = True,
     port: PortOption = 0,
+    listen: ListenOption = None,
 ) -> None:
     """Run the monitor and its feeds, with a private Kafka and PostgreSQL unless given others."""
     from polarwatch.cli.monitor import run_monitor
@@ -37,4 +39,5 @@ def up(
         backend=backend,
         regard=regard,
         port=port,
+        listen=listen,
     )

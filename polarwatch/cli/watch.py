@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polarwatch.cli.changing import change_study
+from polarwatch.cli.changing import watch_keyword
 from polarwatch.cli.options import DatabaseOption, open_monitor
 from polarwatch.cli.output import progress_bar
 from polarwatch.cli.study import say_what_follows
@@ -35,7 +35,7 @@ def watch(
         if name in stored.watched:
             say(f'The monitor watches "{name}" already.')
         else:
-            change_study(db, stored.watching(name), "watch", yes=False)
+            watch_keyword(db, name)
             if not wait:
                 say_what_follows(db)
         if days := count_screened_days(db):

@@ -58,6 +58,7 @@ def _refit(db: Connection, study: Study, keyword: str, medium: str) -> None:
     from polarwatch.analysis.frames import Frames
     from polarwatch.analysis.series import periods_touching
     from polarwatch.jobs.corpus import StoredCorpus
+    from polarwatch.jobs.descriptions import refresh_descriptions
 
     read = partial(StoredCorpus(db, study).uses, keyword, medium)
     uses, old = read(ALWAYS, MOST_MENTIONS), stored_centres(db, keyword, medium)
@@ -72,6 +73,7 @@ def _refit(db: Connection, study: Study, keyword: str, medium: str) -> None:
         for row in _shares(frames, ids, month, read(month, MONTH_SAMPLE))
     ]
     replace_frames(db, keyword, medium, dict(zip(ids, frames.centres, strict=True)), shares)
+    refresh_descriptions(db, study, medium, uses, frames, ids)
 
 
 def _shares(

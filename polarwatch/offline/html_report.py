@@ -13,12 +13,13 @@ from polarwatch.analysis.summary import summary
 from polarwatch.analysis.verdicts import verdicts
 from polarwatch.offline.corpus import FileCorpus
 from polarwatch.periods import Period
+from polarwatch.report.drawing import figure_bytes
 from polarwatch.report.explanation import explain_all
 from polarwatch.report.explanation_text import Section, excerpt, heading, sections
-from polarwatch.report.figures import figure_bytes, scores_figure
+from polarwatch.report.figures import scores_chart
 from polarwatch.report.numbers import fixed, p, percent, signed
-from polarwatch.report.page import render_template
 from polarwatch.report.sharing import is_shareable
+from polarwatch.report.templating import render_template
 from polarwatch.results import Score
 from polarwatch.subjects import Subject
 from polarwatch.wording import count
@@ -41,7 +42,7 @@ def render_analysis(
         own = [score for score in scores if Subject.of(score) == subject]
         figures = [one.plot()] if one.frames else []
         if sum(score.low is not None for score in own) > 1:
-            figures.append(scores_figure(own, synthetic=study.synthetic))
+            figures.append(scores_chart(own, study.synthetic).figure)
         *analysis, last = sections(one)
         more = [*_regard(_regard_tables(corpus, subject, dates, sample), subject), _by_period(own)]
         chapters.append({

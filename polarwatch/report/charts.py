@@ -1,290 +1,273 @@
-"""Plotly figures, as the plain dictionaries that plotly.js reads."""
+"""Charts of a subject over time: divergence, attention, regard, and the windows around a spike."""
 
-import html
 from collections.abc import Callable, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
+from itertools import pairwise
 from statistics import median
 from typing import Any
 
+import numpy as np
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
 from polarwatch.periods import Grain, Period
-from polarwatch.report import numbers
+from polarwatch.report import drawing
+from polarwatch.report.drawing import INK, MARGIN, MUTED, SIDES, WIDTH, Chart, key, side_keys
 from polarwatch.report.history import History, Point
+from polarwatch.report.numbers import fixed, p_relation, rounded
+from polarwatch.wording import GRAIN_NAMES, count
 
-Figure = dict[str, Any]
-
-# The colours of page.css. Shapes and dashes repeat them, for colour-blind readers.
-INK, MUTED, GRID, ALARM = "#1f2933", "#5f6b76", "#eceae4", "#b8430a"
-SIDES = (("#4b3a9b", "solid", "circle"), ("#1d9a85", "dot", "square"))
-CROWDED = 150  # with more periods than this, markers and intervals are drawn thinner
-SPARSE = 24  # with no more than this, markers are drawn larger
-
-_CROSS = {"symbol": "x-thin", "size": 5, "line": {"color": MUTED, "width": 1}}
-_STRIP_AXIS = "y2"
-_OUTAGE_AXIS = "y9"  # overlays the top panel
+CROWDED = 60  # with more periods than this, lines have no markers
+_LEFT, _HEADING, _STRIP, _DATES = 46, 25, 10, 18  # room for numbers, a panel's name, marks, dates
+_TICKS = 5
+_ESTIMATE: dict[str, Any] = {"color": INK, "marker": "o", "linestyle": "-"}
+_BASELINE: dict[str, Any] = {"color": MUTED, "marker": "", "linestyle": ":"}
+_UNFINISHED: dict[str, Any] = {"marker": "D", "markerfacecolor": drawing.PAPER, "markersize": 5}
+_MISSING: dict[str, Any] = {"color": MUTED, "marker": "x", "markersize": 3.5}
+_ALERT: dict[str, Any] = {"color": drawing.ALARM, "marker": "^", "markersize": 6}
+_OUTAGE: dict[str, Any] = {"facecolor": "none", "edgecolor": drawing.OUTAGE, "hatch": "////"}
 
 
-def divergence_chart(history: History) -> Figure:
-    def explain(row: Any) -> str:
-        return f"p {numbers.p_relation(row.p_value)}"
+def divergence_chart(history: History, bands: Sequence[Any]) -> Chart:
+    """`bands` are rows of `polarwatch.ordinary_words`."""
+    keyword, (a, b) = history.subject.keyword, history.subject.sides
+    bands = [x for x in bands if x.last_day >= history.points[0].period.first]
+    legend = [drawing.interval_key()]
+    legend += [Patch(color=drawing.BAND, label="ordinary words")] * bool(bands)
+    note = " The band holds the middle half of each month's ordinary words." * bool(bands)
+    title = f"How differently {a} and {b} use “{keyword}”"
+    panels = {"Divergence": 120, "sp": 30, "Mentions": 40}
+    chart, (top, sp, mentions) = _over_time(history, title, panels, legend, note)
+    for band in bands:
+        ends = band.first_day.toordinal(), band.last_day.toordinal() + 1
+        top.fill_between(ends, band.lower_quartile, band.upper_quartile, color=drawing.BAND, lw=0)
+    _estimates(top, history.points, [band.upper_quartile for band in bands])
+    _line(sp, history.points, _column("sp"), _ESTIMATE | {"color": MUTED})
+    _sides(mentions, history.points, "n", absent=0)
+    _tabulate(chart, history, "divergence low high p_value sp n_a n_b units_a units_b")
+    _link(chart, history, lambda point: _estimate("divergence", point, 4, "p", "p_value"))
+    return chart
 
-    points, (a, b) = history.points, history.subject.sides
-    return _figure(
-        history,
-        [
-            *_estimates(history, "divergence", explain, digits=4),
-            _line(points, "y3", "sp", "sp", (MUTED, "solid", "circle"), ".4f"),
-            _line(points, "y4", a, "n_a", SIDES[0], ",", absent=0),
-            _line(points, "y4", b, "n_b", SIDES[1], ",", absent=0),
-        ],
-        {"Divergence": (0.55, 1), "": (0.5, 0.54), "sp": (0.26, 0.42), "Mentions": (0, 0.17)},
+
+def regard_chart(history: History) -> Chart:
+    keyword, (a, b) = history.subject.keyword, history.subject.sides
+    legend = [drawing.interval_key()]
+    note = " Regard is a model's reading, from −1 (opposes) to +1 (advocates)."
+    scored = [point for point in history.points if point.row]
+    changes = [(x, y) for x, y in pairwise(scored) if x.row.model != y.row.model]
+    for last, _ in changes:
+        note += f" Up to {last.period.label} it is an earlier model's, and cannot be compared."
+    legend += [key("a new model", **_BASELINE)] * bool(changes)
+    panels = {"Regard gap": 100, "Each side’s regard": 70}
+    title = f"How {a} and {b} regard “{keyword}”"
+    chart, (top, each) = _over_time(history, title, panels, legend, note)
+    # A point without a row, after each model's last, keeps a line from joining two models.
+    breaks = [Point(last.period, None, None) for last, _ in changes]
+    points = sorted([*history.points, *breaks], key=lambda point: point.period)
+    _estimates(top, points)
+    _sides(each, points, "regard")
+    for last, _ in changes:
+        top.axvline(last.period.last.toordinal() + 1, **_BASELINE)
+    _tabulate(chart, history, "gap low high p_adjusted regard_a regard_b n_a n_b model")
+    _link(chart, history, lambda x: _estimate("regard gap", x, 2, "adjusted p", "p_adjusted"))
+    return chart
+
+
+def attention_chart(history: History) -> Chart:
+    def describe(point: Point) -> str:
+        if (row := point.row).no_rate:
+            return f"no rate, because {row.no_rate}"
+        return f"{rounded(row.rate_a)} and {rounded(row.rate_b)} mentions per 10,000 words"
+
+    keyword, (a, b) = history.subject.keyword, history.subject.sides
+    panels = {"Mentions per 10,000 words": 120, "All words said": 44}
+    title = f"How often {a} and {b} say “{keyword}”"
+    unrated = [point for point in history.points if point.row and point.row.no_rate]
+    chart, (rates, words) = _over_time(history, title, panels, missing=("no rate", unrated))
+    _sides(rates, history.points, "rate")
+    _sides(words, history.points, "words")
+    columns = "rate_a rate_b ratio low high mentions_a mentions_b words_a words_b no_rate"
+    _tabulate(chart, history, columns)
+    _link(chart, history, describe)
+    return chart
+
+
+def spike_chart(history: History, alert: Any) -> Chart:
+    """`history` has the spike tests of the alert's window length."""
+    keyword, (a, b) = history.subject.keyword, history.subject.sides
+    name, digits = ("Divergence", 4) if alert.kind == "divergence" else ("Regard gap", 2)
+    title = f"The spike between {a} and {b} on “{keyword}”"
+    legend = [key("each window", **_ESTIMATE), key("its baseline", **_BASELINE)]
+    chart, [axes] = _over_time(history, title, {name: 170}, legend, has_sides=False)
+    _line(axes, history.points, _column("baseline"), _BASELINE)
+    _line(axes, history.points, _column("value"), _ESTIMATE)
+    axes.axhline(0, color=MUTED, linewidth=0.6)
+    _tabulate(chart, history, "value baseline rise low high units_a units_b")
+
+    def describe(point: Point) -> str:
+        value, baseline = (fixed(x, digits) for x in (point.value, point.row.baseline))
+        return f"{name.lower()} {value}, against {baseline} before"
+
+    _link(chart, history, describe)
+    return chart
+
+
+def _over_time(
+    history: History,
+    title: str,
+    panels: dict[str, int],
+    legend: Sequence[Any] = (),
+    note: str = "",
+    *,
+    missing: tuple[str, list[Point]] | None = None,
+    has_sides: bool = True,
+) -> tuple[Chart, list[Any]]:
+    """Panels of these names and heights, with marks for what has no value under the first."""
+    subject, points = history.subject, history.points
+    first, last = points[0].period, points[-1].period
+    lacking, unscored = missing or ("too little data", [x for x in points if not x.has_interval])
+    keys = [*side_keys(subject.sides) * has_sides, *legend]
+    keys += [key("unfinished", color=INK, **_UNFINISHED)] * (not last.is_finished)
+    keys += [key(lacking, **_MISSING)] * bool(unscored)
+    keys += [key("alert opened", **_ALERT)] * bool(history.spikes)
+    keys += [Patch(label="a feed was down", **_OUTAGE)] * bool(history.outages)
+    by = GRAIN_NAMES.get(first.grain) or f"{len(first.days)}-day window"
+    chart = drawing.new_chart(
+        title,
+        f"In {subject.medium}, by {by}, {first.first} to {last.last}",
+        keys,
+        sum(panels.values()) + _HEADING * len(panels) + _STRIP + _DATES,
+        f"Source: {subject.medium} records of {' and '.join(subject.sides)}.{note}",
+        history.synthetic,
     )
+    top, drawn = 0, list[Any]()
+    for name, height in panels.items():
+        chart.write(MARGIN, top + _HEADING / 2 + 1, name, weight="bold", size=9.5)
+        axes = chart.panel(top + _HEADING, height, _LEFT)
+        axes.set(xlim=_time_range(history), xticks=[])
+        axes.yaxis.set_major_locator(MaxNLocator(4 if height > 60 else 2, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_formatter(_short_number)
+        axes.grid(axis="y")
+        axes.set_axisbelow(True)
+        top += _HEADING + height + _STRIP * (not drawn)
+        drawn.append(axes)
+    below = {"transform": drawn[0].get_xaxis_transform(), "clip_on": False, "linestyle": ""}
+    spikes = [day.toordinal() + 0.5 for day in history.spikes]
+    for places, style in ([_place(x.period) for x in unscored], _MISSING), (spikes, _ALERT):
+        drawn[0].plot(places, [-8 / next(iter(panels.values()))] * len(places), **below, **style)
+    down = sorted(day.toordinal() for day in history.outages)
+    for run in np.split(down, np.flatnonzero(np.diff(down) > 1) + 1) if down else ():
+        drawn[0].axvspan(run[0], run[-1] + 1, linewidth=0.5, **_OUTAGE)
+    drawn[-1].set_xticks(*date_ticks([point.period for point in points]))
+    drawn[-1].tick_params("x", length=3, color=MUTED, pad=3 + _STRIP * (len(panels) == 1))
+    return chart, drawn
 
 
-def regard_chart(history: History) -> Figure:
-    def explain(row: Any) -> str:
-        return f"adjusted p {numbers.p_relation(row.p_adjusted)}"
-
-    points, (a, b) = history.points, history.subject.sides
-    return _figure(
-        history,
-        [
-            *_estimates(history, "regard gap", explain, digits=2),
-            _line(points, "y3", a, "regard_a", SIDES[0], ".2f"),
-            _line(points, "y3", b, "regard_b", SIDES[1], ".2f"),
-        ],
-        {"Regard gap": (0.5, 1), "": (0.43, 0.49), "Each side’s regard": (0, 0.31)},
-    )
-
-
-def attention_chart(history: History) -> Figure:
-    points, (a, b) = history.points, history.subject.sides
-    unrated = [point for point in points if point.row and point.row.no_rate]
-    figure = _figure(
-        history,
-        [
-            _line(points, "y", a, "rate_a", SIDES[0], ",.3~r"),
-            _line(points, "y", b, "rate_b", SIDES[1], ",.3~r"),
-            _marks(
-                "no rate",
-                [_midpoint(point.period) for point in unrated],
-                [_label(point.period.label, f"no rate: {point.row.no_rate}") for point in unrated],
-                _CROSS,
-            ),
-            _line(points, "y3", f"words of {a}", "words_a", SIDES[0], ","),
-            _line(points, "y3", f"words of {b}", "words_b", SIDES[1], ","),
-        ],
-        {"Mentions per 10,000 words": (0.45, 1), "": (0.36, 0.42), "Total words": (0, 0.24)},
-    )
-    del figure["layout"]["yaxis"]["range"]  # there are no intervals to clip
-    figure["layout"]["yaxis3"]["separatethousands"] = True
-    return figure
+def date_ticks(periods: Sequence[Period], most: int = _TICKS) -> tuple[list[float], list[str]]:
+    """Places and labels. A month is named as a month, and a year as a year."""
+    grain, first, last = periods[0].grain, _shown(periods[0]).first, periods[-1].last
+    if grain is Grain.YEAR or (last - first).days > 366 * most:
+        years = range(first.year, last.year + 1)
+        named, form = [Period(Grain.YEAR, date(year, 1, 1)) for year in years], "%Y"
+    elif grain is Grain.MONTH or (last - first).days > 31 * most:
+        days = Period.between(first, last).days
+        named, form = [Period(Grain.MONTH, day) for day in days if day.day == 1], "%b %Y"
+    else:
+        named, form = [Period(Grain.DAY, _shown(x).first) for x in periods], "%-d %b"
+    named = [x for x in named if first.toordinal() <= _place(x) <= last.toordinal() + 1]
+    step = -(-len(named) // most)
+    chosen = named[step // 2 :: step]
+    return [_place(x) for x in chosen], [x.first.strftime(form) for x in chosen]
 
 
-def _figure(
-    history: History, traces: list[Figure], panels: dict[str, tuple[float, float]]
-) -> Figure:
-    """Panels share their time axis. The second is a strip for marks that have no value."""
-    axes: dict[str, Figure] = {
-        f"yaxis{number if number > 1 else ''}": {
-            "domain": domain,
-            "fixedrange": True,
-            "automargin": True,
-            "gridcolor": GRID,
-            "zerolinecolor": "#9aa3ab",
-            "nticks": 6 if number == 1 else 4,
-            "exponentformat": "none",
-            "rangemode": "normal" if title == "sp" else "tozero",
-            "visible": bool(title),
-        }
-        for number, (title, domain) in enumerate(panels.items(), 1)
-    }
-    axes["yaxis"]["range"] = _value_range(history.points)
-    titles = [
-        {"text": title, "x": 0, "y": top, "xref": "paper", "yref": "paper", "showarrow": False}
-        | {"xanchor": "left", "yanchor": "bottom", "font": {"color": INK, "weight": 600}}
-        for title, (_, top) in panels.items()
-        if title
-    ]
-    layout = {
-        **axes,
-        "yaxis9": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
-        "xaxis": {"type": "date", "anchor": f"y{len(panels)}", "gridcolor": GRID}
-        | {"range": _time_range(history), "automargin": True},
-        "annotations": titles,
-        "margin": {"l": 8, "r": 8, "t": 24, "b": 24},
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
-        "hoverlabel": {"bgcolor": "white", "bordercolor": MUTED, "font": {"color": INK}},
-        "showlegend": False,
-        "uirevision": f"{history.subject} {history.points[0].period.grain}",  # keeps the zoom
-    }
-    return {"data": [*traces, _spikes(history), _outages(history)], "layout": layout}
+def _shown(period: Period) -> Period:
+    """Windows overlap, so each stands on its last day."""
+    return Period(Grain.DAY, period.last) if period.grain in (Grain.ROLLING, Grain.ALL) else period
 
 
-def _estimates(
-    history: History, name: str, explain: Callable[[Any], str], digits: int
-) -> list[Figure]:
-    """Three traces: finished periods, unfinished ones, and those with too little data."""
+def _place(period: Period) -> float:
+    return (_shown(period).first.toordinal() + period.last.toordinal() + 1) / 2
 
-    def hover(point: Point) -> str:
-        row, period = point.row, point.period
-        label = period.label + ("" if period.is_finished else " (unfinished)")
-        if row is None:
-            return _label(label, "no mentions")
-        a, b = history.subject.sides
-        counts = f"mentions: {a} {row.n_a:,}, {b} {row.n_b:,}"
-        if not point.has_interval:
-            return _label(label, "too little data", counts)
-        value, low, high = (numbers.fixed(x, digits) for x in (point.value, row.low, row.high))
-        return _label(label, f"{name} {value} ({low} to {high})", explain(row), counts)
 
-    def trace(title: str, points: Sequence[Point], **style: Any) -> Figure:
-        drawn = [point if point.has_interval else None for point in points]
-        return {
-            "name": title,
-            "x": [_midpoint(point.period) for point in points],
-            "y": [one and _rounded(one.value) for one in drawn],
-            "error_y": {
-                "array": [one and _rounded(one.row.high - one.value) for one in drawn],
-                "arrayminus": [one and _rounded(one.value - one.row.low) for one in drawn],
-                "color": "rgba(70, 100, 130, 0.3)",
-                "width": 0,
-                "thickness": 1.2 if crowded else 3.5,
-            },
-            "hovertext": [one and hover(one) for one in drawn],
-            "hoverinfo": "text",
-            **style,
-        }
+def _time_range(history: History) -> tuple[int, int]:
+    end = max([history.points[-1].period.last, *history.outages]) + timedelta(1)
+    return _shown(history.points[0].period).first.toordinal(), end.toordinal()
 
-    crowded = len(history.points) > CROWDED
-    finished = [point for point in history.points if point.period.is_finished]
-    unfinished = [one for one in history.points if one.has_interval and not one.period.is_finished]
-    unscored = [point for point in history.points if not point.has_interval]
-    return [
-        trace(
-            name,
-            finished,
-            mode="lines+markers",
-            line={"color": INK, "width": 1.2},
-            marker={"size": 2.5 if crowded else 5},
-        ),
-        trace(
-            "unfinished",
-            unfinished,
-            mode="markers",
-            marker={"symbol": "diamond", "size": 9, "color": "white"}
-            | {"line": {"color": INK, "width": 1.5}},
-        ),
-        _marks(
-            "too little data",
-            [_midpoint(point.period) for point in unscored],
-            [*map(hover, unscored)],
-            _CROSS,
-        ),
-    ]
+
+def _short_number(value: float, _: object) -> str:
+    size, suffix = (1e6, "M") if value >= 1e6 else (1e3, "k") if value >= 1e3 else (1, "")
+    return f"{value / size:z.4g}{suffix}".replace("-", "−")
+
+
+def _column(name: str, absent: int | None = None) -> Callable[[Point], float | None]:
+    return lambda point: getattr(point.row, name) if point.row else absent
 
 
 def _line(
-    points: Sequence[Point],
-    axis: str,
-    name: str,
-    column: str,
-    style: tuple[str, str, str],
-    number_format: str,
-    absent: int | None = None,
-) -> Figure:
-    colour, dash, symbol = style
-    values = [getattr(point.row, column) if point.row else absent for point in points]
-    finished = [point.period.is_finished for point in points]
-    size = 2 if len(points) > CROWDED else 3 if len(points) > SPARSE else 6
-    return {
-        "name": _label(name),
-        "x": [_midpoint(point.period) for point in points],
-        "y": [value and _rounded(value) for value in values],
-        "yaxis": axis,
-        "mode": "lines+markers",
-        "line": {"color": colour, "dash": dash, "width": 1.4},
-        "marker": {
-            "symbol": [symbol if done else "diamond-open" for done in finished],
-            "size": [size if done else 8 for done in finished],
-            "line": {"width": [int(not done) for done in finished]},
-            "opacity": 1,
-        },
-        "text": [point.period.label for point in points],
-        "hovertemplate": f"%{{text}}: %{{y:{number_format}}}",
-        "hoverlabel": {"namelength": -1},
-    }
+    axes: Any, points: Sequence[Point], value: Callable[[Point], Any], style: dict[str, Any]
+) -> None:
+    """A missing value breaks the line, and an unfinished period stands apart from it."""
+    x, y = np.array([_place(x.period) for x in points]), np.array([*map(value, points)], float)
+    done = np.array([point.period.is_finished for point in points])
+    known = np.pad(done & ~np.isnan(y), 1)
+    alone = known[1:-1] & ~known[:-2] & ~known[2:]
+    marked, size = (list(alone), 2) if len(points) > CROWDED else (None, 3.5)
+    axes.plot(x, np.where(done, y, np.nan), lw=1.2, ms=size, markevery=marked, **style)
+    axes.plot(x[~done], y[~done], **style | _UNFINISHED | {"linestyle": ""})
+    for line in axes.lines[-2:]:
+        line.set_clip_on(False)
 
 
-def _marks(name: str, places: list[str], hovers: list[str], marker: Figure) -> Figure:
-    position = {"x": places, "y": [0] * len(places), "yaxis": _STRIP_AXIS, "cliponaxis": False}
-    hover = {"hovertext": hovers, "hoverinfo": "text"}
-    return {"name": name, "mode": "markers", "marker": marker, **position, **hover}
+def _sides(axes: Any, points: Sequence[Point], column: str, absent: int | None = None) -> None:
+    for end, style in zip("ab", SIDES, strict=True):
+        _line(axes, points, _column(f"{column}_{end}", absent), style)
+    axes.axhline(0, color=MUTED, linewidth=0.6)
 
 
-def _spikes(history: History) -> Figure:
-    return _marks(
-        "alert",
-        [_midpoint(Period(Grain.DAY, day)) for day in history.spikes],
-        [f"alert opened on {day}" for day in history.spikes],
-        {"symbol": "triangle-up", "size": 10, "color": ALARM},
-    )
-
-
-def _outages(history: History) -> Figure:
-    """A hatched box over each run of days on which a feed was down."""
-    days, day = history.outages, timedelta(1)
-    starts = sorted(one for one in days if one - day not in days)
-    ends = sorted(one + day for one in days if one + day not in days)
-    corners = [
-        corner
-        for start, end in zip(starts, ends, strict=True)
-        for corner in (str(start), str(start), str(end), str(end), str(start), None)
-    ]
-    return {
-        "name": "outage",
-        "x": corners,
-        "y": [0, 1, 1, 0, 0, None] * len(starts),
-        "yaxis": _OUTAGE_AXIS,
-        "mode": "lines",
-        "line": {"color": "rgba(176, 122, 0, 0.45)", "width": 1},
-        "fill": "toself",
-        "fillcolor": "rgba(230, 159, 0, 0.1)",
-        "fillpattern": {"shape": "/", "size": 7, "solidity": 0.15, "fgcolor": "#d9a441"},
-        "hoverinfo": "skip",
-    }
-
-
-def _value_range(points: Sequence[Point]) -> list[float]:
-    """The y range holds 0, every value and intervals of typical width. Wider ones are clipped."""
-    if not (scored := [point for point in points if point.has_interval]):
-        return [-1, 1]
-    typical = median(one.row.high - one.row.low for one in scored)
-    low = min(0, *(max(one.row.low, one.value - typical) for one in scored))
-    high = max(0, *(min(one.row.high, one.value + typical) for one in scored))
+def _estimates(axes: Any, points: Sequence[Point], also: Sequence[float] = ()) -> None:
+    """The scale holds 0, every value, and intervals of typical width. Wider ones are cut off."""
+    scored = [point for point in points if point.has_interval]
+    x = np.repeat([_place(one.period) for one in scored], 3)
+    y = [end for one in scored for end in (one.row.low, one.row.high, np.nan)]
+    width = float(np.clip(200 / len(points), 0.6, 4))
+    axes.plot(x, y, color=drawing.REACH, linewidth=width, solid_capstyle="butt")
+    axes.axhline(0, color=MUTED, linewidth=0.6)
+    _line(axes, points, lambda point: point.value if point.has_interval else None, _ESTIMATE)
+    typical = median([one.row.high - one.row.low for one in scored] or [0])
+    low = min([0, *(max(one.row.low, one.value - typical) for one in scored)])
+    high = max([0, *also, *(min(one.row.high, one.value + typical) for one in scored)])
     margin = (high - low) * 0.05 or 1
-    return [low - margin, high + margin]
+    axes.set_ylim(low - margin, high + margin)
 
 
-def _time_range(history: History) -> list[str]:
-    first, last = history.points[0].period, history.points[-1].period
-    start: date = first.last if first.grain is Grain.ROLLING else first.first
-    end = max([last.last, *history.outages]) + timedelta(1)
-    margin = timedelta((end - start).days // 80)
-    return [str(start - margin), str(end + margin)]
+def _estimate(name: str, point: Point, digits: int, test: str, column: str) -> str:
+    row = point.row
+    counts = f"{count(row.n_a)} and {count(row.n_b, 'mention')}"
+    if not point.has_interval:
+        return f"too little data, {counts}"
+    value, low, high = (fixed(x, digits) for x in (point.value, row.low, row.high))
+    return f"{name} {value} ({low} to {high}), {test} {p_relation(getattr(row, column))}, {counts}"
 
 
-def _midpoint(period: Period) -> str:
-    """The middle of the period; of a rolling window, the middle of its last day."""
-    if period.grain is Grain.ROLLING:
-        period = Period(Grain.DAY, period.last)
-    middle: datetime = period.since + (period.until - period.since) / 2
-    return f"{middle:%Y-%m-%d %H:%M}"
+def _tabulate(chart: Chart, history: History, columns: str) -> None:
+    """Columns are named as in `export`, but with the sides' own names for a and b."""
+    names, sides = columns.split(), dict(zip(("_a", "_b"), history.subject.sides, strict=True))
+    header = [f"{x[:-2]}_{sides[x[-2:]]}" if x[-2:] in sides else x for x in names]
+    chart.table = [["first_day", "last_day", "finished", *header]]
+    for point in history.points:
+        if period := point.row and point.period:
+            values = [getattr(point.row, name) for name in names]
+            chart.table.append([period.first, period.last, period.is_finished, *values])
 
 
-def _label(*lines: str) -> str:
-    """Plotly reads its labels as HTML, but does not decode the entities for quotes."""
-    return "<br>".join(html.escape(line, quote=False) for line in lines)
-
-
-def _rounded(value: float) -> float:
-    return round(value, 6)
+def _link(chart: Chart, history: History, describe: Callable[[Point], str]) -> None:
+    (start, end), periods = _time_range(history), [point.period for point in history.points]
+    days = [start, *(period.last.toordinal() + 1 for period in periods)]
+    edges = np.interp(days, (start, end), (_LEFT, WIDTH - MARGIN)).tolist()
+    height = chart.height * (1 - chart.figure.axes[-1].get_position().y0) - chart.top - _HEADING
+    for point, (left, right) in zip(history.points, pairwise(edges), strict=True):
+        if period := point.row and point.period:
+            name = period.label if _shown(period) == period else f"{period.first} to {period.last}"
+            label = f"{name}{' (unfinished)' * (not period.is_finished)}: {describe(point)}"
+            box = left, _HEADING, right - left, height
+            chart.link(box, label, since=period.first, until=period.last)

@@ -54,9 +54,9 @@ class Explanation(Findings):
         return {**own.pop("score"), **own}
 
     def plot(self) -> "Figure":
-        from polarwatch.report.figures import frames_figure
+        from polarwatch.report.figures import frames_chart
 
-        return frames_figure(self, synthetic=self.synthetic)
+        return frames_chart(self, self.synthetic, self.change.date if self.change else None).figure
 
 
 def watched_keyword(study: Study, keyword: str) -> str:

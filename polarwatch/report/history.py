@@ -15,6 +15,7 @@ from polarwatch.study import Study
 from polarwatch.subjects import Subject
 
 MAX_PERIODS = 600  # over ten years of weeks, and about one period to a pixel
+BEFORE_A_SPIKE, AROUND_A_SPIKE = timedelta(60), timedelta(21)  # at most, and at least
 
 Measure = Literal["divergence", "regard", "attention"]
 
@@ -40,6 +41,7 @@ class History:
     is_truncated: bool  # earlier periods are left out
     outages: Counter[date]  # seconds lost
     spikes: list[date]  # the days on which alerts opened
+    synthetic: bool
 
     @property
     def latest(self) -> Point | None:
@@ -73,7 +75,28 @@ def read_history(
         is_truncated=since > first,
         outages=Counter({day: lost[day] for day in +lost if day >= since}),
         spikes=[day for day in spikes if day >= since],
+        synthetic=study.synthetic,
     )
+
+
+def read_spike_history(db: Connection, study: Study, alert: Any) -> History | None:
+    """The tests of windows as long as the alert's strongest, from its baseline to after its end."""
+    subject, length = Subject.of(alert), timedelta(alert.window_days - 1)
+    ends = alert.opened.date(), alert.window_last_day
+    days = Period.between(min(ends) - BEFORE_A_SPIKE, max(ends) + AROUND_A_SPIKE).days
+    where = asdict(subject) | {"measure": alert.kind, "window_days": alert.window_days}
+    if not (rows := {row.day: row for row in select(db, "spike_tests", **where, day=days)}):
+        return None
+    days = Period.between(min(*rows, min(ends) - AROUND_A_SPIKE), max(rows)).days
+    lost = outage_seconds(db, study, subject)
+    points = [
+        Point(Period.between(day - length, day), row, row and row.value)
+        for day in days
+        for row in [rows.get(day)]
+    ]
+    outages = Counter({day: lost[day] for day in days if lost[day]})
+    opened = [day for day in days if day == alert.opened.date()]
+    return History(subject, points, False, outages, opened, study.synthetic)
 
 
 def _previous(period: Period) -> Period:

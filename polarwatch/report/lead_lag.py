@@ -30,7 +30,6 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Leads:
-    found: list[Any]  # every significant lead in divergence or attention, whatever its keyword
     comparisons: list[Comparison]  # of the subject's keyword
     words: list[Words]  # behind that keyword's leads
 
@@ -53,16 +52,20 @@ def read_topic_words(
     return _word_lists(db, classifiers, quotes)
 
 
+def read_significant_leads(db: Connection) -> list[Any]:
+    """In divergence or attention, for every keyword."""
+    measures = list(VERDICT_MEASURES)
+    return select(db, "lag_tests", named=True, measure=measures, order="p_adjusted id cause")
+
+
 def read_leads(db: Connection, keyword: str, *, quotes: bool) -> Leads:
     comparisons = {row.id: Comparison(row, {}) for row in keyword_comparisons(db, keyword)}
     for test in select(db, "lag_tests", keyword=keyword, order="lag"):
         comparisons[test.id].lags.setdefault(test.lag, {})[test.cause] = test
-    measures = list(VERDICT_MEASURES)
-    found = select(db, "lag_tests", named=True, measure=measures, order="p_adjusted id cause")
     classifiers = select(
         db, "word_classifiers", keyword=keyword, order="grain lag -leads medium side_a side_b"
     )
-    return Leads(found, list(comparisons.values()), _word_lists(db, classifiers, quotes))
+    return Leads(list(comparisons.values()), _word_lists(db, classifiers, quotes))
 
 
 def _word_lists(db: Connection, classifiers: list[Any], quotes: bool) -> list[Words]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from polarwatch.analysis.regard_spans import LABELS
 from polarwatch.periods import Grain, Period
-from polarwatch.report.graph import Graph, lay_out
 from polarwatch.report.sharing import shown_rows
 from polarwatch.storage.database import Connection
 from polarwatch.storage.stale import ALL_KEYWORDS
@@ -26,10 +25,12 @@ class Scope:
 
 @dataclass(frozen=True)
 class Analyses:
+    models: set[str]  # a sealed period may be an earlier model's
     rates: dict[str, dict[str, Any]]  # by label, then side
     patterns: list[Any]  # the most significant first
     targets: list[Any]
-    graphs: dict[str, Graph | None]  # by side
+    pairs: dict[str, list[Any]]  # by side
+    withheld: dict[str, int]  # pairs that `--no-quotes` leaves out, by side
 
 
 def read_coverage(db: Connection, subject: Subject) -> tuple[int, int]:
@@ -81,12 +82,15 @@ def read_analyses(db: Connection, subject: Subject, scope: Scope, *, quotes: boo
     rates: dict[str, dict[str, Any]] = {label: {} for label in LABELS}
     for rate in select(db, "regard_rates", **each_side):
         rates[rate.label][rate.side] = rate
-    pairs = shown_rows(select(db, "regard_pairs", **each_side, order="rank"), quotes=quotes)
+    stored = {x: select(db, "regard_pairs", **where, side=x, order="rank") for x in subject.sides}
+    pairs = {side: shown_rows(rows, quotes=quotes) for side, rows in stored.items()}
     targets = shown_rows(select(db, "regard_targets", **both_sides, order="rank"), quotes=quotes)
     by_significance = "p_adjusted p_value p_fisher pattern"
     return Analyses(
+        models={rate.model for by_side in rates.values() for rate in by_side.values()},
         rates=rates,
         patterns=select(db, "regard_patterns", **both_sides, order=by_significance),
         targets=targets,
-        graphs={side: lay_out([x for x in pairs if x.side == side]) for side in subject.sides},
+        pairs=pairs,
+        withheld={side: len(stored[side]) - len(pairs[side]) for side in subject.sides},
     )

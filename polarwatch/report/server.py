@@ -1,90 +1,83 @@
-"""Serves the page on loopback."""
+"""Serves the live page, at an address that outlasts a restart."""
 
+import logging
 import secrets
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-import psycopg
+from waitress import create_server, wasyncore
 
 from polarwatch.folders import write_private
 from polarwatch.records import InputError
-from polarwatch.report.assets import content_security_policy, plotly_js
-from polarwatch.report.page import REFRESH_S, render_page
-from polarwatch.services.loopback import LOOPBACK, reject_foreign_host
+from polarwatch.report.app import Tokens, Watch, create_app
+from polarwatch.services.loopback import LOOPBACK
 from polarwatch.settings import read_settings
-from polarwatch.storage.database import open_database
+
+MAX_REQUEST_BYTES = 2**15  # for the headers, and as many for the body
+
+
+@dataclass(frozen=True)
+class Addresses:
+    """Each holds its token, as every user of the machine can reach even loopback."""
+
+    owner: str
+    reader: str
 
 
 @contextmanager
-def serve_page(database_url: str, port: int) -> Iterator[str]:
-    """Serve from a thread while the block runs, and yield the page's address.
-
-    The address holds a token, because every user of the machine can reach loopback.
-    """
-    token = _token()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            if reject_foreign_host(self):
-                return
-            address = urlsplit(self.path)
-            given, _, name = address.path.removeprefix("/").partition("/")
-            if not secrets.compare_digest(given.encode(), token.encode()):
-                self.send_error(HTTPStatus.FORBIDDEN, "Open the address that polarwatch printed")
-                return
-            match name:
-                case "":
-                    try:
-                        with open_database(database_url) as db:
-                            page = render_page(db, dict(parse_qsl(address.query)))
-                    except (InputError, psycopg.OperationalError):
-                        self._send_unavailable()
-                    else:
-                        self._send("text/html", page, "no-store")
-                case "plotly.js":
-                    self._send("text/javascript", plotly_js(), "max-age=86400")
-                case _:
-                    self.send_error(HTTPStatus.NOT_FOUND)
-
-        def _send(self, kind: str, text: str, caching: str) -> None:
-            policy = f"{content_security_policy(live=True)}; frame-ancestors 'none'"
-            self.send_response(HTTPStatus.OK)
-            self.send_header("Content-Type", f"{kind}; charset=utf-8")
-            self.send_header("Cache-Control", caching)
-            self.send_header("Content-Security-Policy", policy)
-            self.send_header("X-Content-Type-Options", "nosniff")
-            with suppress(ConnectionError):  # the browser closed the connection
-                self.end_headers()
-                self.wfile.write(text.encode())
-
-        def _send_unavailable(self) -> None:
-            self.send_response(HTTPStatus.SERVICE_UNAVAILABLE)
-            self.send_header("Content-Type", "text/plain")
-            self.send_header("Refresh", str(REFRESH_S))
-            self.end_headers()
-            self.wfile.write(b"The database is down, or not set up. This page will try again.")
-
-        def log_message(self, *_: object) -> None:
-            pass
-
+def serve_page(
+    database_url: str, watch: Watch, port: int = 0, listen: str | None = None
+) -> Iterator[Addresses]:
+    """Serve from a thread while the block runs. With `listen`, any host name is answered."""
+    home = read_settings().home
+    tokens = Tokens(_token(home / "page.token"), _token(home / "page-reader.token"))
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a waiting request is no news
+    listener, channels = _bind(listen or LOOPBACK, port, home / "page.port"), dict[int, Any]()
+    server = create_server(
+        create_app(database_url, tokens, watch, any_host=bool(listen)),
+        map=channels,
+        sockets=[listener],
+        max_request_header_size=MAX_REQUEST_BYTES,
+        max_request_body_size=MAX_REQUEST_BYTES,
+        clear_untrusted_proxy_headers=False,  # the only one read can just make the cookie stricter
+    )
+    host, port = listener.getsockname()[:2]
+    host = (
+        socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    )
+    root = f"http://{host}:{port}/?token="
+    (thread := threading.Thread(target=server.run, daemon=True)).start()
     try:
-        server = ThreadingHTTPServer((LOOPBACK, port), Handler)
-    except OSError as error:
-        raise InputError(f"Cannot serve on port {port}: {error.strerror}. Pass --port.") from None
-    with server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://{LOOPBACK}:{server.server_port}/{token}/"
-        finally:
-            server.shutdown()
+        yield Addresses(root + tokens.owner, root + tokens.reader)
+    finally:
+        server.task_dispatcher.shutdown()
+        server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))  # in its own thread
+        thread.join()
 
 
-def _token() -> str:
-    """It is kept in the data folder, so that a bookmark with a fixed port outlasts a restart."""
-    if not (file := read_settings().home / "page.token").exists():
+def _bind(host: str, port: int, last_port: Path) -> socket.socket:
+    """With no port given, the last one if it is free, and otherwise any."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    if not port:
+        with suppress(OSError, ValueError, OverflowError):
+            return socket.create_server((host, int(last_port.read_text())), family=family)
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        raise InputError(
+            f"Cannot serve the page: {getattr(error, 'strerror', error)}. Pass another --port, or "
+            "to --listen an address of this machine, without a port."
+        ) from None
+    write_private(last_port, str(listener.getsockname()[1]))
+    return listener
+
+
+def _token(file: Path) -> str:
+    if not (file.exists() and file.read_text().strip()):
         write_private(file, secrets.token_urlsafe(24))
     return file.read_text().strip()

@@ -8,7 +8,7 @@ from polarwatch.storage.views import View
 
 MIN_UNITS = 3  # a harm or help pair from fewer speakers reveals as much as a quote
 
-_NAMING_COLUMNS = ("actor", "recipient", "target", "word", "label")
+_NAMING_COLUMNS = ("actor", "recipient", "target", "word", "label", "term")
 # An @, or a spelling that only handles have, as in jane_doe and jane.bsky.social.
 _LIKE_A_HANDLE = re.compile(r"[@＠_]|\w\.[^\W\d]{2}")
 

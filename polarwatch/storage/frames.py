@@ -1,6 +1,7 @@
-"""Stored frames and their shares."""
+"""Stored frames, their shares, and the descriptions that rest on them."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import astuple
 from datetime import date
 from typing import Any
 
@@ -11,6 +12,7 @@ from polarwatch.storage.database import Connection, scalar
 from polarwatch.storage.rows import Row, insert_many
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.sums import VECTOR_TYPE
+from polarwatch.subjects import Subject
 
 _OF_KEYWORD = "(keyword, medium) = (%s, %s)"
 
@@ -56,3 +58,19 @@ def replace_frames(
         [keyword, medium, sealed_before(db)],
     )
     insert_many(db, "frame_shares", ({"keyword": keyword, "medium": medium, **x} for x in shares))
+
+
+def replace_descriptions(db: Connection, keyword: str, medium: str, rows: Iterable[Row]) -> None:
+    db.execute(f"DELETE FROM descriptions WHERE {_OF_KEYWORD}", [keyword, medium])
+    insert_many(db, "descriptions", rows)
+
+
+def stored_description(db: Connection, subject: Subject) -> Any:
+    """Its `description` as JSON and its `frame_ids`, if the encoder and the series are the same."""
+    return db.execute(
+        f"SELECT * FROM descriptions d WHERE {_OF_KEYWORD} AND (side_a, side_b) = (%s, %s) "
+        "AND model = (SELECT value FROM settings WHERE name = 'encoder') AND 2 = ("
+        "    SELECT count(*) FROM series WHERE (keyword, medium) = (d.keyword, d.medium)"
+        "    AND current AND (side, version) IN ((side_a, version_a), (side_b, version_b)))",
+        astuple(subject),
+    ).fetchone()

@@ -1,4 +1,4 @@
-"""The page's queries that `views.select` cannot express. They read only the public views."""
+"""The page's queries that `views.select` cannot express."""
 
 from dataclasses import asdict
 from typing import Any
@@ -96,3 +96,22 @@ def count_recently_tested(db: Connection) -> int:
         "WHERE measure = 'divergence' AND day >= current_date - 1"
     )
     return int(scalar(db, query))
+
+
+def known_media(db: Connection) -> list[str]:
+    """Those in which a side has said anything."""
+    query = "SELECT medium FROM polarwatch.word_counts UNION SELECT medium FROM polarwatch.watched"
+    return sorted(row.medium for row in db.execute(query))
+
+
+def significant_terms(db: Connection) -> list[Any]:
+    """Best first, from each medium's last 30 days, or from its latest month until it has those."""
+    return db.execute(
+        "SELECT * FROM polarwatch.terms WHERE significant AND (medium, grain, first_day) IN ("
+        "    SELECT DISTINCT ON (medium) medium, grain, first_day FROM standing_vocabularies"
+        "    ORDER BY medium, grain = 'month', first_day DESC) ORDER BY score DESC, term"
+    ).fetchall()
+
+
+def has_records_on_a_side(db: Connection) -> bool:
+    return bool(scalar(db, "SELECT EXISTS (SELECT FROM archive WHERE side IS NOT NULL)"))

@@ -15,7 +15,7 @@ from polarwatch.alerts.spikes import episodes
 from polarwatch.jobs.leads import alert_on_leads
 from polarwatch.jobs.spikes import has_spike_work
 from polarwatch.periods import Grain
-from polarwatch.report.alerts import read_status
+from polarwatch.report.alerts import read_evidence, read_status
 from polarwatch.report.findings import findings
 from polarwatch.storage.leads import Lead
 from polarwatch.storage.regard import mark_regard_stale
@@ -24,6 +24,7 @@ from polarwatch.storage.stale import Input, mark_changed
 from polarwatch.storage.studies import adopt_study
 from polarwatch.study import load_study
 from polarwatch.subjects import Subject
+from polarwatch.wording import moved_frame
 
 pytestmark = pytest.mark.slow
 
@@ -179,11 +180,12 @@ def test_moved_frame_is_reported_without_the_handles_in_its_passages(newsroom):
     newsroom.run()
     sentence = 'The frame "police are hail" went from 0% to 100% of the mentions by foxnews.'
     assert f"  {sentence}" in findings(newsroom.db, "spikes")
-    assert sentence in read_status(newsroom.db, quotes=False).open[0].frames
+    [spike, *_] = read_status(newsroom.db).spikes
+    assert sentence in map(moved_frame, read_evidence(newsroom.db, spike, quotes=False).frames)
     assert "jane" not in str(newsroom.query("SELECT * FROM polarwatch.alert_frames"))
 
     newsroom.db.execute("UPDATE evidence_frames SET label = 'police, jane_doe'")
-    assert read_status(newsroom.db, quotes=False).open[0].frames == []
+    assert read_evidence(newsroom.db, spike, quotes=False).frames == []
 
 
 def test_backtest_lists_the_stored_alerts_and_fewer_when_less_sensitive(newsroom, one_database_url):

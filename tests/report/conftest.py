@@ -1,79 +1,12 @@
-"""A small study with known talk in it, stored and scored by the monitor's own code."""
+import shutil
 
-import re
-from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta
-from itertools import product
-
-import numpy as np
 import pytest
-from harness import record
-from storing import store
+from playwright.sync_api import expect, sync_playwright
+from studio import Studio
 
-from polarwatch.analysis.regard_spans import target_of
-from polarwatch.jobs.attention import refresh_attention
-from polarwatch.jobs.regard import refresh_regard
-from polarwatch.jobs.scores import refresh_scores
-from polarwatch.jobs.spikes import refresh_spikes
-from polarwatch.records import Mention, Passage, Span
-from polarwatch.storage.database import Connection, connect, migrate
-from polarwatch.storage.regard import Regard, store_regard
-from polarwatch.storage.studies import adopt_study
-from polarwatch.study import Study, load_study
+from polarwatch.storage.database import connect, migrate
 
-REGARD = {"looters": (-0.8, -0.7, 0), "shopkeepers": (0.6, 0, -0.7), "<u>mob</u>": (-0.8, -0.7, 0)}
-
-
-@dataclass
-class Studio:
-    db: Connection
-    url: str
-    study: Study = field(init=False)
-    today: date = field(default_factory=lambda: datetime.now(UTC).date())
-
-    def watch(self, keywords=("police", "taxes"), sides=("cnn", "foxnews"), synthetic=False):
-        study = load_study(keywords=keywords, sides=sides)
-        self.study = study.model_copy(update={"synthetic": synthetic})
-        adopt_study(self.db, self.study)
-
-    def talk(self, keyword, ages, *, apart=False, shows=3, text="{} came up", **fields):
-        """Both sides, so many days ago. If apart, the second opposes it and means another thing."""
-        embedded, regard = [], []
-        for age, show, (number, side) in product(ages, range(shows), enumerate(self.sides)):
-            vector = np.random.default_rng([age, show, number]).normal(0, 0.02, 16)
-            vector[int(apart and number)] += 1
-            said = text.format(keyword)
-            one = record(said, id=f"{keyword} {age} {show}", source=side, show=f"{show}", **fields)
-            one = one.model_copy(update={"time": datetime.combine(self.day(age), time(), UTC)})
-            start = said.index(keyword)
-            passage = Passage(said, start, start + len(keyword))
-            series = self.study.series(keyword, "broadcast", side)
-            mention = Mention(one, series, 0, passage, hash(one.id))
-            embedded.append((mention, vector / np.linalg.norm(vector)))
-            stance = (-0.5 if apart and number else 0.25) + vector[2]
-            itself = Span(passage.start, passage.end, keyword, "topic", stance, 0, 0)
-            regard.append(Regard(mention, itself, spans_in(said), spans_in(said)))
-        store(self.db, self.study, "made-up encoder", embedded)
-        store_regard(self.db, "made-up regard", regard)
-
-    def run_jobs(self):
-        refresh_scores(self.db)
-        refresh_attention(self.db)
-        refresh_regard(self.db)
-        refresh_spikes(self.db, self.today)
-
-    def day(self, age):
-        return self.today - timedelta(age)
-
-    @property
-    def sides(self):
-        return list(self.study.sides_in("broadcast"))
-
-
-def spans_in(text):
-    found = re.finditer("|".join(REGARD), text)
-    spans = [Span(*word.span(), word[0], "character", *REGARD[word[0]]) for word in found]
-    return [(span, target_of(span, text)) for span in spans]
+PATIENCE_MS = 45_000  # only ends a hang
 
 
 @pytest.fixture
@@ -81,3 +14,29 @@ def studio(one_database_url):
     with connect(one_database_url) as db:
         migrate(db)
         yield Studio(db, one_database_url)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        flags = [*quiet, "--disable-quic", "--disable-gpu"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def tab(browser):
+    """A page that fails its test if it logs an error, runs a record or asks another host."""
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        page = context.new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.errors, requests = [], []
+        page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page.on("request", lambda request: requests.append(request.url))
+        yield page
+        assert (page.errors, page.evaluate("window.ran")) == ([], None)
+        assert all(url.startswith(("http://127.0.0.1:", "file:", "data:")) for url in requests)

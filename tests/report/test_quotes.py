@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polarwatch.report.quotes import REACH, Piece, cut
+from polarwatch.report.text import tame
 
 
 def span(start, end, kind="character", **scores):
@@ -41,3 +42,11 @@ def test_pieces_spell_the_text_around_the_keyword_whatever_the_spans(before, aft
     assert shown.removeprefix("… ").removesuffix(" …") in text
     assert shown.startswith("… ") == (len(before) > REACH)
     assert shown.endswith(" …") == (len(after) > REACH)
+
+
+@given(st.text())
+def test_taming_leaves_no_control_or_pile_of_accents_and_changes_nothing_else(text):
+    assert tame(tame(text)) == tame(text)
+    assert tame(f"é{text}\u202e a" + "\u0301" * 50).endswith(" a" + "\u0301" * 3)
+    assert "\u202e" not in tame(f"{text}\u202e")
+    assert tame(plain := "Việt, עברית, हिन्दी, 👩‍👩‍👧") == plain

@@ -21,7 +21,7 @@ def test_no_view_and_no_file_holds_a_quote_when_asked_not_to(studio, tmp_path):
     studio.watch()
     studio.talk("police", range(8, 20))
     studio.talk("police", [0], apart=True, shows=9, text="{} were there at half past nine")
-    studio.talk("taxes", [0], shows=1, text="{} made looters rob shopkeepers")
+    studio.talk("taxes", [0], shows=2, text="{} made looters rob shopkeepers")
     insert_rejects(studio.db, [Rejected("a topic", "time: 'half past nine' is not ISO 8601")])
     file = tmp_path / "report.html"
 

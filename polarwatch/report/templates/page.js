@@ -1,24 +1,11 @@
-// The reader's choice is kept in the URL. The live page fetches it from the server, and the
-// report file finds it among its <template> elements.
+// Every view is plain HTML with real links. This refreshes a live one, finds a saved file's
+// among its <template> elements, and adds a few conveniences.
 const refreshSeconds = Number(document.body.dataset.refresh);
 const choice = new URLSearchParams(location.search);
-const drawn = new WeakMap();
-let latestRequest = 0;
 
-function drawCharts() {
-  for (const chart of document.querySelectorAll(".chart")) {
-    if (drawn.get(chart) === chart.dataset.figure) continue;
-    drawn.set(chart, chart.dataset.figure);
-    const { data, layout } = JSON.parse(chart.dataset.figure);
-    if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false; // let touch scroll
-    if (!chart.firstChild) chart.append(document.createElement("div"));
-    const config = { displayModeBar: false, responsive: true, showTips: false };
-    Plotly.react(chart.firstChild, data, layout, { ...config, doubleClick: "reset" });
-  }
-}
-
-// Update `old` in place to match `fresh`, which keeps scroll, focus, zoom and open <details>.
+// Update `old` in place to match `fresh`, which keeps scroll, focus and open <details>.
 function morph(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
@@ -29,10 +16,7 @@ function morph(old, fresh) {
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  if (old.matches(".chart")) return;
-  const value = fresh.value;
-  morphChildren(old, fresh);
-  if (old.matches("select") && old.value !== value) old.value = value;
+  if (!old.matches("[data-still]")) morphChildren(old, fresh); // passages stay while they are read
 }
 
 function morphChildren(old, fresh) {
@@ -55,78 +39,95 @@ function morphChildren(old, fresh) {
   }
 }
 
-async function showFromServer() {
-  const request = ++latestRequest;
-  const html = await fetch(`?${choice}`, { signal: AbortSignal.timeout(60_000) })
-    .then((response) => (response.ok ? response.text() : null))
-    .catch(() => null);
-  if (request !== latestRequest) return;
-  document.getElementById("lost").hidden = html !== null;
-  if (html === null) return;
+async function refresh() {
+  const html = await fetch(`./${location.search}`, { signal: AbortSignal.timeout(60_000) })
+    .then((response) => response.text())
+    .catch(() => "");
   const fresh = new DOMParser().parseFromString(html, "text/html");
+  const page = fresh.getElementById("page");
+  document.getElementById("lost").hidden = Boolean(page);
+  if (!page || !getSelection().isCollapsed) return;
   document.title = fresh.title;
-  morph(document.getElementById("page"), fresh.getElementById("page"));
-}
-
-function showFromTemplates() {
-  for (const name of ["subject", "grain"]) {
-    const select = document.getElementById(name);
-    if (!select) return;
-    if ([...select.options].some((one) => one.value === choice.get(name))) {
-      select.value = choice.get(name);
-    }
-    choice.set(name, select.value);
-  }
-  for (const slot of document.querySelectorAll("[data-slot]")) {
-    const parts = [...document.querySelectorAll(`template[data-for=${slot.id}]`)]
-      .map((template) => ({ template, ...JSON.parse(template.dataset.choice) }))
-      .filter((part) => part.subject === choice.get("subject"))
-      .filter((part) => !part.grain || part.grain === choice.get("grain"));
-    const part = parts.find((one) => one.period === choice.get("period")) ?? parts[0];
-    morphChildren(slot, document.importNode(part.template.content, true));
-  }
-}
-
-// Pin the default (the top-ranked subject), so that a refresh cannot switch to another.
-function pinChoice() {
-  for (const select of document.querySelectorAll("#subject, #grain")) {
-    if (!choice.has(select.name)) choice.set(select.name, select.value);
-  }
-}
-
-async function show() {
-  await (refreshSeconds ? showFromServer() : showFromTemplates());
-  pinChoice();
-  drawCharts();
-}
-
-function choose(name, value) {
-  choice.set(name, value);
-  history.replaceState(null, "", `?${choice}`);
-  return show();
+  morph(document.getElementById("page"), page);
 }
 
 async function refreshLoop() {
   try {
-    if (!document.hidden && getSelection().isCollapsed) await show();
+    if (!document.hidden) await refresh();
   } finally {
     setTimeout(refreshLoop, refreshSeconds * 1000);
   }
 }
 
-document.addEventListener("change", ({ target }) => choose(target.name, target.value));
-document.addEventListener("click", async (event) => {
-  const link = event.target.closest("a[data-subject]");
-  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  event.preventDefault();
-  await choose("subject", link.dataset.subject);
-  document.querySelector(link.hash).scrollIntoView();
+function showSavedView() {
+  const grain = choice.get("grain");
+  choice.delete("grain");
+  if (!choice.size) return;
+  const views = [...document.querySelectorAll("template")];
+  const isChosen = (view) => `${new URLSearchParams(view.dataset.address)}` === `${choice}`;
+  const view = views.find(isChosen) ?? views.at(-1);
+  document.title = view.dataset.title;
+  document.getElementById("view").replaceChildren(view.content);
+  const parts = [...document.querySelectorAll("[data-grain]")];
+  if (parts.some((part) => part.dataset.grain === grain)) {
+    for (const part of parts) part.hidden = part.dataset.grain !== grain;
+  }
+}
+
+// A saved file has no server to ask, so it saves the picture that it shows.
+async function save(button) {
+  const name = button.dataset.save;
+  let file = new Blob([button.value], { type: "text/csv" });
+  if (!name.endsWith(".csv")) {
+    const svg = new XMLSerializer().serializeToString(button.closest(".chart").querySelector("svg"));
+    file = name.endsWith(".svg") ? new Blob([svg], { type: "image/svg+xml" }) : await asPng(svg);
+  }
+  const href = URL.createObjectURL(file);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
+
+async function asPng(svg) {
+  const image = new Image();
+  image.src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
+  await image.decode();
+  const canvas = new OffscreenCanvas(2.25 * image.width, 2.25 * image.height);
+  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+  return canvas.convertToBlob();
+}
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu === except;
+}
+
+document.addEventListener("click", ({ target }) => {
+  closeMenus(target.closest("summary")?.parentNode);
+  if (target.matches("[data-save]")) save(target);
+  if (target.matches("[data-same-section]") && scrollY) {
+    const isInView = (section) => section.getBoundingClientRect().bottom > innerHeight / 3;
+    target.hash = [...document.querySelectorAll("section")].find(isInView)?.id ?? "";
+  }
 });
 
-if (refreshSeconds) {
-  pinChoice();
-  drawCharts();
-  setTimeout(refreshLoop, refreshSeconds * 1000);
-} else {
-  show();
+document.addEventListener("keydown", ({ key, target, altKey }) => {
+  if (key === "Escape") {
+    target.closest(".menu")?.querySelector("summary").focus();
+    closeMenus();
+  }
+  if (!target.matches(".spots a") || altKey) return;
+  if (key === "ArrowLeft") target.previousElementSibling?.focus();
+  if (key === "ArrowRight") target.nextElementSibling?.focus();
+});
+
+for (const name of ["pointerover", "focusin"]) {
+  document.addEventListener(name, ({ target }) => {
+    const spot = target.closest(".spots a");
+    if (spot) spot.closest(".chart").querySelector("output").value = spot.textContent;
+  });
 }
+
+if (choice.has("token")) {
+  choice.delete("token"); // it is in a cookie now, so the address can be copied and shown
+  history.replaceState(null, "", `?${choice}${location.hash}`);
+}
+if (refreshSeconds) setTimeout(refreshLoop, refreshSeconds * 1000);
+else showSavedView();
