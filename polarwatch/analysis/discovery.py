@@ -12,11 +12,11 @@ from scipy.special import ndtr
 
 from polarwatch.analysis.attention import PER_WORDS
 from polarwatch.analysis.corpus import Corpus
-from polarwatch.analysis.lexicon import is_general
 from polarwatch.analysis.sample import Sample
 from polarwatch.analysis.terms import Terms, find_terms
 from polarwatch.analysis.verdicts import SIGNIFICANCE_LEVEL
 from polarwatch.analysis.vocabulary import MIN_TERM_UNITS, rank
+from polarwatch.lexicon import is_general
 from polarwatch.periods import ALWAYS, Period
 from polarwatch.results import Term
 

@@ -11,7 +11,6 @@ from polarwatch.analysis import drivers
 from polarwatch.analysis.change import Change, Gap, Sides, change, gap
 from polarwatch.analysis.corpus import MOST_MENTIONS, Corpus, Use
 from polarwatch.analysis.frames import Frames, share
-from polarwatch.analysis.lexicon import FUNCTION_WORDS
 from polarwatch.analysis.regard import RegardGap
 from polarwatch.analysis.regard import gap as regard_gap
 from polarwatch.analysis.regard_difference import Sample, adjusted_p_values, difference
@@ -19,6 +18,7 @@ from polarwatch.analysis.sample import SAMPLE_TEXTS
 from polarwatch.analysis.series import periods_touching, score_periods
 from polarwatch.analysis.vocabulary import ordinary, percentile
 from polarwatch.analysis.words import distinguishing_words
+from polarwatch.lexicon import FUNCTION_WORDS
 from polarwatch.periods import Grain, Period, halves
 from polarwatch.records import InputError
 from polarwatch.results import Attention, Quote, Score, Term

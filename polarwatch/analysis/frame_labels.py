@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from polarwatch.analysis.corpus import Use
-from polarwatch.analysis.lexicon import FUNCTION_WORDS
 from polarwatch.analysis.words import ADDRESS
+from polarwatch.lexicon import FUNCTION_WORDS
 from polarwatch.results import Quote
 
 REACH = 8  # words on each side of the keyword; those further off hardly shape its vector

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
-from polarwatch.analysis.lexicon import FUNCTION_WORDS
 from polarwatch.analysis.sample import Sample
+from polarwatch.lexicon import FUNCTION_WORDS
 from polarwatch.records import Passage
 
 PASTED_WORDS = 8  # a run this long that a side has said before is a copy

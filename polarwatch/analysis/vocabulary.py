@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.analysis.attention import PER_WORDS
-from polarwatch.analysis.lexicon import is_general
 from polarwatch.analysis.polarization import (
     PERMUTATIONS,
     SEED,
@@ -25,6 +24,7 @@ from polarwatch.analysis.polarization import (
 from polarwatch.analysis.sample import Sample
 from polarwatch.analysis.terms import Terms, Usage, find_terms
 from polarwatch.analysis.verdicts import SIGNIFICANCE_LEVEL
+from polarwatch.lexicon import is_general
 from polarwatch.records import Passage
 from polarwatch.results import Term
 

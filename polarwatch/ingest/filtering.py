@@ -3,12 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cache
-from importlib.metadata import distribution
 from itertools import islice
-from runpy import run_path
 
 from polarwatch.ingest.cleaning import plain_text
+from polarwatch.lexicon import FUNCTION_WORDS
 from polarwatch.records import Record, Rejected
 
 SAMPLE, MIN_TEXTS = 2000, 60
@@ -42,8 +40,7 @@ def looks_filtered(texts: set[str]) -> bool:
     """Whether nearly every text has one of a few words, where other common words fall short."""
     if len(texts) < MIN_TEXTS:
         return False
-    skipped = stop_words()
-    split = [[w for w in _WORD.findall(x.lower()) if w not in skipped] for x in texts]
+    split = [[w for w in _WORD.findall(x.lower()) if w not in FUNCTION_WORDS] for x in texts]
     bags = list(map(set, split))
     chosen, cover = _greedy_cover(bags, min(MAX_SEARCH_WORDS, len(bags) // TEXTS_PER_WORD))
     if cover < MIN_COVER:
@@ -53,13 +50,6 @@ def looks_filtered(texts: set[str]) -> bool:
         for words in split
     ]
     return _greedy_cover(others, len(chosen) + MORE_WORDS)[1] <= MAX_NEXT_COVER
-
-
-@cache
-def stop_words() -> frozenset[str]:
-    """scikit-learn's list, read from its file, as importing scikit-learn takes two seconds."""
-    file = distribution("scikit-learn").locate_file("sklearn/feature_extraction/_stop_words.py")
-    return frozenset(run_path(str(file))["ENGLISH_STOP_WORDS"])
 
 
 def _greedy_cover(bags: list[set[str]], most: int) -> tuple[set[str], float]:
