@@ -1,8 +1,6 @@
 """The models' outputs on disk, so that a second run over the same texts needs no model.
 
 An entry is found by a hash of its question, which is a text and what a model was asked about it.
-A word can be guessed from its vector, so each value is also encrypted, with another part of that
-hash as its key. Only someone who has a text can find or read its entry.
 """
 
 import hashlib
@@ -15,7 +13,6 @@ from os.path import expandvars
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 from diskcache import Cache, Disk
 from diskcache.core import DBNAME, MODE_RAW
 
@@ -48,11 +45,9 @@ class OutputCache:
         if self._limit:
             with self._surviving_failure(), self._open() as cache:
                 for question in questions:
-                    name, key = _name_and_key(identity, question)
-                    if stored := cache.get(name):
-                        plain = _crypt(stored, key)
-                        if plain[:4] == _checksum(plain[4:]):
-                            found[question] = plain[4:]
+                    stored = cache.get(key := _key(identity, question))
+                    if stored and stored[:4] == _checksum(key + stored[4:]):
+                        found[question] = stored[4:]
         return found
 
     def put(self, identity: str, answers: Mapping[Question, bytes]) -> None:
@@ -61,8 +56,8 @@ class OutputCache:
             with self._surviving_failure(), self._open() as cache:
                 with cache.transact():
                     for question, answer in answers.items():
-                        name, key = _name_and_key(identity, question)
-                        cache.set(name, _crypt(_checksum(answer) + answer, key))
+                        key = _key(identity, question)
+                        cache.set(key, _checksum(key + answer) + answer)
                 cache.cull()
 
     def _open(self) -> Cache:
@@ -124,15 +119,9 @@ class _BytesOnly(Disk):  # type: ignore[misc]
         """There are no files to remove."""
 
 
-def _name_and_key(identity: str, question: Hashable) -> tuple[bytes, bytes]:
-    digest = hashlib.blake2b(json.dumps([_FORMAT, identity, question]).encode()).digest()
-    return digest[:16], digest[32:]
-
-
-def _crypt(value: bytes, key: bytes) -> bytes:
-    """Encrypt or decrypt, with SHAKE-128 as a stream cipher."""
-    stream = hashlib.shake_128(key).digest(len(value))
-    return (np.frombuffer(value, np.uint8) ^ np.frombuffer(stream, np.uint8)).tobytes()
+def _key(identity: str, question: Hashable) -> bytes:
+    asked = json.dumps([_FORMAT, identity, question]).encode()
+    return hashlib.blake2b(asked, digest_size=16).digest()
 
 
 def _checksum(value: bytes) -> bytes:
