@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -55,13 +55,14 @@ def attention_by_period(
     for period in periods:
         days = [cached(day) for day in period.days]
         said = {side: _Totals([day[side] for day in days if side in day]) for side in sides}
+        label, rate = period.label, cache(_Totals.rate)  # a side's rate is the same in each pair
         for side_a, side_b in combinations(sides, 2):
             used = said[side_a].keywords | said[side_b].keywords
             for keyword in sorted(used.intersection(keywords)):
-                a, b = said[side_a].rate(keyword), said[side_b].rate(keyword)
+                a, b = rate(said[side_a], keyword), rate(said[side_b], keyword)
                 ratio, low, high = _ratio(a, b)
                 row = Attention(
-                    *(keyword, medium, period.label, side_a, side_b),
+                    *(keyword, medium, label, side_a, side_b),
                     mentions_a=a.mentions,
                     mentions_b=b.mentions,
                     words_a=a.words,

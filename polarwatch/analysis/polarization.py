@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
+from functools import cached_property, lru_cache, reduce
+from itertools import chain, combinations
 from typing import Any, Self
 
 import numpy as np
@@ -23,43 +23,39 @@ SAMPLE_SIZE = 2_000  # mentions a side, for `separation`; sampling adds a standa
 SEED = 20230120  # the same units always give the same p-value and sample
 _MAX_TIE_TOLERANCE = 1e-4  # caps the rounding allowance in a p-value; far below sampling noise
 _TIE = 1e-12  # in `separation`, a smaller difference of cosines is rounding
-_CHUNK_CELLS = 8_000_000  # permutations times units: 64 MB
+_BLOCK_UNITS = 2_048  # turned into float64 at a time: 13 MB, and 16 MB of their permutations
 _UNIT_KINDS = {"account": "accounts", "show": "show-days", "url": "pages", "hour": "hours"}
 
 
-def sum_by_unit(parts: Iterable[Part]) -> list[Part]:
-    """Merge the parts of each unit, keeping the units in order of first appearance."""
-    units: dict[str, Part] = {}
-    add_parts(units, parts)
-    return list(units.values())
-
-
-def add_parts(units: dict[str, Part], parts: Iterable[Part]) -> None:
+def sum_by_unit(parts: Iterable[Part]) -> dict[str, tuple[float, NDArray[Any]]]:
+    """Each unit's count and sum, in order of first appearance."""
+    units: dict[str, tuple[float, NDArray[Any]]] = {}
     for unit, count, total in parts:
         if so_far := units.get(unit):
-            units[unit] = unit, so_far[1] + count, np.add(so_far[2], total, dtype=float)
-        else:
-            units[unit] = unit, count, total
+            count, total = so_far[0] + count, np.add(so_far[1], total, dtype=float)
+        units[unit] = count, total
+    return units
 
 
 @dataclass(frozen=True)
 class Units:
     """One side's units: `counts` has shape (units,), and their vector `sums` (units, dims).
 
-    Only `unit_kind` needs their `names`, and only `separation` a `sample` of their mentions,
-    each as its unit's row and its vector.
+    The sums may be float32, and all arithmetic on them is in float64. Only `unit_kind` needs the
+    units' `names`, and only `separation` a `sample` of their mentions, each as its unit's row and
+    its vector. What depends on one side alone is computed once, however many others it meets.
     """
 
     counts: Floats
-    sums: Floats
+    sums: NDArray[Any]
     names: Sequence[str] = ()
     sample: Sequence[tuple[int, NDArray[Any]]] = ()
 
     @classmethod
     def gather(cls, parts: Iterable[Part], sample: Iterable[tuple[str, NDArray[Any]]] = ()) -> Self:
         units = sum_by_unit(parts)
-        counts, sums = (np.array([unit[column] for unit in units], float) for column in (1, 2))
-        rows = {unit[0]: row for row, unit in enumerate(units)}
+        counts, sums = (np.array([one[at] for one in units.values()], float) for at in (0, 1))
+        rows = {unit: row for row, unit in enumerate(units)}
         return cls(counts, sums, list(rows), [(rows[unit], vector) for unit, vector in sample])
 
     @classmethod
@@ -73,13 +69,37 @@ class Units:
     def __len__(self) -> int:
         return len(self.counts)
 
+    def blocks(self) -> Iterator[Floats]:
+        """The sums in float64, a few rows at a time, so that they are never copied whole."""
+        for start in range(0, len(self) or 1, _BLOCK_UNITS):
+            yield self.sums[start : start + _BLOCK_UNITS].astype(float, copy=False)
+
+    def dot(self, vector: Floats) -> Floats:
+        return np.concatenate([block @ vector for block in self.blocks()])
+
     @cached_property
     def total(self) -> Floats:
-        return np.asarray(self.sums.sum(0))
+        return np.asarray(self.sums.sum(0, float))
 
     @cached_property
     def squares(self) -> Floats:
-        return _squares(self.sums)
+        return np.hstack([_squares(block) for block in self.blocks()])
+
+    @cached_property
+    def totals(self) -> "_Totals":
+        counts = self.counts
+        return _Totals(counts.sum(), _squares(self.total), counts @ counts, self.squares.sum())
+
+    @cached_property
+    def shares(self) -> Floats:
+        return np.asarray(self.counts / self.totals.n)
+
+    @cached_property
+    def held_out(self) -> "_HeldOut":
+        rows, places = np.unique([row for row, _ in self.sample], return_inverse=True)
+        vectors = np.array([vector for _, vector in self.sample], float)
+        means = (self.total - self.sums[rows]) / (self.totals.n - self.counts[rows, None])
+        return _HeldOut(vectors, np.vecdot(vectors, means[places]), means, places)
 
 
 @dataclass(frozen=True)
@@ -97,6 +117,7 @@ def scores(
     keyword: str, medium: str, period: Period, sides: Sequence[tuple[str, Units]]
 ) -> Iterator[Score]:
     """A score for each pair of sides of which at least one used the keyword."""
+    label, kinds = period.label, {side: _prefixes(units.names) for side, units in sides}
     for (side_a, a), (side_b, b) in combinations(sides, 2):
         units = min(len(a), len(b))
         if not (a or b):
@@ -104,7 +125,7 @@ def scores(
         permuted = permuted_divergences(a, b) if units >= 2 else None
         low, high = interval(a, b, permuted) if units >= MIN_UNITS else (None, None)
         yield Score(
-            *(keyword, medium, period.label, side_a, side_b),
+            *(keyword, medium, label, side_a, side_b),
             n_a=int(a.counts.sum()),
             n_b=int(b.counts.sum()),
             sp=sp(a, b) if units >= 1 else None,
@@ -115,43 +136,53 @@ def scores(
             units_a=len(a),
             units_b=len(b),
             separation=separation(a, b) if units >= MIN_UNITS and a.sample and b.sample else None,
-            unit_kind=unit_kind([*a.names, *b.names]),
+            unit_kind=unit_kind(kinds[side_a] | kinds[side_b]),
         )
 
 
 def unit_kind(names: Iterable[str]) -> str | None:
     """What the units are, in the plural, or "mixed". A name begins as `Record.unit` does."""
-    kinds = {_UNIT_KINDS.get(name.partition(":")[0]) for name in names}
+    kinds = set(map(_UNIT_KINDS.get, _prefixes(names)))
     return "mixed" if len(kinds) > 1 else next(iter(kinds), None)
+
+
+def _prefixes(names: Iterable[str]) -> set[str]:
+    return {name.partition(":")[0] for name in names}
 
 
 def sp(a: Units, b: Units) -> float:
     """The mean cosine distance over all pairs of mentions across the sides."""
-    return float(1 - a.total @ b.total / (a.counts.sum() * b.counts.sum()))
+    return float(1 - a.total @ b.total / (a.totals.n * b.totals.n))
 
 
 def divergence(a: Units, b: Units) -> float:
     """`sp` minus the mean distance between mentions of different units within a side."""
-    return float(_divergence(_Totals.of(a), _Totals.of(b), a.total @ b.total))
+    return float(_divergence(a.totals, b.totals, a.total @ b.total))
 
 
 def sampling_variance(a: Units, b: Units) -> Variance:
     """From the units' residuals, with `MIN_UNITS` a side. docs/methods.md has the formulas."""
-    n_a, n_b = a.counts.sum(), b.counts.sum()
-    r_a, r_b = _residuals(a), _residuals(b)
     # The sums of squared dot products, from the units × units or dims × dims form, if smaller.
-    if len(a) + len(b) <= r_a.shape[1]:
-        pairs = [(r_a, r_a), (r_b, r_b), (r_a, r_b)]
-        aa, bb, ab = (np.square(x @ y.T).sum() for x, y in pairs)
+    if len(a) + len(b) <= a.sums.shape[1]:
+        r_a, r_b = (np.concatenate(list(_residuals(side))) for side in (a, b))
+        aa, bb, ab = (np.square(x @ y.T).sum() for x, y in [(r_a, r_a), (r_b, r_b), (r_a, r_b)])
     else:
-        s_a, s_b = r_a.T @ r_a, r_b.T @ r_b
+        s_a, s_b = (reduce(np.add, (r.T @ r for r in _residuals(side))) for side in (a, b))
         aa, bb, ab = np.vdot(s_a, s_a), np.vdot(s_b, s_b), np.vdot(s_a, s_b)
-    null = ab / (n_a * n_b) ** 2
-    for side, residuals, within in ((a, r_a, aa), (b, r_b, bb)):
-        null += (within - _squares(_squares(residuals))) / _Totals.of(side).pairs ** 2 / 2
-    gap = a.total / n_a - b.total / n_b
-    along = _squares(r_a @ gap) / n_a**2 + _squares(r_b @ gap) / n_b**2
-    return Variance(max(0.0, float(null)), float(2 * along / _squares(gap)) if gap.any() else 0.0)
+    null = ab / (a.totals.n * b.totals.n) ** 2
+    for side, within in (a, aa), (b, bb):
+        with_itself = sum(_squares(_squares(block)) for block in _residuals(side))
+        null += (within - with_itself) / side.totals.pairs**2 / 2
+    return Variance(max(0.0, float(null)), _variance_slope(a, b))
+
+
+def _variance_slope(a: Units, b: Units) -> float:
+    """From the residuals' lengths along the gap, which are found without making the residuals."""
+    gap, along = a.total / a.totals.n - b.total / b.totals.n, 0.0
+    for side in a, b:
+        lengths = side.dot(gap) - side.shares * (side.total @ gap)
+        along += lengths @ (lengths / (1 - side.shares)) / side.totals.n**2
+    return float(2 * along / _squares(gap)) if gap.any() else 0.0
 
 
 def interval(a: Units, b: Units, permuted: Floats | None = None) -> tuple[float, float]:
@@ -164,9 +195,9 @@ def interval(a: Units, b: Units, permuted: Floats | None = None) -> tuple[float,
     that end are thus never rejected from below, and their test is one-sided.
     """
     permuted = np.sort(permuted_divergences(a, b) if permuted is None else permuted)
-    estimate, slope, alpha = divergence(a, b), sampling_variance(a, b).slope, 1 - CONFIDENCE
-    units = np.array([len(a), len(b)])
-    freedom = (1 / units).sum() ** 2 / (1 / units**2 / (units - 1)).sum()  # Welch's
+    estimate, slope, alpha = divergence(a, b), _variance_slope(a, b), 1 - CONFIDENCE
+    units = len(a), len(b)
+    freedom = sum(1 / n for n in units) ** 2 / sum(1 / n**2 / (n - 1) for n in units)  # Welch's
 
     def end(centre: float, tail: float, *, upper: bool) -> float:
         rank = round(tail * (len(permuted) + 1))
@@ -193,26 +224,26 @@ def separation(a: Units, b: Units) -> float:
     It is an AUC over the pairs of sampled mentions. For each pair, the difference of the means is
     taken without the two mentions' units, so sides that talk alike get 0.5 on average.
     """
-    lead = _held_out_lead(a, b) + _held_out_lead(b, a).T
-    ahead, behind = (lead > _TIE).mean(), (lead < -_TIE).mean()
-    return float(1 + ahead - behind) / 2
+    lead = a.held_out.lead_over(b.held_out) + b.held_out.lead_over(a.held_out).T
+    ahead, behind = np.count_nonzero(lead > _TIE), np.count_nonzero(lead < -_TIE)
+    return float(1 + (ahead - behind) / lead.size) / 2
 
 
-def _held_out_lead(own: Units, other: Units) -> Floats:
-    """How much nearer each sampled mention is to its own side's mean than to the other's.
+@dataclass(frozen=True)
+class _HeldOut:
+    """A side's sampled `vectors`, and its `means` without each unit that has one of them."""
 
-    The shape is (own sample, other sample), as the other mention's unit is held out too.
-    """
+    vectors: Floats
+    to_own: Floats  # each vector times the mean without its unit
+    means: Floats
+    places: NDArray[np.intp]  # each vector's row in `means`
 
-    def means_without(side: Units, rows: NDArray[np.intp]) -> Floats:
-        rest = side.counts.sum() - side.counts[rows, None]
-        return np.asarray((side.total - side.sums[rows]) / rest)
+    def lead_over(self, other: Self) -> Floats:
+        """How much nearer each sampled mention is to its own side's mean than to the other's.
 
-    own_rows, other_rows = (np.array([row for row, _ in side.sample]) for side in (own, other))
-    vectors = np.array([vector for _, vector in own.sample], float)
-    distinct, places = np.unique(other_rows, return_inverse=True)
-    to_own = np.vecdot(vectors, means_without(own, own_rows))
-    return np.asarray(to_own[:, None] - vectors @ means_without(other, distinct).T)[:, places]
+        The shape is (own sample, other sample), as the other mention's unit is held out too.
+        """
+        return np.take(self.to_own[:, None] - self.vectors @ other.means.T, other.places, 1)
 
 
 def p_value(a: Units, b: Units, permuted: Floats | None = None) -> float:
@@ -223,34 +254,52 @@ def p_value(a: Units, b: Units, permuted: Floats | None = None) -> float:
 
 def permuted_divergences(a: Units, b: Units) -> Floats:
     """The divergence after each seeded shuffle of the units, rounded up so that ties count."""
-    both = Units(np.concatenate([a.counts, b.counts]), np.concatenate([a.sums, b.sums]))
-    counts, sums, whole = both.counts, both.sums, _Totals.of(both)
-    products = sums @ sums.T if len(sums) < sums.shape[1] else None  # Gram matrix, if smaller
-    by_unit = np.column_stack([counts, counts**2, both.squares, sums @ both.total])
-
+    counts, total = np.concatenate([a.counts, b.counts]), a.total + b.total
+    squares = np.concatenate([a.squares, b.squares])
+    with_total = np.concatenate([a.dot(total), b.dot(total)])
+    by_unit = np.column_stack([counts, counts**2, squares, with_total])
+    if len(counts) < len(total):  # the Gram matrix is smaller than the sums
+        sums = np.concatenate([a.sums, b.sums], dtype=float)
+        on_a = (_few_shuffles(len(counts)) < len(a)).astype(float)
+        chosen, square = on_a @ by_unit, np.vecdot(on_a @ (sums @ sums.T), on_a)
+    else:
+        chosen, square = _shuffled_in_blocks(a, b, by_unit)
+    n, unit_pairs, unit_squares, with_whole = chosen.T
+    rest = _Totals(
+        counts.sum() - n,
+        _squares(total) - 2 * with_whole + square,
+        counts @ counts - unit_pairs,
+        squares.sum() - unit_squares,
+    )
+    permuted = _divergence(_Totals(n, square, unit_pairs, unit_squares), rest, with_whole - square)
     # A side's pair sums are found by subtraction, so a side with few pairs loses more precision.
-    rounding = 1e-14 * float(whole.n**2 / np.minimum(_Totals.of(a).pairs, _Totals.of(b).pairs))
-    random, permuted = np.random.default_rng(SEED), []
-    on_a = (np.arange(len(counts)) < len(a)).astype(float)
-    chunk = max(1, _CHUNK_CELLS // len(counts))
-    for done in range(0, PERMUTATIONS, chunk):
-        permutations = np.tile(on_a, (min(chunk, PERMUTATIONS - done), 1))
-        random.permuted(permutations, axis=1, out=permutations)
-        n, unit_pairs, unit_squares, with_whole = (permutations @ by_unit).T
-        square = (
-            _squares(permutations @ sums)
-            if products is None
-            else np.vecdot(permutations @ products, permutations)
-        )
-        rest = _Totals(
-            whole.n - n,
-            whole.square - 2 * with_whole + square,
-            whole.unit_pairs - unit_pairs,
-            whole.unit_squares - unit_squares,
-        )
-        chosen = _Totals(n, square, unit_pairs, unit_squares)
-        permuted.append(_divergence(chosen, rest, with_whole - square))
-    return np.concatenate(permuted) + min(rounding, _MAX_TIE_TOLERANCE)
+    rounding = 1e-14 * float(counts.sum() ** 2 / np.minimum(a.totals.pairs, b.totals.pairs))
+    return permuted + min(rounding, _MAX_TIE_TOLERANCE)
+
+
+def _shuffles(units: int) -> Iterator[NDArray[np.int64]]:
+    random = np.random.default_rng(SEED)
+    return (random.permutation(units) for _ in range(PERMUTATIONS))
+
+
+@lru_cache(maxsize=64)  # of 1.5 MB at most
+def _few_shuffles(units: int) -> NDArray[np.uint16]:
+    """Drawing them takes longer than the test, and many pairs of sides have as many units."""
+    return np.array(list(_shuffles(units)), np.uint16)
+
+
+def _shuffled_in_blocks(a: Units, b: Units, by_unit: Floats) -> tuple[Floats, Floats]:
+    """For each shuffle, the sum of `by_unit` over the units that fall on side a, and their ‖S‖²."""
+    bits = np.array([np.packbits(order < len(a)) for order in _shuffles(len(by_unit))])
+    chosen, totals = (np.zeros((PERMUTATIONS, x.shape[1])) for x in (by_unit, a.sums))
+    end = 0
+    for block in chain(a.blocks(), b.blocks()):
+        start, end = end, end + len(block)
+        unpacked = np.unpackbits(bits[:, start // 8 : end // 8 + 1], axis=1)
+        on_a = unpacked[:, start % 8 :][:, : len(block)].astype(float)
+        chosen += on_a @ by_unit[start:end]
+        totals += on_a @ block
+    return chosen, _squares(totals)
 
 
 @dataclass(frozen=True)
@@ -261,11 +310,6 @@ class _Totals:
     square: Floats
     unit_pairs: Floats
     unit_squares: Floats
-
-    @classmethod
-    def of(cls, side: Units) -> Self:
-        counts = side.counts
-        return cls(counts.sum(), _squares(side.total), counts @ counts, side.squares.sum())
 
     @property
     def pairs(self) -> Floats:
@@ -282,10 +326,11 @@ def _divergence(a: _Totals, b: _Totals, across: Floats) -> Floats:
     return (a.cosine + b.cosine) / 2 - across / (a.n * b.n)
 
 
-def _residuals(side: Units) -> Floats:
+def _residuals(side: Units) -> Iterator[Floats]:
     """Each unit's sum less its share of the total, enlarged for the unit's own part in that."""
-    shares = (side.counts / side.counts.sum())[:, None]
-    return np.asarray((side.sums - shares * side.total) / np.sqrt(1 - shares))
+    for number, block in enumerate(side.blocks()):
+        shares = side.shares[number * _BLOCK_UNITS :][: len(block), None]
+        yield (block - shares * side.total) / np.sqrt(1 - shares)
 
 
 def _squares(vectors: Floats) -> Floats:

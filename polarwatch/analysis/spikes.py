@@ -49,19 +49,22 @@ class UnitSums:
     units: NDArray[np.object_]
     times: Floats  # in seconds
     counts: Floats
-    sums: Floats
+    sums: NDArray[Any]  # as precise as the vectors, since they are nearly all of a job's memory
 
     @classmethod
     def of(cls, mentions: Iterable[tuple[bool, str, float, NDArray[Any]]]) -> Self:
         """Add up one day's (is on side a, unit, time, vector) mentions, given in order of time."""
         rows: dict[tuple[bool, str], tuple[float, int, Floats]] = {}
+        precision = np.dtype(np.float32)
         for on_a, unit, time, vector in mentions:
             first, count, total = rows.get((on_a, unit), (time, 0, 0))
             rows[on_a, unit] = first, count + 1, np.add(total, vector, dtype=float)
+            precision = np.promote_types(precision, vector.dtype)
         return cls(
             np.array([on_a for on_a, _ in rows], bool),
             np.array([unit for _, unit in rows], object),
-            *(np.array([row[column] for row in rows.values()], float) for column in range(3)),
+            *(np.array([row[column] for row in rows.values()], float) for column in range(2)),
+            np.array([row[2] for row in rows.values()], precision),
         )
 
     @classmethod
@@ -85,10 +88,12 @@ class UnitSums:
     def _side(self, rows: NDArray[np.intp]) -> Units:
         numbers: dict[str, int] = {}
         owners = [numbers.setdefault(unit, len(numbers)) for unit in self.units[rows]]
-        adding = csr_array((np.ones(len(rows)), (owners, rows)), (len(numbers), len(self.on_a)))
+        ones = np.ones(len(rows), self.sums.dtype)
+        adding = csr_array((ones, (owners, rows)), (len(numbers), len(self.on_a)))
         counts = adding @ self.counts
-        weights = unit_weights(counts)
-        return Units(weights * counts, weights[:, None] * (adding @ self.sums))
+        weights, sums = unit_weights(counts), adding @ self.sums
+        sums *= weights[:, None]
+        return Units(weights * counts, sums)
 
 
 def unit_weights(counts: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """The job that counts each side's words, and brings the rates of the keywords up to date."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import asdict
 from datetime import timedelta
 from functools import partial
 
@@ -56,7 +55,7 @@ def _rate(db: Connection, medium: str, periods: list[Period]) -> set[Period]:
     keywords = study.watched.keys() - {x.keyword for x in being_filled(db) if x.medium == medium}
     found = list(rates_of(db, study, medium, keywords, periods))
     scopes = [(keyword, period) for keyword in keywords for period in periods]
-    rows = ((period, asdict(row)) for period, row in found)
+    rows = ((period, vars(row)) for period, row in found)
     replace_periods(db, "period_attention", medium, scopes, rows)
     return {period for period, _ in found}
 

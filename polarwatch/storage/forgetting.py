@@ -10,6 +10,7 @@ from polarwatch.storage.pseudonyms import pseudonyms
 from polarwatch.storage.rejects import erase_rejects
 from polarwatch.storage.removals import delete_records, records_by
 from polarwatch.storage.tombstones import add_tombstones, without_forgotten
+from polarwatch.storage.unit_sums import erase_stale_months
 from polarwatch.study import handle
 
 _REJECTS_AT_ONCE = 500
@@ -41,6 +42,7 @@ def forget(
     with writing(db):
         removed, rejects = delete_records(db, records), _forgotten_rejects(db)
     erase_rejects(db, rejects)
+    erase_stale_months(db)
     return Forgotten(removed, len(rejects))
 
 

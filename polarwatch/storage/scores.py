@@ -1,7 +1,8 @@
 """Stored scores."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
+from functools import cache
 
 from psycopg.rows import class_row
 
@@ -24,12 +25,14 @@ def replace_periods(
         "(SELECT * FROM unnest(%s::text[], %s::text[], %s::date[]))",
         [medium, *columns(((k, p.grain.value, p.first) for k, p in scopes), 3)],
     )
-    dated = [
-        {"grain": at.grain.value, "first_day": at.first, "last_day": at.last, "period": at.label}
-        | {"medium": medium, **row}
-        for at, row in rows
-    ]
-    insert_many(db, table, dated)
+
+    @cache
+    def dated(at: Period) -> Row:
+        return {"grain": at.grain.value, "first_day": at.first, "last_day": at.last}
+
+    insert_many(
+        db, table, [{**dated(at), "period": at.label, "medium": medium, **row} for at, row in rows]
+    )
 
 
 def replace_scores(
@@ -41,7 +44,7 @@ def replace_scores(
 ) -> None:
     """The view adds the rates, which the attention job keeps."""
     rows = (
-        (period, {name: x for name, x in asdict(score).items() if name not in ("rate_a", "rate_b")})
+        (period, {name: x for name, x in vars(score).items() if name not in ("rate_a", "rate_b")})
         for period, score in scores
     )
     replace_periods(db, "period_scores", medium, [(keyword, period) for period in periods], rows)

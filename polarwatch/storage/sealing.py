@@ -118,7 +118,8 @@ def seal(db: Connection, before: date, tests_before: date, reach: date) -> bool:
             "SELECT %s, %s, value::jsonb FROM settings WHERE name = 'study'",
             [before, tests_before],
         )
-        db.execute("DELETE FROM sums WHERE first_day < %s", [before])
+        for table in ("sums", "unit_sums", "sampled_mentions"):
+            db.execute(f"DELETE FROM {table} WHERE first_day < %s", [before])
         db.execute("UPDATE day_counts SET unit_words = NULL WHERE day < %s", [before])
         return True
 

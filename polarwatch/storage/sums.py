@@ -18,6 +18,9 @@ from polarwatch.wording import PSEUDONYM_PREFIX
 VECTOR_TYPE = np.dtype("<f4")
 _ROWS_AT_ONCE = 2_000
 
+UNIT_AND_VECTOR = "unit, time, show, account, vector"  # the first four are for `unit_name`
+SCORING_ORDER = "time, fingerprint, source, ordinal"  # as `analyze` orders mentions
+
 Change = tuple[int, datetime, bytes, int]  # series id, time, vector, and +1 or -1
 
 _ADD = """
@@ -89,10 +92,10 @@ def counted_vectors(
     """The (side, unit, vector) of each mention of one day that is not a repeat."""
     period, names = Period(Grain.DAY, day), pseudonyms(db)
     rows = db.execute(
-        "SELECT side, unit, vector, time, show, account "
+        f"SELECT side, {UNIT_AND_VECTOR} "
         "FROM mentions JOIN series ON id = series_id "
         "WHERE current AND (keyword, medium) = (%s, %s) AND NOT repeat "
-        "AND time >= %s AND time < %s ORDER BY time, fingerprint, source, ordinal",
+        f"AND time >= %s AND time < %s ORDER BY {SCORING_ORDER}",
         [keyword, medium, period.since, period.until],
         binary=True,
     )

@@ -1,6 +1,8 @@
+import tracemalloc
 from dataclasses import replace
 from datetime import date
-from itertools import combinations, product
+from itertools import combinations, compress, product
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from polarwatch.analysis import polarization, series
+from polarwatch.analysis import polarization, series, unit_sums
 from polarwatch.analysis.polarization import Units, scores
 from polarwatch.periods import Grain, Period
 
@@ -63,7 +65,8 @@ def test_variance_equals_its_formula_in_both_forms(seed, sizes_a, sizes_b, dims)
         slope += 2 * sum((x @ gap) ** 2 for x in r) / count**2
         residuals.append(r)
     null += sum((x @ y) ** 2 for x, y in product(*residuals)) / (n[0] * n[1]) ** 2
-    variance = polarization.sampling_variance(*map(summed, sides))
+    with patch.object(polarization, "_BLOCK_UNITS", 4):
+        variance = polarization.sampling_variance(*map(summed, sides))
     assert (variance.at(-1), variance.at(0.5)) == pytest.approx((null, null + slope / 2))
 
 
@@ -118,13 +121,45 @@ def test_sums_alone_give_all_but_separation():
     assert score == replace(full, separation=None) != full
 
 
+@pytest.mark.parametrize("dims", [4, 40])
+def test_each_permutation_equals_shuffling_the_units_themselves(dims, monkeypatch):
+    """With fewer dimensions than units, in blocks that end within a byte; and with more."""
+    monkeypatch.setattr(polarization, "_BLOCK_UNITS", 5)
+    random = np.random.default_rng(3)
+    a, b = side(random, [1, 2, 3] * 4, dims=dims), side(random, [2, 1] * 3, 1, dims)
+    on_a = np.tile(np.arange(18) < 12, (999, 1))
+    on_a = np.random.default_rng(polarization.SEED).permuted(on_a, axis=1)[::100]
+    expected = [
+        brute_divergence(list(compress(a + b, chosen)), list(compress(a + b, ~chosen)))
+        for chosen in on_a
+    ]
+    assert polarization.permuted_divergences(summed(a), summed(b))[::100] == pytest.approx(expected)
+
+
+def test_period_holds_one_float32_sum_for_each_account():
+    year, vector = Period(Grain.YEAR, date(2019, 1, 1)), np.ones(768, np.float32)
+
+    def peak_bytes(accounts_a_day):
+        def vectors_on(day):
+            return (("a", f"account:{day}:{number}", vector) for number in range(accounts_a_day))
+
+        tracemalloc.start()
+        [(_, score)] = series.score_periods("k", "m", "ab", [year], set(year.days), vectors_on)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert score.units_a == 365 * accounts_a_day
+        return peak
+
+    assert (peak_bytes(30) - peak_bytes(10)) / (365 * 20) < 4_500
+
+
 def test_units_of_two_kinds_are_mixed():
     assert polarization.unit_kind(["account:x:ann", "account:anon-1"]) == "accounts"
     assert polarization.unit_kind(["url:https://example.org", "hour:2019-06-01T00"]) == "mixed"
 
 
 def test_year_is_read_once_and_sampled_from_all_of_its_days(monkeypatch):
-    monkeypatch.setattr(series, "SAMPLE_SIZE", 300)
+    monkeypatch.setattr(unit_sums, "SAMPLE_SIZE", 300)
     year, read = Period(Grain.YEAR, date(2019, 1, 1)), []
 
     def vectors_on(day):

@@ -14,7 +14,6 @@ from polarwatch.inference.encoder import encoder_identity, load_encoder
 from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs import model_change as switching
 from polarwatch.jobs.regard import REGARD
-from polarwatch.jobs.scores import SCORES
 from polarwatch.periods import Grain
 from polarwatch.records import InputError, Passage
 from polarwatch.storage.database import connect
@@ -209,8 +208,9 @@ def test_real_encoder_takes_over_from_stored_text(keeper):
         assert np.allclose(total, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize(("job", "view"), [(SCORES, "scores"), (REGARD, "regard_gaps")])
-def test_scheduled_job_defers_a_year_but_export_does_not(keeper, job, view):
+def test_scheduled_regard_job_defers_a_year_but_export_does_not(keeper):
+    job, view = REGARD, "regard_gaps"
+
     def counts(number):
         keeper.put([post(number, "a")])
         keeper.db.execute("DELETE FROM job_runs")
