@@ -9,6 +9,7 @@ from polarwatch.jobs.job import Job
 from polarwatch.periods import Grain, Period, utc_today
 from polarwatch.storage.alerts import MAX_ALERT_AGE, announce_spike, unannounced_spikes
 from polarwatch.storage.database import Connection, snapshot
+from polarwatch.storage.jobs import cooldown_is_over
 from polarwatch.storage.lag import (
     BACKFILL,
     LIVE,
@@ -33,6 +34,8 @@ from polarwatch.storage.studies import provenance, stored_study
 MODELS = {"divergence": ENCODER, "regard": REGARD_MODEL}
 LIVE_LANES = {"divergence": (LIVE, "segments"), "regard": (LIVE, "segments", "regard")}
 BACKFILL_LANES = {"divergence": (BACKFILL,), "regard": (BACKFILL, "regard-backfill")}
+INTERVAL = timedelta(seconds=10)
+URGENT = timedelta(120)  # earlier days affect no test of yesterday or today
 HISTORY_S = 10  # time spent on old years before the recent days are tested again
 
 INPUTS = {"divergence": Input.MENTIONS, "regard": Input.REGARD}
@@ -43,6 +46,15 @@ JOB = "spikes"
 def has_spike_work(db: Connection) -> bool:
     today = utc_today()
     return bool(stale_work(db, JOB, *_testable(db), last=today) or _waiting_alerts(db, today))
+
+
+def may_test(db: Connection) -> bool:
+    """Only recent days are urgent. Old ones wait out a backfill's cooldown, as in other jobs."""
+    today = utc_today()
+    recent = stale_work(db, JOB, *MEASURES, first=today - URGENT, last=today)
+    return bool(
+        recent or _waiting_alerts(db, today) or cooldown_is_over(db, JOB, INTERVAL, is_urgent=False)
+    )
 
 
 def refresh_spikes(db: Connection, today: date | None = None) -> None:
@@ -149,10 +161,11 @@ def _waiting_alerts(db: Connection, today: date) -> list[Any]:
 
 SPIKES = Job(
     JOB,
-    timedelta(seconds=10),
+    INTERVAL,
     has_spike_work,
     refresh_spikes,
     reads=tuple(MEASURES),
     writes=("alert*", "spike*"),
+    may_start=may_test,
     is_urgent=True,
 )

@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 import faust
 import psycopg
 
-from polarwatch.inference.backends import Backend
+from polarwatch.inference.backends import Backend, network
 from polarwatch.jobs.notify import NOTIFY
 from polarwatch.jobs.runner import JOBS
 from polarwatch.jobs.words import WORDS
@@ -54,7 +54,7 @@ def run_worker(broker: Broker, database_url: str, backend: Backend, *, regard: b
         scorer = adopt_scorer(db, backend) if regard else None
         rewind_if_restored(db, broker)
         record_missed(db, broker.partitions_by_lane())
-    matcher, scheduler = CurrentMatcher(study), CpuScheduler()
+    matcher, scheduler = CurrentMatcher(study), CpuScheduler(network.threads())
     handlers: dict[Lane, Handler] = {}
     for lane, next_lane in (Lane.LIVE, Lane.REGARD), (Lane.BACKFILL, Lane.REGARD_BACKFILL):
         handlers[lane] = KeywordHandler(

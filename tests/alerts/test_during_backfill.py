@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from polarwatch.alerts import spikes
+from polarwatch.analysis.spikes import REACH
 from polarwatch.jobs import spikes as alerting
 from polarwatch.jobs.scores import SCORES
 from polarwatch.jobs.spikes import SPIKES
@@ -34,6 +35,16 @@ def test_live_spike_is_announced_while_a_backfill_runs(newsroom, ages, keyword):
     newsroom.talk(ages, keyword=keyword)
     newsroom.talk_live(WEEK, spiking=WEEK)
     assert firing(newsroom) == [True]
+
+
+def test_old_days_wait_out_the_cooldown_of_a_backfill_but_recent_ones_do_not(newsroom):
+    newsroom.sample(300), newsroom.sample(backfill=(900, 800))
+    newsroom.talk([REACH + 1], a_day=1)
+    ran = "INSERT INTO job_runs (job, started, finished) VALUES ('spikes', now() - %s, now() - %s)"
+    newsroom.db.execute(ran, [timedelta(seconds=30), timedelta(seconds=25)])
+    assert not SPIKES.is_due(newsroom.db)
+    newsroom.talk([REACH], a_day=1)
+    assert SPIKES.is_due(newsroom.db)
 
 
 def test_live_spike_waits_for_its_baseline_and_not_for_the_rest_of_the_backfill(newsroom):

@@ -45,6 +45,10 @@ def test_lane_is_not_kept_waiting_for_ever(monkeypatch):
         assert scheduler.map(Lane.BACKFILL, lambda part: [-one for one in part], [1, 2]) == [-1, -2]
 
 
+def test_slice_has_an_item_for_each_core():
+    assert CpuScheduler(3).map(Lane.REGARD, lambda part: [len(part)] * len(part), "abc") == [3] * 3
+
+
 def test_time_slices_are_short_only_while_a_lane_ahead_is_busy(monkeypatch):
     clock = SimpleNamespace(now=0)
     clock.monotonic = clock.perf_counter = lambda: clock.now
@@ -61,5 +65,6 @@ def test_time_slices_are_short_only_while_a_lane_ahead_is_busy(monkeypatch):
     assert longest_slice(Lane.BACKFILL, 500) == scheduling.LONG_SLICE_S
     assert longest_slice(Lane.LIVE, 500) == scheduling.LONG_SLICE_S
     assert longest_slice(Lane.BACKFILL, 100) == scheduling.SHORT_SLICE_S
+    assert 0 < longest_slice(Lane.REGARD, 50) <= scheduling.REGARD_SLICE_S
     clock.now += scheduling.RECENT_S
     assert longest_slice(Lane.BACKFILL, 500) == scheduling.LONG_SLICE_S

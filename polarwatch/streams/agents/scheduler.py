@@ -16,6 +16,8 @@ MAX_WAIT_S = 5  # for each batch: a waiting lane holds unacked messages, which b
 # A long time slice fills the model's batches, but leaves a lane of higher priority half of the
 # cores at best. So slices are short if such a lane has run in the last RECENT_S.
 LONG_SLICE_S, SHORT_SLICE_S, RECENT_S = 3, 0.25, 5
+# Each live batch is followed by a slice of its regard, which the next live records wait for.
+REGARD_SLICE_S = 0.1
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -37,7 +39,8 @@ class BatchSizer:
 class CpuScheduler:
     """Shares one worker's cores between its lanes by PRIORITY. The first never waits."""
 
-    def __init__(self) -> None:
+    def __init__(self, cores: int = 1) -> None:
+        self._cores = cores  # a slice of fewer items would leave some idle, and end no sooner
         self._changed = threading.Condition()
         self._requests: Counter[Lane] = Counter()
         self._last_ran: dict[Lane, float] = {}
@@ -53,7 +56,7 @@ class CpuScheduler:
             asked = time.perf_counter()
             with self.take(lane, timeout_s):
                 started, sizer = time.perf_counter(), self._sizer(lane)
-                part = items[len(results) : len(results) + sizer.size]
+                part = items[len(results) : len(results) + max(sizer.size, self._cores)]
                 results.extend(work(part))
                 sizer.learn(len(part), time.perf_counter() - started)
             timeout_s -= started - asked
@@ -81,7 +84,9 @@ class CpuScheduler:
         contended = any(
             self._last_ran.get(other, recent) > recent for other in _higher_priority(lane)
         )
-        return SHORT_SLICE_S if contended else LONG_SLICE_S
+        if not contended:
+            return LONG_SLICE_S
+        return REGARD_SLICE_S if lane is Lane.REGARD else SHORT_SLICE_S
 
     def _sizer(self, lane: Lane) -> BatchSizer:
         seconds = self.slice_s(lane)

@@ -15,6 +15,7 @@ from polarwatch.settings import WORKER_TIMEOUT_S
 from polarwatch.streams.kafka.topics import Broker, Lane
 
 MAX_UNCONFIRMED = 5_000  # kafka-python itself would queue without limit
+LINGER_MS = 20  # that a record waits for others to share its request
 
 
 class Producer:
@@ -27,7 +28,9 @@ class Producer:
         self._unconfirmed: deque[Any] = deque()
         self._keeps_offsets = keeps_offsets
         self.offsets: dict[tuple[str, int], list[range]] = {}  # by Kafka topic and partition
-        self._kafka = KafkaProducer(**broker.client_options, enable_idempotence=True, linger_ms=20)
+        # The live lane waits for each batch that it forwards, and has no more to send meanwhile.
+        options = broker.client_options | {"linger_ms": 0 if lane is Lane.REGARD else LINGER_MS}
+        self._kafka = KafkaProducer(**options, enable_idempotence=True)
 
     def send(self, record: Record, encoded: bytes | None = None) -> None:
         """Queue a record, keyed by its id so that one busy channel spreads over the workers."""
