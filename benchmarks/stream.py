@@ -14,7 +14,7 @@ import tempfile
 import time
 import uuid
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import count, cycle, islice
@@ -41,6 +41,8 @@ STUDY = load_study()
 MATCHER = Matcher(STUDY)
 POLL_S, PATIENCE_S = 0.05, 600
 WINDOW_S = 40  # long enough for the periodic jobs to come round
+BACKFILL_S = 90  # of the bare encoder's time; the jobs come round less often in a backfill
+SAMPLE_S = 12  # for each timing of the bare encoder
 FILLER = """the of and to a in that we they is was for it on this but not what about people
 president said going know think now just new right congress state country year plan vote"""
 
@@ -59,13 +61,22 @@ def sized(amount):
 
 @cache
 def talk():
-    """Consecutive records that all have a mention: the corpus's latest, or made-up ones."""
+    """Consecutive records that all have a mention: the corpus's latest, or made-up ones.
+
+    No two share a passage, as the encoder would read it only once.
+    """
     if options.corpus:
         with gzip.open(options.corpus) as lines:
             records = sorted(
                 filter(STUDY.sides_of, map(Record.decode, lines)), key=lambda r: r.time
             )
-        return list(filter(MATCHER.mentions, records[-sized(10_000) :]))
+        distinct, seen = [], set()
+        for record in records[-sized(20_000) :]:
+            passages = {mention.model_input.text for mention in MATCHER.mentions(record)}
+            if passages and seen.isdisjoint(passages):
+                distinct.append(record)
+                seen |= passages
+        return distinct
     chance, records = random.Random(0), []
     for number in range(sized(10_000)):
         words = chance.choices(FILLER.split(), k=chance.randint(25, 65))
@@ -77,9 +88,14 @@ def talk():
     return records
 
 
+@cache
+def endless_talk():
+    return cycle(talk())
+
+
 def feed(name):
-    """The talk without end, under ids of its own."""
-    for number, record in enumerate(cycle(talk())):
+    """The talk from where the last feed left it, under ids of its own."""
+    for number, record in enumerate(endless_talk()):
         yield record.model_copy(update={"id": f"{name}-{number}"})
 
 
@@ -88,17 +104,38 @@ encoder = cache(load_encoder)
 
 def embedding_rate(records):
     """Records a second through the bare embedder, with nothing else running."""
-    passages = [mention.passage for record in records for mention in MATCHER.mentions(record)]
-    started = time.perf_counter()
-    encoder().embed(passages)
+    passages = [mention.model_input for record in records for mention in MATCHER.mentions(record)]
+    embed, started = encoder().embed, time.perf_counter()
+    embed(passages)
     return len(records) / (time.perf_counter() - started)
+
+
+def spread_over(records, size):
+    return records[:: max(1, len(records) // max(1, round(size)))]
 
 
 @cache
 def bare_rate():
-    sample = talk()[: sized(5000) : 12]
-    embedding_rate(sample[::2])
-    return embedding_rate(sample)
+    """It sizes the runs, so that they take as long on any machine."""
+    first = embedding_rate(spread_over(talk(), sized(64)))
+    return embedding_rate(spread_over(talk(), first * sized(SAMPLE_S)))
+
+
+def processor_ticks(worker):
+    """The processor time so far of each part of the monitor, with its children that have ended."""
+    ticks, servers = Counter(), {"java": "Kafka", "postgres": "PostgreSQL"}
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):  # it has just ended
+            number, name, fields = re.match(r"(\d+) \((.*)\) (.*)", path.read_text(), re.S).groups()
+            parent, own, system, *ended = (int(fields.split()[at]) for at in (1, 11, 12, 13, 14))
+            if int(number) == worker.process.pid:
+                ticks.update({"worker": own + system, "jobs": sum(ended)})
+            elif int(number) == os.getpid():
+                ticks["this benchmark"] = own + system
+            elif part := "jobs" if parent == worker.process.pid else servers.get(name):
+                ticks[part] += own + system + sum(ended)
+    ticks["idle"] = sum(map(int, Path("/proc/stat").read_text().split()[4:6]))
+    return ticks
 
 
 class Monitor(ExitStack):
@@ -144,6 +181,22 @@ class Monitor(ExitStack):
         alive = "SELECT count(*) FROM polarwatch.workers WHERE alive"
         next(at for at in self.polls() if scalar(self.db, alive) == len(self.workers))
 
+    @contextmanager
+    def profiled(self):
+        """Report where the cores' time went during the block, and how long each job ran."""
+        before, started = processor_ticks(self.workers[0]), scalar(self.db, "SELECT now()")
+        yield
+        spent = processor_ticks(self.workers[0]) - before
+        shares = (f"{part} {ticks / spent.total():.0%}" for part, ticks in spent.most_common())
+        report("the cores' time", ", ".join(shares))
+        runs = self.db.execute(
+            "SELECT job, count(*), extract(epoch FROM sum(coalesce(finished, now()) - started)) "
+            "FROM job_runs WHERE started > %s GROUP BY job ORDER BY 3 DESC",
+            [started],
+        )
+        listed = (f"{job} {times} in {seconds:.1f} s" for job, times, seconds in runs)
+        report("the jobs' runs", ", ".join(listed) or "none")
+
     def send(self, records, lane):
         with Producer(self.broker, lane) as producer:
             for record in records:
@@ -172,8 +225,8 @@ class Monitor(ExitStack):
                 break
         return np.polyfit(list(steps.values()), list(steps), 1)[0]
 
-    def delay(self, name, rate, seconds):
-        """The 95th percentile of the time until a live record counts in `live_sp`."""
+    def delays(self, name, rate, seconds):
+        """For each live record, the seconds until it counts in `live_sp`."""
         records, total, due, delays = feed(name), max(20, round(rate * seconds)), {}, []
         counted = (
             "SELECT DISTINCT record_id FROM ledger WHERE medium = 'broadcast' "
@@ -193,7 +246,7 @@ class Monitor(ExitStack):
                     delays += [time.perf_counter() - due.pop(row.record_id) for row in seen]
                 if len(delays) == total:
                     break
-        return np.percentile(delays, 95)
+        return delays
 
     def add_history(self, mentions):
         """Store an earlier record for each hour, with stand-in vectors, and as already scored."""
@@ -223,16 +276,18 @@ def peak_mb(worker):
 
 
 def throughput(*, with_history):
-    records, few = feed("backfill"), sized(500)
-    rounds = [list(islice(records, size)) for size in (few, 9 * few, 9 * few)]
-    sample = rounds[1][::10]
-    bare_rate()
+    records, many = feed("backfill"), round(bare_rate() * sized(BACKFILL_S))
+    few = sized(500) if with_history else max(1, many // 9)
+    rounds = [list(islice(records, size)) for size in (few, many, many * with_history)]
+    sample = spread_over(rounds[1], bare_rate() * sized(SAMPLE_S))
     before = embedding_rate(sample)
     with Monitor() as monitor:
         worker = monitor.start_worker("--no-regard")
         monitor.wait_for_workers()
         monitor.backfill(rounds[0])
-        first_peak, rate = peak_mb(worker), monitor.backfill(rounds[1])
+        first_peak = peak_mb(worker)
+        with monitor.profiled():
+            rate = monitor.backfill(rounds[1])
         if with_history:
             held = scalar(monitor.db, "SELECT count(*) FROM mentions")
             monitor.add_history(9 * held)
@@ -240,14 +295,14 @@ def throughput(*, with_history):
             what = f"at {10 * held:,} mentions against {held:,}"
             report(f"time per record {what}", f"{slowing:.2f} times", "1.2", slowing <= 1.2)
             growth = peak / first_peak
-            what = f"then, after {19 * few:,} records against {few:,}"
+            what = f"then, after {few + 2 * many:,} records against {few:,}"
             report(f"memory {what}", f"{growth:.2f} times", "1.1", growth <= 1.1)
             report("a worker without regard", f"{peak:,.0f} MB", "2,500 MB", peak <= 2500)
     bare = 2 / (1 / before + 1 / embedding_rate(sample))
     report("the bare embedder", f"{bare:,.1f} records a second")
     report("Kafka to database", f"{rate:,.1f} records a second")
-    share = rate / bare
-    report("Kafka to database, against the bare embedder", f"{share:.0%}", "80%", share >= 0.8)
+    what = "Kafka to database against the bare encoder, archive on, regard off"
+    report(what, f"{rate / bare:.1%}", "85%", rate >= 0.85 * bare)
 
 
 @cache
@@ -316,21 +371,27 @@ def idle_rate(total, *, archived, **changes):
     return rate
 
 
-def latency():
+def latency(*, with_backfill):
     load, seconds = bare_rate() / 2, sized(WINDOW_S)
     with Monitor() as monitor:
         worker = monitor.start_worker("--regard")
         monitor.wait_for_workers()
         report("half load", f"{load:,.1f} records a second")
-        monitor.delay("warming", load, sized(3))  # the models meet their first inputs
-        delay = monitor.delay("alone", load, seconds)
-        report("from produce to visible sp, p95, at half load", f"{delay:.2f} s", "2 s", delay <= 2)
+        monitor.delays("warming", load, sized(5))  # the models meet their first inputs
+        with monitor.profiled():
+            delays = monitor.delays("alone", load, 1.5 * seconds)
+        median, usual, worst = np.percentile(delays, [50, 95, 100])
+        report("from produce to visible sp, median, at half load", f"{median:.2f} s")
+        report("from produce to visible sp, p95, at half load", f"{usual:.2f} s", "1 s", usual <= 1)
+        report("the same at worst", f"{worst:.2f} s", "2 s", worst <= 2)
+        if not with_backfill:
+            return
         total = max(100, round(4 * load * seconds))
         monitor.send(islice(feed("backfill"), total), Lane.BACKFILL)
-        delay = monitor.delay("beside", load, seconds)
+        delay = np.percentile(monitor.delays("beside", load, seconds), 95)
         if monitor.stored(Lane.BACKFILL) == total:
             sys.exit("The backfill ended too soon.")
-        report("the same during a backfill", f"{delay:.2f} s", "5 s", delay <= 5)
+        report("its p95 during a backfill", f"{delay:.2f} s", "5 s", delay <= 5)
         peak = peak_mb(worker)
     report("a worker with both models", f"{peak:,.0f} MB", "4,000 MB", peak < 4000)
 
@@ -362,7 +423,7 @@ def server(variable, private):
 
 
 ROWS = ["throughput", "history", "unmatched", "untagged", "off-side"]
-ROWS += ["latency", "memory", "scaling"]
+ROWS += ["latency", "beside-backfill", "memory", "scaling"]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("corpus", nargs="?", help="records as .jsonl.gz; made-up text without")
 parser.add_argument("--tweets", help="the same for the unmatched, untagged and off-side rows")
@@ -382,8 +443,8 @@ with ExitStack() as services:
         untagged()
     if "off-side" in rows:
         off_side()
-    if rows & {"latency", "memory"}:
-        latency()
+    if rows & {"latency", "beside-backfill", "memory"}:
+        latency(with_backfill=bool(rows & {"beside-backfill", "memory"}))
     if "scaling" in rows:
         scaling()
 sys.exit(f"Missed: {'; '.join(misses)}" if misses else 0)
