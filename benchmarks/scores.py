@@ -122,9 +122,9 @@ def history(server, job, scale):
         with database(server) as short, database(server) as long:
             add_days(short, range(1 + 30), mentions, unit_of)
             add_days(long, range(1 + 300), mentions, unit_of)
-            # They alternate. The first run of each stores its months, as earlier days' would have.
-            urls = [short.url, long.url] * (1 + (RUNS if has_target else 1))
-            seconds = [took for took, _ in job.map(score_today, urls)][2:]
+            # They alternate. The first run of each also stores its months, if they have few units.
+            urls = [short.url, long.url] * (1 + RUNS if has_target else 1)
+            seconds = [took for took, _ in job.map(score_today, urls)][-2 * RUNS :]
         before, after = min(seconds[::2]), min(seconds[1::2])
         report(
             f"scoring after one new day, with ten times the history: {speakers}",

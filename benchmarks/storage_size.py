@@ -38,7 +38,7 @@ PARTS = {
     "mentions": "mentions",
     "ledger": "ledger",
     "regard": "(mention|record)_regard",
-    "sums": "sums",
+    "sums": "sums|unit_sums|sampled_mentions",
     "results": "period_.*|window_tests|final_results",
 }
 
