@@ -6,6 +6,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from itertools import combinations, count, product
 from typing import Any
 
@@ -153,18 +154,24 @@ def _outcomes(side: Spans, kind: str, traits: tuple[str, ...]) -> Sample:
 
 
 def _pattern(kind: str, name: str, a: Sample, b: Sample) -> Pattern:
-    from scipy.stats import fisher_exact
-
     (hits_a, spans_a), (hits_b, spans_b) = ((int(x.sums.sum()), len(x.values)) for x in (a, b))
-    odds_ratio, p_fisher = fisher_exact([[hits_a, spans_a - hits_a], [hits_b, spans_b - hits_b]])
+    odds_ratio, p_fisher = _fisher_test((hits_a, spans_a - hits_a), (hits_b, spans_b - hits_b))
     p_units = difference(a, b).p_value
     return Pattern(
         *(kind, name, hits_a, spans_a, hits_b, spans_b),
         log_odds_ratio=math.log(odds_ratio) if 0 < odds_ratio < math.inf else None,
-        p_fisher=float(p_fisher),
+        p_fisher=p_fisher,
         # With few hits the t-test's p-value is too small, so take the larger of the two.
-        p_value=None if p_units is None else max(p_units, float(p_fisher)),
+        p_value=None if p_units is None else max(p_units, p_fisher),
     )
+
+
+@lru_cache(maxsize=65_536)  # it is slow, and among many sides the same small tables recur
+def _fisher_test(*rows: tuple[int, int]) -> tuple[float, float]:
+    from scipy.stats import fisher_exact
+
+    odds_ratio, p_value = fisher_exact(rows)
+    return float(odds_ratio), float(p_value)
 
 
 def targets(a: Spans, b: Spans, families: int = 1) -> list[Target]:
