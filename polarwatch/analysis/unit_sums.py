@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from operator import attrgetter
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from polarwatch.analysis.polarization import SAMPLE_SIZE, SEED, Floats, Units, s
 
 Vector = NDArray[np.float32]
 
+# Sums are nearly all of a job's memory, so those of more units than this are kept in float32. Its
+# rounding moves `sp` by some 1e-9 with a few units, and averages out over many.
+MOST_IN_FLOAT64 = 1_000
 _ROWS_AT_ONCE = 256  # adding to chosen rows copies them, which is quickest within the cache
 
 
@@ -34,18 +37,21 @@ def lowest(ranks: Floats) -> list[int]:
     return list(np.argsort(ranks, kind="stable")[:SAMPLE_SIZE].tolist())
 
 
+def _precision(units: int) -> type[np.floating[Any]]:
+    return np.float64 if units <= MOST_IN_FLOAT64 else np.float32
+
+
 @dataclass
 class Summed:
     """`counts` has shape (units,) and `sums` (units, dims); `rows` gives each unit's row.
 
     Units are kept in order of first appearance, and mentions are sampled by their day and order,
-    so no result depends on the units' names. The sums are float32, like the vectors, because they
-    are nearly all of a job's memory.
+    so no result depends on the units' names.
     """
 
     rows: dict[str, int] = field(default_factory=dict)
     counts: Floats = field(default_factory=lambda: np.zeros(0))
-    sums: NDArray[np.float32] = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    sums: NDArray[Any] = field(default_factory=lambda: np.zeros((0, 0)))
     sample: list[Draw] = field(default_factory=list)
 
     @classmethod
@@ -57,7 +63,7 @@ class Summed:
         # Copied, as a row of a larger array would keep all of it in memory.
         sample = [Draw(ranks[at], mentions[at][0], mentions[at][1].copy()) for at in lowest(ranks)]
         rows = {unit: row for row, unit in enumerate(units)}
-        return cls(rows, np.array(counts), np.array(sums, np.float32), sample)
+        return cls(rows, np.array(counts), np.array(sums, _precision(len(rows))), sample)
 
     def add(self, later: Self) -> None:
         """Only for one that began empty. Its arrays grow in place, so as not to be held twice."""
@@ -65,6 +71,7 @@ class Summed:
             return
         rows = np.array([self.rows.setdefault(unit, len(self.rows)) for unit in later.rows])
         self.counts.resize(len(self.rows), refcheck=False)
+        self.sums = self.sums.astype(_precision(len(self.rows)), copy=False)
         self.sums.resize((len(self.rows), later.sums.shape[1]), refcheck=False)
         self.counts[rows] += later.counts
         for start in range(0, len(rows), _ROWS_AT_ONCE):

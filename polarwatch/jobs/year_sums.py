@@ -12,9 +12,9 @@ from polarwatch.periods import Period
 from polarwatch.storage import unit_sums
 from polarwatch.storage.database import Connection
 
-# A month with fewer mentions a unit is not stored: its sums would be nearly as large as its
-# vectors, and as slow to read.
-LEAST_MENTIONS_PER_UNIT = 2
+# A month with fewer mentions a unit is not stored: its sums would be as large as its vectors,
+# and nearly as slow to read.
+LEAST_MENTIONS_PER_UNIT = 3
 
 
 def units_in_year(db: Connection, series_id: int, year: Period) -> Units:

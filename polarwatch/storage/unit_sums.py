@@ -21,7 +21,7 @@ from polarwatch.storage.sums import SCORING_ORDER, UNIT_AND_VECTOR, VECTOR_TYPE,
 JOB = "scores"
 Vector = NDArray[np.float32]
 
-_ROWS_AT_ONCE = 2_000
+_ROWS_AT_ONCE = 2_000  # over `MOST_IN_FLOAT64`, so a month read in parts is rounded as if whole
 _COUNTED = """
 mentions WHERE series_id = %(series)s AND NOT repeat AND time >= %(since)s AND time < %(until)s
 """
@@ -81,29 +81,30 @@ def counted_in(db: Connection, series_id: int, month: Period) -> Iterator[tuple[
 
 
 def save_units(
-    db: Connection, series_id: int, month: Period, units: Iterable[tuple[str, float, Vector]]
+    db: Connection, series_id: int, month: Period, units: Iterable[tuple[str, float, NDArray[Any]]]
 ) -> None:
     """Each unit's name, count and sum, in their order."""
     with db.cursor().copy("COPY unit_sums FROM STDIN (FORMAT BINARY)") as table:
-        table.set_types(["int4", "date", "int4", "text", "int4", "bytea"])
+        table.set_types(["int4", "date", "int4", "text", "int4", "int2", "bytea"])
         for position, (unit, count, total) in enumerate(units):
-            stored = total.astype(VECTOR_TYPE).tobytes()
-            table.write_row((series_id, month.first, position, unit, int(count), stored))
+            stored = total.itemsize, total.astype(f"<f{total.itemsize}").tobytes()
+            table.write_row((series_id, month.first, position, unit, int(count), *stored))
 
 
 def read_units(
     db: Connection, series_id: int, month: Period
-) -> Iterator[tuple[Sequence[str], Sequence[int], Vector]]:
+) -> Iterator[tuple[Sequence[str], Sequence[int], NDArray[Any]]]:
     """The names, counts and sums of some units at a time, in their order. Needs a transaction."""
     with db.cursor("units", binary=True, row_factory=tuple_row) as cursor:
         cursor.execute(
-            "SELECT unit, n, total FROM unit_sums WHERE (series_id, first_day) = (%s, %s) "
+            "SELECT unit, n, width, total FROM unit_sums WHERE (series_id, first_day) = (%s, %s) "
             "ORDER BY position",
             [series_id, month.first],
         )
         while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-            names, counts, totals = zip(*rows, strict=True)
-            yield names, counts, np.frombuffer(b"".join(totals), VECTOR_TYPE).reshape(len(rows), -1)
+            names, counts, widths, totals = zip(*rows, strict=True)
+            sums = np.frombuffer(b"".join(totals), f"<f{widths[0]}")
+            yield names, counts, sums.reshape(len(rows), -1)
 
 
 def save_sample(

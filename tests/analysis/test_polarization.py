@@ -136,7 +136,8 @@ def test_each_permutation_equals_shuffling_the_units_themselves(dims, monkeypatc
     assert polarization.permuted_divergences(summed(a), summed(b))[::100] == pytest.approx(expected)
 
 
-def test_period_holds_one_float32_sum_for_each_account():
+def test_period_holds_one_float32_sum_for_each_account(monkeypatch):
+    monkeypatch.setattr(unit_sums, "MOST_IN_FLOAT64", 100)
     year, vector = Period(Grain.YEAR, date(2019, 1, 1)), np.ones(768, np.float32)
 
     def peak_bytes(accounts_a_day):

@@ -68,8 +68,9 @@ def test_new_day_reads_only_the_mentions_of_its_month(each_keeper, monkeypatch):
     assert read == {date(2019, 5, 1)}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_year_equals_analyze_while_posts_come_and_go(keeper, seed):
+@pytest.mark.parametrize(("seed", "in_float64"), [(0, 1000), (1, 4)])
+def test_year_equals_analyze_while_posts_come_and_go(keeper, monkeypatch, seed, in_float64):
+    monkeypatch.setattr(unit_sums, "MOST_IN_FLOAT64", in_float64)
     chance, records = random.Random(seed), talk(seed)
     waiting, held = records[120:], records[:120]
     keeper.put(held, regard=False)
@@ -79,6 +80,7 @@ def test_year_equals_analyze_while_posts_come_and_go(keeper, seed):
         keeper.put([deleted(gone), new], regard=False)
         held.append(new)
     assert_equals_analyze(keeper, held)
+    assert (8 if in_float64 > 5 else 4,) in keeper.query("SELECT width FROM unit_sums")
 
 
 def test_months_of_one_mention_a_unit_and_the_month_in_progress_are_not_stored(keeper):

@@ -6,7 +6,8 @@ CREATE TABLE unit_sums (
     position integer NOT NULL,  -- units are in order of first appearance
     unit text NOT NULL,
     n integer NOT NULL,
-    total bytea NOT NULL,  -- little-endian float32
+    width smallint NOT NULL,  -- the bytes in each number of `total`: 4 or 8
+    total bytea NOT NULL,  -- little-endian floats
     PRIMARY KEY (series_id, first_day, position)
 ) WITH (toast_tuple_target = 8160);  -- so that a sum stays in its row
 
