@@ -181,7 +181,7 @@ def _variance_slope(a: Units, b: Units) -> float:
     gap, along = a.total / a.totals.n - b.total / b.totals.n, 0.0
     for side in a, b:
         lengths = side.dot(gap) - side.shares * (side.total @ gap)
-        along += lengths @ (lengths / (1 - side.shares)) / side.totals.n**2
+        along += float(lengths @ (lengths / (1 - side.shares)) / side.totals.n**2)
     return float(2 * along / _squares(gap)) if gap.any() else 0.0
 
 

@@ -63,7 +63,8 @@ class UnitSums:
         return cls(
             np.array([on_a for on_a, _ in rows], bool),
             np.array([unit for _, unit in rows], object),
-            *(np.array([row[column] for row in rows.values()], float) for column in range(2)),
+            np.array([row[0] for row in rows.values()], float),
+            np.array([row[1] for row in rows.values()], float),
             np.array([row[2] for row in rows.values()], precision),
         )
 
