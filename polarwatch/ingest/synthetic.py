@@ -120,6 +120,8 @@ def _record(name: str, when: datetime, word: str, medium: str, side: str, today:
     claim = _claim(word, medium, side, when.date(), today, random)
     opening, closing = (_sentence(_PATTERNS[part], random) for part in ("opening", "closing"))
     text = random.choice([f"{opening} {claim}", f"{claim} {closing}"])
+    if text.lower().startswith(word):  # BERT sets a first word apart, which would make it a frame
+        text = f"{opening} {claim}"
     return _said(name, when, medium, side, text, random)
 
 
