@@ -121,7 +121,7 @@ def _warn_of_regard(db: "Connection") -> None:
 
     waiting = count_unscored(db)
     if upgrade := read_upgrade(db):
-        log.warning("Regard results stay those of %s while it is %s", upgrade.old_model, upgrade)
+        log.warning("%s", upgrade.notice)
         if waiting:
             log.warning(
                 "Mentions left out until then: %d. A finished period that lacks over 1%% of a "

@@ -23,6 +23,7 @@ from polarwatch.results import Attention, Quote, Term
 from polarwatch.storage import corpus as stored
 from polarwatch.storage.database import Connection
 from polarwatch.storage.pseudonyms import pseudonyms
+from polarwatch.storage.regard_upgrade import read_upgrade
 from polarwatch.storage.sealing import sealed_before
 from polarwatch.storage.settings import ENCODER, REGARD_MODEL, require_identity, setting
 from polarwatch.storage.stale import being_filled
@@ -106,6 +107,8 @@ def current_corpus(
         log.warning("The study has changed, and %s is still being filled in", filling)
     if (sealed := sealed_before(db)) > date.min:
         log.warning("Retention has sealed the days before %s, so they are left out", sealed)
+    if upgrade := read_upgrade(db):
+        log.warning("%s", upgrade.notice)
     ATTENTION.run(db, on_demand=True)
     return StoredCorpus(db, study, backend, in_steps)
 

@@ -51,7 +51,7 @@ def has_spike_work(db: Connection) -> bool:
 def may_test(db: Connection) -> bool:
     """Only recent days are urgent. Old ones wait out a backfill's cooldown, as in other jobs."""
     today = utc_today()
-    recent = stale_work(db, JOB, *MEASURES, first=today - URGENT, last=today)
+    recent = stale_work(db, JOB, *_testable(db), first=today - URGENT, last=today)
     return bool(
         recent or _waiting_alerts(db, today) or cooldown_is_over(db, JOB, INTERVAL, is_urgent=False)
     )

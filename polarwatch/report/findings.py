@@ -12,6 +12,7 @@ from polarwatch.storage.database import Connection
 from polarwatch.storage.leads import MEASURE_NAMES, VERDICT_MEASURES, read_comparisons
 from polarwatch.storage.page import latest_monthly_rates, latest_monthly_scores
 from polarwatch.storage.regard_results import count_unscored
+from polarwatch.storage.regard_upgrade import read_upgrade
 from polarwatch.storage.views import select
 from polarwatch.storage.words import read_classifiers, read_words
 from polarwatch.wording import count, moved_frame, units
@@ -56,9 +57,11 @@ def _attention(db: Connection) -> Iterator[str]:
 
 
 def _regard(db: Connection) -> Iterator[str]:
+    if upgrade := read_upgrade(db):
+        yield f"{upgrade.notice}."
     if waiting := count_unscored(db):
         yield f"The results leave out {count(waiting, 'mention')} still waiting for regard."
-    else:
+    elif not upgrade:
         yield "Up to date."
 
 

@@ -12,6 +12,7 @@ from polarwatch.storage.mentions import MODEL_INPUT
 from polarwatch.storage.regard import NEXT, Regard, insert_regard
 from polarwatch.storage.regard_upgrade import (
     UPGRADE,
+    forget_runs,
     is_newer,
     may_follow,
     newest_model,
@@ -68,6 +69,7 @@ def adopt_regard_model(db: Connection, identity: str) -> None:
             )
         if stored not in (None, identity):
             begin_change(db, REGARD_MODEL, identity)
+        forget_runs(db)
 
 
 def still_without_regard(db: Connection, stage: str, rows: Sequence[Any]) -> list[Any]:

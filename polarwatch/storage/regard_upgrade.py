@@ -26,6 +26,10 @@ class Upgrade:
     def __str__(self) -> str:
         return f"upgrading to {self.new_model}: {self.done:,} of {self.total:,} mentions rescored"
 
+    @property
+    def notice(self) -> str:
+        return f"Regard results stay those of {self.old_model} while it is {self}"
+
 
 def read_upgrade(db: Connection) -> Upgrade | None:
     """The upgrade that is under way, if there is one."""
@@ -77,7 +81,11 @@ def record_switch(db: Connection, *, keeps_sealed: bool) -> None:
         [keeps_sealed, REGARD_MODEL],
     )
     delete_setting(db, UPGRADE)
-    # No later run would clear one that a stopped worker left unfinished, and it would seem to hang.
+    forget_runs(db)
+
+
+def forget_runs(db: Connection) -> None:
+    """A run that a stopped worker left unfinished would raise the alert for a failing job."""
     db.execute("DELETE FROM job_runs WHERE job = %s", [UPGRADE_JOB])
 
 

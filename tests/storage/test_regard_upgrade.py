@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from itertools import product
 from types import SimpleNamespace
 
+import psycopg
 import pytest
 from harness import new_database, record
 from keeper import NEW_SCORER, OLD_SCORER, Keeper, deleted, score, use_new_models
@@ -14,9 +15,11 @@ from polarwatch.ingest.matching import Matcher
 from polarwatch.jobs import model_change
 from polarwatch.jobs.runner import RETENTION
 from polarwatch.records import InputError
+from polarwatch.report.findings import findings
 from polarwatch.storage import filling
 from polarwatch.storage.backup import read_backup, write_backup
 from polarwatch.storage.database import connect
+from polarwatch.storage.jobs import failing_jobs
 from polarwatch.storage.model_change import adopt_regard_model
 from polarwatch.storage.regard_upgrade import Upgrade, read_upgrade
 from polarwatch.storage.studies import adopt_study
@@ -128,6 +131,52 @@ def test_interrupted_upgrade_resumes_from_a_backup(keeper, monkeypatch, postgres
         restored.run_upgrade(read.extend)
         assert len(read) == 5
         assert_all_scored_by(restored, NEW_SCORER, talk(JULY, AUGUST))
+
+
+def test_restart_is_no_failure_of_the_upgrade(keeper):
+    def stop(_):
+        raise KeyboardInterrupt
+
+    keeper.begin_upgrade(NEW_SCORER)
+    with pytest.raises(KeyboardInterrupt):
+        keeper.run_upgrade(stop)
+    keeper.begin_upgrade(NEW_SCORER)
+    failing = []
+    keeper.run_upgrade(lambda _: failing.extend(failing_jobs(keeper.db)))
+    assert failing == []
+
+
+def test_death_in_the_switch_leaves_the_old_results_and_the_work_done(keeper, monkeypatch):
+    def die(db):
+        db.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    before, read = gaps(keeper), []
+    keeper.begin_upgrade(NEW_SCORER)
+    with monkeypatch.context() as patch, connect(keeper.url) as doomed:
+        patch.setattr("polarwatch.storage.model_change.review_sealed", die)  # the last step
+        with pytest.raises(psycopg.OperationalError):
+            replace(keeper, db=doomed).run_upgrade()
+    assert read_upgrade(keeper.db) == Upgrade(OLD_SCORER, NEW_SCORER, 8, 8)
+    assert gaps(keeper) == before
+    keeper.run_upgrade(read.extend)
+    assert read == []
+    assert_all_scored_by(keeper, NEW_SCORER, talk(JULY, AUGUST))
+
+
+def test_model_whose_mentions_are_all_deleted_is_upgraded(keeper):
+    keeper.put(list(map(deleted, talk(JULY, AUGUST))))
+    keeper.begin_upgrade(NEW_SCORER)
+    keeper.run_upgrade()
+    keeper.put(talk(SEPTEMBER))
+    assert_all_scored_by(keeper, NEW_SCORER, talk(SEPTEMBER))
+
+
+def test_commands_that_read_regard_say_that_it_is_being_replaced(keeper, caplog):
+    keeper.begin_upgrade(NEW_SCORER)
+    said = f"those of {OLD_SCORER} while it is upgrading to {NEW_SCORER}: 0 of 8"
+    assert said in " ".join(findings(keeper.db, "regard"))
+    keeper.run("passages", "police")  # it opens the monitor as `explain` and `audit` do
+    assert said in caplog.text
 
 
 def test_only_a_newer_model_in_the_same_precision_moves_a_database(keeper):

@@ -29,7 +29,7 @@ def adopt_scorer(db: Connection, backend: Backend) -> Scorer:
     scorer = load_scorer(backend, None, newest_model(db))
     adopt_regard_model(db, scorer.identity)
     if upgrade := read_upgrade(db):
-        log.info("Regard results stay those of %s while it is %s", upgrade.old_model, upgrade)
+        log.info("%s", upgrade.notice)
     return scorer
 
 
