@@ -1,31 +1,28 @@
 """Charts of a subject over time: divergence, attention, regard, and the windows around a spike."""
 
-from collections.abc import Callable, Sequence
-from datetime import date, timedelta
+from collections.abc import Sequence
 from itertools import pairwise
-from statistics import median
 from typing import Any
 
-import numpy as np
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
-from polarwatch.periods import Grain, Period
 from polarwatch.report import drawing
-from polarwatch.report.drawing import INK, MARGIN, MUTED, SIDES, WIDTH, Chart, key, side_keys
+from polarwatch.report.drawing import MUTED, Chart, key
 from polarwatch.report.history import History, Point
 from polarwatch.report.numbers import fixed, p_relation, rounded
-from polarwatch.wording import GRAIN_NAMES, count
+from polarwatch.report.timeline import (
+    ESTIMATE,
+    column_of,
+    draw_estimates,
+    draw_line,
+    draw_sides,
+    link_points,
+    over_time,
+    tabulate,
+)
+from polarwatch.wording import count
 
-CROWDED = 60  # with more periods than this, lines have no markers
-_LEFT, _HEADING, _STRIP, _DATES = 46, 25, 10, 18  # room for numbers, a panel's name, marks, dates
-_TICKS = 5
-_ESTIMATE: dict[str, Any] = {"color": INK, "marker": "o", "linestyle": "-"}
 _BASELINE: dict[str, Any] = {"color": MUTED, "marker": "", "linestyle": ":"}
-_UNFINISHED: dict[str, Any] = {"marker": "D", "markerfacecolor": drawing.PAPER, "markersize": 5}
-_MISSING: dict[str, Any] = {"color": MUTED, "marker": "x", "markersize": 3.5}
-_ALERT: dict[str, Any] = {"color": drawing.ALARM, "marker": "^", "markersize": 6}
-_OUTAGE: dict[str, Any] = {"facecolor": "none", "edgecolor": drawing.OUTAGE, "hatch": "////"}
 
 
 def divergence_chart(history: History, bands: Sequence[Any]) -> Chart:
@@ -37,15 +34,15 @@ def divergence_chart(history: History, bands: Sequence[Any]) -> Chart:
     note = " The band holds the middle half of each month's ordinary words." * bool(bands)
     title = f"How differently {a} and {b} use “{keyword}”"
     panels = {"Divergence": 120, "sp": 30, "Mentions": 40}
-    chart, (top, sp, mentions) = _over_time(history, title, panels, legend, note)
+    chart, (top, sp, mentions) = over_time(history, title, panels, legend, note)
     for band in bands:
         ends = band.first_day.toordinal(), band.last_day.toordinal() + 1
         top.fill_between(ends, band.lower_quartile, band.upper_quartile, color=drawing.BAND, lw=0)
-    _estimates(top, history.points, [band.upper_quartile for band in bands])
-    _line(sp, history.points, _column("sp"), _ESTIMATE | {"color": MUTED})
-    _sides(mentions, history.points, "n", absent=0)
-    _tabulate(chart, history, "divergence low high p_value sp n_a n_b units_a units_b")
-    _link(chart, history, lambda point: _estimate("divergence", point, 4, "p", "p_value"))
+    draw_estimates(top, history.points, [band.upper_quartile for band in bands])
+    draw_line(sp, history.points, column_of("sp"), ESTIMATE | {"color": MUTED})
+    draw_sides(mentions, history.points, "n", absent=0)
+    tabulate(chart, history, "divergence low high p_value sp n_a n_b units_a units_b")
+    link_points(chart, history, lambda point: _estimate("divergence", point, 4, "p", "p_value"))
     return chart
 
 
@@ -60,16 +57,16 @@ def regard_chart(history: History) -> Chart:
     legend += [key("a new model", **_BASELINE)] * bool(changes)
     panels = {"Regard gap": 100, "Each side’s regard": 70}
     title = f"How {a} and {b} regard “{keyword}”"
-    chart, (top, each) = _over_time(history, title, panels, legend, note)
+    chart, (top, each) = over_time(history, title, panels, legend, note)
     # A point without a row, after each model's last, keeps a line from joining two models.
     breaks = [Point(last.period, None, None) for last, _ in changes]
     points = sorted([*history.points, *breaks], key=lambda point: point.period)
-    _estimates(top, points)
-    _sides(each, points, "regard")
+    draw_estimates(top, points)
+    draw_sides(each, points, "regard")
     for last, _ in changes:
         top.axvline(last.period.last.toordinal() + 1, **_BASELINE)
-    _tabulate(chart, history, "gap low high p_adjusted regard_a regard_b n_a n_b model")
-    _link(chart, history, lambda x: _estimate("regard gap", x, 2, "adjusted p", "p_adjusted"))
+    tabulate(chart, history, "gap low high p_adjusted regard_a regard_b n_a n_b model")
+    link_points(chart, history, lambda x: _estimate("regard gap", x, 2, "adjusted p", "p_adjusted"))
     return chart
 
 
@@ -83,12 +80,12 @@ def attention_chart(history: History) -> Chart:
     panels = {"Mentions per 10,000 words": 120, "All words said": 44}
     title = f"How often {a} and {b} say “{keyword}”"
     unrated = [point for point in history.points if point.row and point.row.no_rate]
-    chart, (rates, words) = _over_time(history, title, panels, missing=("no rate", unrated))
-    _sides(rates, history.points, "rate")
-    _sides(words, history.points, "words")
+    chart, (rates, words) = over_time(history, title, panels, missing=("no rate", unrated))
+    draw_sides(rates, history.points, "rate")
+    draw_sides(words, history.points, "words")
     columns = "rate_a rate_b ratio low high mentions_a mentions_b words_a words_b no_rate"
-    _tabulate(chart, history, columns)
-    _link(chart, history, describe)
+    tabulate(chart, history, columns)
+    link_points(chart, history, describe)
     return chart
 
 
@@ -97,147 +94,19 @@ def spike_chart(history: History, alert: Any) -> Chart:
     keyword, (a, b) = history.subject.keyword, history.subject.sides
     name, digits = ("Divergence", 4) if alert.kind == "divergence" else ("Regard gap", 2)
     title = f"The spike between {a} and {b} on “{keyword}”"
-    legend = [key("each window", **_ESTIMATE), key("its baseline", **_BASELINE)]
-    chart, [axes] = _over_time(history, title, {name: 170}, legend, has_sides=False)
-    _line(axes, history.points, _column("baseline"), _BASELINE)
-    _line(axes, history.points, _column("value"), _ESTIMATE)
+    legend = [key("each window", **ESTIMATE), key("its baseline", **_BASELINE)]
+    chart, [axes] = over_time(history, title, {name: 170}, legend, has_sides=False)
+    draw_line(axes, history.points, column_of("baseline"), _BASELINE)
+    draw_line(axes, history.points, column_of("value"), ESTIMATE)
     axes.axhline(0, color=MUTED, linewidth=0.6)
-    _tabulate(chart, history, "value baseline rise low high units_a units_b")
+    tabulate(chart, history, "value baseline rise low high units_a units_b")
 
     def describe(point: Point) -> str:
         value, baseline = (fixed(x, digits) for x in (point.value, point.row.baseline))
         return f"{name.lower()} {value}, against {baseline} before"
 
-    _link(chart, history, describe)
+    link_points(chart, history, describe)
     return chart
-
-
-def _over_time(
-    history: History,
-    title: str,
-    panels: dict[str, int],
-    legend: Sequence[Any] = (),
-    note: str = "",
-    *,
-    missing: tuple[str, list[Point]] | None = None,
-    has_sides: bool = True,
-) -> tuple[Chart, list[Any]]:
-    """Panels of these names and heights, with marks for what has no value under the first."""
-    subject, points = history.subject, history.points
-    first, last = points[0].period, points[-1].period
-    lacking, unscored = missing or ("too little data", [x for x in points if not x.has_interval])
-    keys = [*side_keys(subject.sides) * has_sides, *legend]
-    keys += [key("unfinished", color=INK, **_UNFINISHED)] * (not last.is_finished)
-    keys += [key(lacking, **_MISSING)] * bool(unscored)
-    keys += [key("alert opened", **_ALERT)] * bool(history.spikes)
-    keys += [Patch(label="a feed was down", **_OUTAGE)] * bool(history.outages)
-    by = GRAIN_NAMES.get(first.grain) or f"{len(first.days)}-day window"
-    chart = drawing.new_chart(
-        title,
-        f"In {subject.medium}, by {by}, {first.first} to {last.last}",
-        keys,
-        sum(panels.values()) + _HEADING * len(panels) + _STRIP + _DATES,
-        f"Source: {subject.medium} records of {' and '.join(subject.sides)}.{note}",
-        history.synthetic,
-    )
-    top, drawn = 0, list[Any]()
-    for name, height in panels.items():
-        chart.write(MARGIN, top + _HEADING / 2 + 1, name, weight="bold", size=9.5)
-        axes = chart.panel(top + _HEADING, height, _LEFT)
-        axes.set(xlim=_time_range(history), xticks=[])
-        axes.yaxis.set_major_locator(MaxNLocator(4 if height > 60 else 2, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(_short_number)
-        axes.grid(axis="y")
-        axes.set_axisbelow(True)
-        top += _HEADING + height + _STRIP * (not drawn)
-        drawn.append(axes)
-    below = {"transform": drawn[0].get_xaxis_transform(), "clip_on": False, "linestyle": ""}
-    spikes = [day.toordinal() + 0.5 for day in history.spikes]
-    for places, style in ([_place(x.period) for x in unscored], _MISSING), (spikes, _ALERT):
-        drawn[0].plot(places, [-8 / next(iter(panels.values()))] * len(places), **below, **style)
-    down = sorted(day.toordinal() for day in history.outages)
-    for run in np.split(down, np.flatnonzero(np.diff(down) > 1) + 1) if down else ():
-        drawn[0].axvspan(run[0], run[-1] + 1, linewidth=0.5, **_OUTAGE)
-    drawn[-1].set_xticks(*date_ticks([point.period for point in points]))
-    drawn[-1].tick_params("x", length=3, color=MUTED, pad=3 + _STRIP * (len(panels) == 1))
-    return chart, drawn
-
-
-def date_ticks(periods: Sequence[Period], most: int = _TICKS) -> tuple[list[float], list[str]]:
-    """Places and labels. A month is named as a month, and a year as a year."""
-    grain, first, last = periods[0].grain, _shown(periods[0]).first, periods[-1].last
-    if grain is Grain.YEAR or (last - first).days > 366 * most:
-        years = range(first.year, last.year + 1)
-        named, form = [Period(Grain.YEAR, date(year, 1, 1)) for year in years], "%Y"
-    elif grain is Grain.MONTH or (last - first).days > 31 * most:
-        days = Period.between(first, last).days
-        named, form = [Period(Grain.MONTH, day) for day in days if day.day == 1], "%b %Y"
-    else:
-        named, form = [Period(Grain.DAY, _shown(x).first) for x in periods], "%-d %b"
-    named = [x for x in named if first.toordinal() <= _place(x) <= last.toordinal() + 1]
-    step = -(-len(named) // most)
-    chosen = named[step // 2 :: step]
-    return [_place(x) for x in chosen], [x.first.strftime(form) for x in chosen]
-
-
-def _shown(period: Period) -> Period:
-    """Windows overlap, so each stands on its last day."""
-    return Period(Grain.DAY, period.last) if period.grain in (Grain.ROLLING, Grain.ALL) else period
-
-
-def _place(period: Period) -> float:
-    return (_shown(period).first.toordinal() + period.last.toordinal() + 1) / 2
-
-
-def _time_range(history: History) -> tuple[int, int]:
-    end = max([history.points[-1].period.last, *history.outages]) + timedelta(1)
-    return _shown(history.points[0].period).first.toordinal(), end.toordinal()
-
-
-def _short_number(value: float, _: object) -> str:
-    size, suffix = (1e6, "M") if value >= 1e6 else (1e3, "k") if value >= 1e3 else (1, "")
-    return f"{value / size:z.4g}{suffix}".replace("-", "−")
-
-
-def _column(name: str, absent: int | None = None) -> Callable[[Point], float | None]:
-    return lambda point: getattr(point.row, name) if point.row else absent
-
-
-def _line(
-    axes: Any, points: Sequence[Point], value: Callable[[Point], Any], style: dict[str, Any]
-) -> None:
-    """A missing value breaks the line, and an unfinished period stands apart from it."""
-    x, y = np.array([_place(x.period) for x in points]), np.array([*map(value, points)], float)
-    done = np.array([point.period.is_finished for point in points])
-    known = np.pad(done & ~np.isnan(y), 1)
-    alone = known[1:-1] & ~known[:-2] & ~known[2:]
-    marked, size = (list(alone), 2) if len(points) > CROWDED else (None, 3.5)
-    axes.plot(x, np.where(done, y, np.nan), lw=1.2, ms=size, markevery=marked, **style)
-    axes.plot(x[~done], y[~done], **style | _UNFINISHED | {"linestyle": ""})
-    for line in axes.lines[-2:]:
-        line.set_clip_on(False)
-
-
-def _sides(axes: Any, points: Sequence[Point], column: str, absent: int | None = None) -> None:
-    for end, style in zip("ab", SIDES, strict=True):
-        _line(axes, points, _column(f"{column}_{end}", absent), style)
-    axes.axhline(0, color=MUTED, linewidth=0.6)
-
-
-def _estimates(axes: Any, points: Sequence[Point], also: Sequence[float] = ()) -> None:
-    """The scale holds 0, every value, and intervals of typical width. Wider ones are cut off."""
-    scored = [point for point in points if point.has_interval]
-    x = np.repeat([_place(one.period) for one in scored], 3)
-    y = [end for one in scored for end in (one.row.low, one.row.high, np.nan)]
-    width = float(np.clip(200 / len(points), 0.6, 4))
-    axes.plot(x, y, color=drawing.REACH, linewidth=width, solid_capstyle="butt")
-    axes.axhline(0, color=MUTED, linewidth=0.6)
-    _line(axes, points, lambda point: point.value if point.has_interval else None, _ESTIMATE)
-    typical = median([one.row.high - one.row.low for one in scored] or [0])
-    low = min([0, *(max(one.row.low, one.value - typical) for one in scored)])
-    high = max([0, *also, *(min(one.row.high, one.value + typical) for one in scored)])
-    margin = (high - low) * 0.05 or 1
-    axes.set_ylim(low - margin, high + margin)
 
 
 def _estimate(name: str, point: Point, digits: int, test: str, column: str) -> str:
@@ -247,27 +116,3 @@ def _estimate(name: str, point: Point, digits: int, test: str, column: str) -> s
         return f"too little data, {counts}"
     value, low, high = (fixed(x, digits) for x in (point.value, row.low, row.high))
     return f"{name} {value} ({low} to {high}), {test} {p_relation(getattr(row, column))}, {counts}"
-
-
-def _tabulate(chart: Chart, history: History, columns: str) -> None:
-    """Columns are named as in `export`, but with the sides' own names for a and b."""
-    names, sides = columns.split(), dict(zip(("_a", "_b"), history.subject.sides, strict=True))
-    header = [f"{x[:-2]}_{sides[x[-2:]]}" if x[-2:] in sides else x for x in names]
-    chart.table = [["first_day", "last_day", "finished", *header]]
-    for point in history.points:
-        if period := point.row and point.period:
-            values = [getattr(point.row, name) for name in names]
-            chart.table.append([period.first, period.last, period.is_finished, *values])
-
-
-def _link(chart: Chart, history: History, describe: Callable[[Point], str]) -> None:
-    (start, end), periods = _time_range(history), [point.period for point in history.points]
-    days = [start, *(period.last.toordinal() + 1 for period in periods)]
-    edges = np.interp(days, (start, end), (_LEFT, WIDTH - MARGIN)).tolist()
-    height = chart.height * (1 - chart.figure.axes[-1].get_position().y0) - chart.top - _HEADING
-    for point, (left, right) in zip(history.points, pairwise(edges), strict=True):
-        if period := point.row and point.period:
-            name = period.label if _shown(period) == period else f"{period.first} to {period.last}"
-            label = f"{name}{' (unfinished)' * (not period.is_finished)}: {describe(point)}"
-            box = left, _HEADING, right - left, height
-            chart.link(box, label, since=period.first, until=period.last)

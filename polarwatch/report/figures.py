@@ -12,8 +12,8 @@ from polarwatch.analysis.explanation import Description, Frame
 from polarwatch.periods import Grain, Period
 from polarwatch.records import InputError
 from polarwatch.report import drawing
-from polarwatch.report.charts import date_ticks
 from polarwatch.report.drawing import INK, LINE, MARGIN, MUTED, SIDES, WIDTH, Chart, wrap
+from polarwatch.report.timeline import date_ticks
 from polarwatch.results import Score
 from polarwatch.subjects import Subject
 from polarwatch.wording import count, units

@@ -157,8 +157,9 @@ def _alert(site: Site, choice: Choice) -> View:
 def _passages(site: Site, choice: Choice) -> View:
     db, subject = site.db, site.subject(choice.get("subject", ""))
     # Other words than these would let a reader search private posts that have no mention.
-    if not select(db, "terms", term=subject.keyword, medium=subject.medium, limit=1):
-        site.watched_subject(str(subject))
+    is_watched = subject.keyword in site.study.watched
+    if not (is_watched or select(db, "terms", term=subject.keyword, limit=1)):
+        raise NotFound(f"The monitor does not watch “{subject.keyword:.200}”.")
     wanted, frames = _wanted(site, subject, choice), {}
     if found := read_description(db, subject, quotes=True):
         frames = {frame.number: frame.label for frame in found.frames}

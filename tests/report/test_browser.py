@@ -56,7 +56,7 @@ def plant(studio):
     for age, name in zip((2, 3), LONG_NAMES, strict=True):
         studio.talk("taxes", [age], shows=age, text=f"{{}} let <u>mob</u> rob {name}")
     studio.talk("taxes", [4], shows=1, text="{} let vandals rob shopkeepers")
-    studio.talk("taxes", [100], text="{} came up")
+    studio.talk("taxes", [100], text="{} drew looters")
     studio.db.execute("UPDATE archive SET text = %s || text WHERE text ~ 'patrol'", [RECORD])
     others = [
         record(

@@ -69,8 +69,10 @@ function showSavedView() {
   document.title = view.dataset.title;
   document.getElementById("view").replaceChildren(view.content);
   const parts = [...document.querySelectorAll("[data-grain]")];
-  if (parts.some((part) => part.dataset.grain === grain)) {
-    for (const part of parts) part.hidden = part.dataset.grain !== grain;
+  const isHeld = parts.some((part) => part.dataset.grain === grain);
+  for (const part of parts) {
+    if (isHeld) part.hidden = part.dataset.grain !== grain;
+    if (part.hidden) part.remove(); // or a visible chart could refer to its clips and patterns
   }
 }
 
