@@ -70,6 +70,7 @@ def test_no_handle_of_real_tweets_reaches_a_file_without_quotes(
     texts = " ".join(one.text for one in records).lower()
     handles = {*re.findall(r"@(\w+)", texts), *(one.account.lower() for one in records)}
     handles -= set(re.findall(r"(?<![@\w])\w+", texts))  # some are also words or hashtags
+    handles -= {"medium"}  # a site, and a word of the page's own
 
     def handles_in(*options):
         keeper.run("report", "frames", "--html", file := tmp_path / "report.html", *options)
