@@ -22,6 +22,7 @@ from polarwatch.report.timeline import (
 )
 from polarwatch.wording import count
 
+_STRONGEST: dict[str, Any] = {"color": drawing.ALARM, "marker": "o", "ms": 9, "fillstyle": "none"}
 _BASELINE: dict[str, Any] = {"color": MUTED, "marker": "", "linestyle": ":"}
 
 
@@ -95,9 +96,11 @@ def spike_chart(history: History, alert: Any) -> Chart:
     name, digits = ("Divergence", 4) if alert.kind == "divergence" else ("Regard gap", 2)
     title = f"The spike between {a} and {b} on “{keyword}”"
     legend = [key("each window", **ESTIMATE), key("its baseline", **_BASELINE)]
+    legend += [key("the strongest", **_STRONGEST)]
     chart, [axes] = over_time(history, title, {name: 170}, legend, has_sides=False)
     draw_line(axes, history.points, column_of("baseline"), _BASELINE)
     draw_line(axes, history.points, column_of("value"), ESTIMATE)
+    axes.plot(alert.window_last_day.toordinal() + 0.5, alert.value, clip_on=False, **_STRONGEST)
     axes.axhline(0, color=MUTED, linewidth=0.6)
     tabulate(chart, history, "value baseline rise low high units_a units_b")
 

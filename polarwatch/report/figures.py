@@ -31,7 +31,7 @@ def frames_chart(found: Description, synthetic: bool = False, split: date | None
         raise InputError(
             f"There is no figure, as the mentions of “{score.keyword}” form no frames."
         )
-    frames = sorted(found.frames, key=lambda x: (x.share_b or 0) - (x.share_a or 0))
+    frames = by_side(found.frames)
     labels = [wrap(frame.label, 76) for frame in frames]
     bottoms = _HEADING + np.cumsum([LINE * len(lines) + _ROW + _GAP for lines in labels]) - _GAP
     label = frames[0].history[0].period
@@ -61,6 +61,11 @@ def frames_chart(found: Description, synthetic: bool = False, split: date | None
     _draw_histories(chart, sheet, frames, bottoms, periods, split)
     _tabulate(chart, found, frames, periods)
     return chart
+
+
+def by_side(frames: Sequence[Frame]) -> list[Frame]:
+    """From the one in which the first side is furthest ahead, to the second side's."""
+    return sorted(frames, key=lambda x: (x.share_b or 0) - (x.share_a or 0))
 
 
 def _draw_shares(

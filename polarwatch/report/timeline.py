@@ -59,7 +59,7 @@ def over_time(
         chart.write(MARGIN, top + _HEADING / 2 + 1, name, weight="bold", size=9.5)
         axes = chart.panel(top + _HEADING, height, _LEFT)
         axes.set(xlim=_time_range(history), xticks=[])
-        axes.yaxis.set_major_locator(MaxNLocator(4 if height > 60 else 2, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(6 if height > 80 else 2, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(_short_number)
         axes.grid(axis="y")
         axes.set_axisbelow(True)

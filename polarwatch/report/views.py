@@ -15,7 +15,7 @@ from polarwatch.report.alerts import read_evidence
 from polarwatch.report.attention import latest_comparison, latest_without_rate
 from polarwatch.report.description import read_description
 from polarwatch.report.divided import found_words, read_bands, watched_word
-from polarwatch.report.figures import frames_chart
+from polarwatch.report.figures import by_side, frames_chart
 from polarwatch.report.graph import graph_chart
 from polarwatch.report.history import read_history, read_spike_history
 from polarwatch.report.lead_lag import read_leads, read_significant_leads, read_topic_words
@@ -106,6 +106,7 @@ def _keyword(site: Site, choice: Choice) -> View:
         "word": entry and watched_word(db, entry),
         "spikes": [row for row in site.status.spikes if Subject.of(row) == subject],
         "found": found,
+        "frames": by_side(found.frames) if found else [],
         "is_sample": found and MOST_MENTIONS in (found.score.n_a, found.score.n_b),
         "how": f"{how_they_differ(found)} {caveat(found)}".strip() if found and is_apart else "",
         "latest_comparison": latest_comparison,
