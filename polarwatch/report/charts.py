@@ -22,7 +22,12 @@ from polarwatch.report.timeline import (
 )
 from polarwatch.wording import count
 
-_STRONGEST: dict[str, Any] = {"color": drawing.ALARM, "marker": "o", "ms": 9, "fillstyle": "none"}
+_STRONGEST: dict[str, Any] = {
+    "color": drawing.ALARM,
+    "marker": "o",
+    "markersize": 9,
+    "fillstyle": "none",
+}
 _BASELINE: dict[str, Any] = {"color": MUTED, "marker": "", "linestyle": ":"}
 
 
@@ -30,7 +35,7 @@ def divergence_chart(history: History, bands: Sequence[Any]) -> Chart:
     """`bands` are rows of `polarwatch.ordinary_words`."""
     keyword, (a, b) = history.subject.keyword, history.subject.sides
     bands = [x for x in bands if x.last_day >= history.points[0].period.first]
-    legend = [drawing.interval_key()]
+    legend: list[Any] = [drawing.interval_key()]
     legend += [Patch(color=drawing.BAND, label="ordinary words")] * bool(bands)
     note = " The band holds the middle half of each month's ordinary words." * bool(bands)
     title = f"How differently {a} and {b} use “{keyword}”"

@@ -62,8 +62,8 @@ def found_words(db: Connection, study: Study, *, quotes: bool) -> list[Word]:
 
 
 def read_bands(db: Connection, subject: Subject, **where: Any) -> list[Any]:
-    pair = {"medium": subject.medium, "side_a": subject.side_a, "side_b": subject.side_b}
-    return select(db, "ordinary_words", **pair | where, order="first_day")
+    where |= {"medium": subject.medium, "side_a": subject.side_a, "side_b": subject.side_b}
+    return select(db, "ordinary_words", **where, order="first_day")
 
 
 def _band(db: Connection, subject: Subject, **where: Any) -> Any:

@@ -30,6 +30,10 @@ SIDES: tuple[dict[str, Any], ...] = (
 WIDTH, MARGIN, FONT, LINE = 432, 8, 10, 13
 DRAWING = RLock()  # matplotlib is not safe in threads, so a server holds this while it draws
 
+_LEGEND: dict[str, Any] = {
+    **{"loc": "upper left", "fontsize": 9.5, "labelcolor": INK, "frameon": False},
+    **{"borderpad": 0, "borderaxespad": 0, "columnspacing": 1.4, "labelspacing": 0.45},
+}
 _SVG = "http://www.w3.org/2000/svg"
 
 
@@ -64,9 +68,8 @@ class Chart:
     def write(self, x: float, y: float, text: str, **style: Any) -> None:
         """One line, with its middle at this distance below the legend."""
         place = x / WIDTH, 1 - (self.top + y + FONT / 3) / self.height
-        self.figure.text(
-            *place, tame(text), parse_math=False, **{"size": FONT, "color": INK} | style
-        )
+        style = {"size": FONT, "color": INK} | style
+        self.figure.text(*place, tame(text), parse_math=False, **style)
 
     def link(self, box: tuple[float, ...], label: str, **passages: object) -> None:
         """`box` is the spot's left, top, width and height, with its top from the legend."""
@@ -87,22 +90,15 @@ def new_chart(
     top = above + 14 * -(-len(legend) // columns) + 8
     whole = top + height + 11 * len(notes) + 2 * MARGIN
     chart = Chart(figure := Figure((WIDTH / 72, whole / 72), dpi=216, facecolor=PAPER), top)
-    figure.suptitle(
-        "\n".join(titles),
-        **{"x": MARGIN / WIDTH, "y": 1 - MARGIN / whole, "ha": "left", "parse_math": False},
-        **{"size": 12, "weight": "bold", "color": INK},
-    )
+    left, style = MARGIN / WIDTH, {"size": 12, "weight": "bold", "color": INK, "parse_math": False}
+    figure.suptitle("\n".join(titles), x=left, y=1 - MARGIN / whole, ha="left", **style)
     for at, line in enumerate(reversed(subtitles)):
         chart.write(MARGIN, above - top - 9 - LINE * at, line, color=MUTED)
     for at, line in enumerate(notes):
         chart.write(MARGIN, height + MARGIN + 5 + 11 * at, line, color=MUTED, size=8.2)
     if legend:
-        keys = figure.legend(
-            *(legend, [tame(one.get_label()) for one in legend]),
-            **{"loc": "upper left", "bbox_to_anchor": (MARGIN / WIDTH, 1 - (above + 2) / whole)},
-            **{"ncols": columns, "fontsize": 9.5, "labelcolor": INK, "frameon": False},
-            **{"borderpad": 0, "borderaxespad": 0, "columnspacing": 1.4, "labelspacing": 0.45},
-        )
+        names, corner = [tame(one.get_label()) for one in legend], (left, 1 - (above + 2) / whole)
+        keys = figure.legend(legend, names, bbox_to_anchor=corner, ncols=columns, **_LEGEND)
         for text in keys.get_texts():
             text.set_parse_math(False)
     return chart
@@ -110,7 +106,8 @@ def new_chart(
 
 def key(label: str, **style: Any) -> Line2D:
     """An entry of a legend. It has a line only if the style gives one."""
-    return Line2D([], [], label=label, **{"linestyle": "", "markersize": 5} | style)
+    style = {"linestyle": "", "markersize": 5} | style
+    return Line2D([], [], label=label, **style)
 
 
 def interval_key() -> Line2D:
