@@ -33,14 +33,14 @@ from polarwatch.study import load_study
 KEYWORD, MEDIUM, SIDES, DIMENSIONS = "police", "social", ("left", "right"), 768
 STUDY = load_study(keywords=KEYWORD, sides=SIDES)
 TODAY = date(2019, 11, 30)  # 300 days of history lie in its year, and it ends a month
-MENTIONS_A_DAY, RUNS = 300, 3
+MENTIONS_A_DAY = 300
 
-# The unit of a day's nth mention, and whether the target applies. A year's test permutes all of
-# its units, so its time must grow where every mention is a unit.
+# The unit of a day's nth mention, and the number of timed runs. In the last two, ten times the
+# history has ten times the units.
 SPEAKERS = {
-    "500 accounts": (lambda day, n: f"account:{(day.toordinal() * 302 + n) % 500}", True),
-    "10 shows a day": (lambda day, n: f"show:{n % 10}:{day}", True),
-    "a new account for each mention": (lambda day, n: f"account:{day}:{n}", False),
+    "500 accounts": (lambda day, n: f"account:{(day.toordinal() * 302 + n) % 500}", 3),
+    "10 shows a day": (lambda day, n: f"show:{n % 10}:{day}", 3),
+    "a new account for each mention": (lambda day, n: f"account:{day}:{n}", 1),
 }
 COLUMNS = {
     **{"series_id": "int4", "time": "timestamptz", "vector": "bytea", "fingerprint": "int8"},
@@ -118,18 +118,19 @@ def score_today(url):
 
 def history(server, job, scale):
     mentions = max(20, round(MENTIONS_A_DAY * scale))
-    for speakers, (unit_of, has_target) in SPEAKERS.items():
+    for speakers, (unit_of, runs) in SPEAKERS.items():
         with database(server) as short, database(server) as long:
             add_days(short, range(1 + 30), mentions, unit_of)
             add_days(long, range(1 + 300), mentions, unit_of)
             # They alternate. The first run of each also stores its months, if they have few units.
-            urls = [short.url, long.url] * (1 + RUNS if has_target else 1)
-            seconds = [took for took, _ in job.map(score_today, urls)][-2 * RUNS :]
+            urls = [short.url, long.url] * (1 + runs)
+            seconds = [took for took, _ in job.map(score_today, urls)][2:]
         before, after = min(seconds[::2]), min(seconds[1::2])
         report(
             f"scoring after one new day, with ten times the history: {speakers}",
             f"{after / before:.2f} times ({after:.2f} s against {before:.2f} s)",
-            *(("1.2", after <= 1.2 * before) if has_target else ()),
+            "1.2",
+            after <= 1.2 * before,
         )
 
 
