@@ -16,6 +16,7 @@ from polarwatch.analysis.spikes import (
     UnitSums,
     WindowTest,
     baseline_end,
+    window_days,
     window_test,
 )
 from polarwatch.periods import Grain, Period
@@ -85,6 +86,8 @@ class WindowTester:
         """If the other sources are too few for a test, only the times of outages are left out."""
         measure = MEASURES[self._subject.measure]
         for length in WINDOWS:
+            if self._days.isdisjoint(window_days(day, length)):
+                continue
             for left_out in dict.fromkeys([self._sources_to_exclude(day, length), ()]):
                 sums_on, baselines = self.sums_without(left_out), self.baselines[left_out]
                 if test := window_test(measure, day, length, sums_on, baselines):
