@@ -47,10 +47,11 @@ def _with_interval(estimate: float | None, low: float | None, high: float | None
 
 def _summary(audit: Audit) -> Iterator[str]:
     gap, error = audit.corrected.gap, audit.corrected.model_error
+    by_model, is_clear = audit.uncorrected.gap or 0, gap.low * gap.high > 0
     higher = audit.side_a if gap.estimate > 0 else audit.side_b
     yield (
         f"By the coder's judgement, {higher} regards “{audit.keyword}” more favourably."
-        if gap.low * gap.high > 0
+        if is_clear
         else f"By the coder's judgement, neither side clearly favours “{audit.keyword}” more."
     )
     yield (
@@ -59,10 +60,10 @@ def _summary(audit: Audit) -> Iterator[str]:
     )
     if error.low * error.high <= 0:
         yield "That difference could be due to which passages were drawn."
-    elif gap.estimate * (audit.uncorrected.gap or 0) < 0:
+    elif is_clear and gap.estimate * by_model < 0:
         yield "The model's gap has the other sign."
     else:
-        verb = "overstates" if error.estimate * gap.estimate > 0 else "understates"
+        verb = "overstates" if abs(by_model) > abs(gap.estimate) else "understates"
         yield f"The model {verb} it, through its errors or its different use of the scale."
 
 

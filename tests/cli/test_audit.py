@@ -16,6 +16,7 @@ from talk import WORDS, post
 from typer.testing import CliRunner
 
 import polarwatch
+from polarwatch.analysis.audit import Interval
 from polarwatch.analysis.audit_sheet import blind_passage, draw
 from polarwatch.analysis.corpus import Stance
 from polarwatch.cli import app
@@ -120,7 +121,7 @@ def test_corrected_gap_is_the_coders_where_the_models_is_not(rows, caplog):
     misread = sum("not bad" in row[1] for row in rows)
     assert (blue["same_label"], red["same_label"]) == (1, pytest.approx(1 - misread / 100))
     assert (found["uncoded"], found["warnings"]) == (0, [])
-    assert "This audit is of 'old scorer', and says nothing" in caplog.text
+    assert f"This audit is of '{stand_ins.OLD_SCORER}', and says nothing" in caplog.text
     printed = " ".join(run("posts.jsonl", *SIDES, "--coded", SHEET).split())
     assert printed.startswith("By the coder's judgement, red regards “police” more favourably.")
     assert "The model understates it" in printed
@@ -160,6 +161,18 @@ def test_stopping_early_is_harmless_and_skipping_rows_is_flagged(rows):
     assert sum(side["coded"] for side in found["agreement"].values()) == 120
     save([[*rows[0][:2], "NA"], *rows[3:120]])
     assert result()["warnings"][0].startswith("The coder passed over 3 rows.")
+
+
+def test_model_has_the_other_sign_only_if_the_coders_gap_has_a_clear_one(rows):
+    found = polarwatch.read_audit("police", SHEET)
+
+    def said(*gap):
+        by_coder = replace(found.corrected, gap=Interval(*gap))
+        audit = replace(found, uncorrected=replace(found.uncorrected, gap=-0.5), corrected=by_coder)
+        return " ".join(str(audit).split())
+
+    assert "has the other sign" in said(0.2, 0.1, 0.3)
+    assert "The model overstates it" in said(0.2, -0.2, 0.6)
 
 
 def test_reversed_scale_is_flagged(rows):
