@@ -18,6 +18,7 @@ from polarwatch.storage.frames import (
 from polarwatch.storage.lag import BETWEEN_FILES, backfill_is_over
 from polarwatch.storage.rows import Row
 from polarwatch.storage.settings import ENCODER, setting
+from polarwatch.storage.stale import FRAMES_JOB as JOB
 from polarwatch.storage.stale import Input, stale_work, take_days
 from polarwatch.storage.studies import stored_study
 from polarwatch.storage.sums import days_with_mentions
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from polarwatch.analysis.corpus import Use
     from polarwatch.analysis.frames import Frames
 
-JOB = "frames"
 MONTH_SAMPLE = 5_000  # mentions a side; a share is then known to a point and a half
 
 

@@ -10,6 +10,7 @@ from polarwatch.periods import Grain, Period
 from polarwatch.report.ranking import outage_seconds
 from polarwatch.storage.database import Connection
 from polarwatch.storage.rates import read_rates
+from polarwatch.storage.settings import ENCODER, REGARD_MODEL, setting
 from polarwatch.storage.views import select
 from polarwatch.study import Study
 from polarwatch.subjects import Subject
@@ -79,8 +80,15 @@ def read_history(
     )
 
 
+def is_of_an_earlier_model(db: Connection, alert: Any) -> bool:
+    """A past spike keeps its model's figures, while the stored tests are all the current one's."""
+    return bool(alert.model != setting(db, REGARD_MODEL if alert.kind == "regard" else ENCODER))
+
+
 def read_spike_history(db: Connection, study: Study, alert: Any) -> History | None:
     """The tests of windows as long as the alert's strongest, from its baseline to after its end."""
+    if is_of_an_earlier_model(db, alert):
+        return None
     subject, length = Subject.of(alert), timedelta(alert.window_days - 1)
     ends = alert.opened.date(), alert.window_last_day
     days = Period.between(min(ends) - BEFORE_A_SPIKE, max(ends) + AROUND_A_SPIKE).days

@@ -13,6 +13,7 @@ from polarwatch.periods import Grain
 from polarwatch.records import InputError
 from polarwatch.report.alerts import Status, read_status
 from polarwatch.report.backlog import Backlog
+from polarwatch.report.history import is_of_an_earlier_model
 from polarwatch.report.ranking import RankedSubject, read_ranking
 from polarwatch.storage.database import Connection
 from polarwatch.storage.page import known_media, scored_ranges
@@ -72,6 +73,9 @@ class Site:
     def regard_model(self) -> str | None:
         return setting(self.db, REGARD_MODEL)
 
+    def is_of_an_earlier_model(self, alert: Any) -> bool:
+        return is_of_an_earlier_model(self.db, alert)
+
     def subject(self, name: str) -> Subject:
         """The one of this name, whose word need not be watched. Raises NotFound."""
         for medium in self.media:
@@ -90,7 +94,7 @@ class Site:
         length = max((row.last_day - row.first_day for row in ranges), default=timedelta.max)
         return next((grain for grain, most in _OPENS_BY.items() if length <= most), Grain.MONTH)
 
-    def link(self, **choice: object) -> str:
+    def link(self, /, **choice: object) -> str:
         return self.address("./" if self.live else "", **choice)
 
     def address(self, path: str, /, **choice: object) -> str:

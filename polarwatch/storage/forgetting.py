@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from polarwatch.records import Rejected
 from polarwatch.storage.archive import key_of
 from polarwatch.storage.database import Connection, writing
+from polarwatch.storage.frames import erase_descriptions_naming
 from polarwatch.storage.pseudonyms import pseudonyms
 from polarwatch.storage.rejects import erase_rejects
 from polarwatch.storage.removals import delete_records, records_by
@@ -43,6 +44,8 @@ def forget(
         removed, rejects = delete_records(db, records), _forgotten_rejects(db)
     erase_rejects(db, rejects)
     erase_stale_months(db)
+    if handles:
+        erase_descriptions_naming(db, handles)
     return Forgotten(removed, len(rejects))
 
 

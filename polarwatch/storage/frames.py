@@ -1,6 +1,7 @@
 """Stored frames, their shares, and the descriptions that rest on them."""
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import astuple
 from datetime import date
 from typing import Any
@@ -9,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from polarwatch.storage.database import Connection, scalar
+from polarwatch.storage.jobs import job_lock
 from polarwatch.storage.rows import Row, insert_many
 from polarwatch.storage.sealing import sealed_before
-from polarwatch.storage.sums import VECTOR_TYPE
+from polarwatch.storage.stale import FRAMES_JOB, Input, mark_for
+from polarwatch.storage.sums import VECTOR_TYPE, days_with_mentions
+from polarwatch.study import handle
 from polarwatch.subjects import Subject
 
 _OF_KEYWORD = "(keyword, medium) = (%s, %s)"
@@ -63,6 +67,20 @@ def replace_frames(
 def replace_descriptions(db: Connection, keyword: str, medium: str, rows: Iterable[Row]) -> None:
     db.execute(f"DELETE FROM descriptions WHERE {_OF_KEYWORD}", [keyword, medium])
     insert_many(db, "descriptions", rows)
+
+
+def erase_descriptions_naming(db: Connection, handles: Collection[str]) -> None:
+    """Those with one of these accounts as a driver. The frames job then writes them again.
+
+    It waits for a run of that job, which may have read the accounts' posts.
+    """
+    with job_lock(db, FRAMES_JOB, wait=True), db.transaction():
+        rows = db.execute("SELECT keyword, medium, description FROM descriptions").fetchall()
+        for keyword, medium, text in rows:
+            if any(handle(one["speaker"]) in handles for one in json.loads(text)["drivers"]):
+                replace_descriptions(db, keyword, medium, [])
+                days = days_with_mentions(db, keyword, medium)
+                mark_for(db, FRAMES_JOB, Input.MENTIONS, keyword, medium, days)
 
 
 def stored_description(db: Connection, subject: Subject) -> Any:

@@ -11,6 +11,7 @@ from polarwatch.storage.rows import columns
 
 ALL_KEYWORDS = "*"  # no keyword can be this, as each has a letter or a digit
 FILL = "fill"  # the job that derives mentions from the archive after a change of study
+FRAMES_JOB = "frames"
 
 
 class Input(StrEnum):
@@ -49,13 +50,15 @@ def subscribe(db: Connection, job: str, inputs: Collection[Input]) -> None:
             )
 
 
-def mark_changed(db: Connection, changed: Input, days: Iterable[tuple[int, date]]) -> None:
-    """Mark each (series id, day) for every job that reads the input."""
+def mark_changed(
+    db: Connection, changed: Input, days: Iterable[tuple[int, date]], job: str | None = None
+) -> None:
+    """Mark each (series id, day) for every job that reads the input, or for one of them."""
     db.execute(
         "INSERT INTO stale_work SELECT DISTINCT job, input, keyword, medium, day "
         "FROM unnest(%s::int[], %s::date[]) AS days (id, day) NATURAL JOIN series, job_inputs "
-        "WHERE input = %s",
-        [*columns(set(days), 2), changed],
+        "WHERE input = %s AND job = coalesce(%s, job)",
+        [*columns(set(days), 2), changed, job],
     )
 
 
@@ -86,10 +89,12 @@ def being_filled(db: Connection) -> list[Any]:
     ).fetchall()
 
 
-def mark_series_changed(db: Connection, changed: Input, series_ids: Collection[int]) -> None:
+def mark_series_changed(
+    db: Connection, changed: Input, series_ids: Collection[int], job: str | None = None
+) -> None:
     """Mark every day on which these series have mentions."""
     query = f"SELECT id, first_day FROM {_DAYS_WITH_MENTIONS} AND id = ANY (%s)"
-    mark_changed(db, changed, db.execute(query, [list(series_ids)]))
+    mark_changed(db, changed, db.execute(query, [list(series_ids)]), job)
 
 
 def mark_for(

@@ -17,6 +17,7 @@ from polarwatch.storage.sealing import PERIOD_TABLES, review_sealed, sealed_befo
 from polarwatch.storage.settings import REGARD_MODEL, save_setting, setting
 from polarwatch.storage.stale import (
     ALL_KEYWORDS,
+    FRAMES_JOB,
     Input,
     mark_series_changed,
     request_fill,
@@ -121,6 +122,10 @@ def adopt_study(
             or list(study.sides_in(row.medium)) != list(stored.sides_in(row.medium))
         ]
         mark_series_changed(db, Input.MENTIONS, stale)
+        # Frames are shown only under their series' version, which changes even if no mention does.
+        versions = dict(db.execute("SELECT id, version FROM series").fetchall())
+        redefined = [row.id for row in rows if row.version != versions[row.id]]
+        mark_series_changed(db, Input.MENTIONS, redefined, FRAMES_JOB)
         if setting(db, REGARD_MODEL):  # its tests are adjusted for the number of keywords
             mark_series_changed(db, Input.REGARD, [row.id for row in rows])
         end_rests(db)

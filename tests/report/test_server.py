@@ -104,7 +104,7 @@ def test_a_damaged_address_gets_a_notice_that_names_the_fault(studio):
             (passages | {"search": "?"}, 400, "needs a letter"),
             (passages | {"frame": "3"}, 404, "no longer has this frame"),
             (passages | {"from_a": "1"}, 400, "no page of passages"),
-            (passages | {"from_a": "9" * 17 + ".0", "path": "x"}, 200, "came up"),
+            (passages | {"from_a": "9" * 17 + ".0", "path": "x", "self": "x"}, 200, "came up"),
         ]:
             answer = browser.get("", params=choice)
             assert (answer.status_code, said in answer.text) == (status, True), choice
