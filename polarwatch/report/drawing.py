@@ -68,8 +68,8 @@ class Chart:
     def write(self, x: float, y: float, text: str, **style: Any) -> None:
         """One line, with its middle at this distance below the legend."""
         place = x / WIDTH, 1 - (self.top + y + FONT / 3) / self.height
-        style = {"size": FONT, "color": INK} | style
-        self.figure.text(*place, tame(text), parse_math=False, **style)
+        usual: dict[str, Any] = {"size": FONT, "color": INK}
+        self.figure.text(*place, tame(text), parse_math=False, **usual | style)
 
     def link(self, box: tuple[float, ...], label: str, **passages: object) -> None:
         """`box` is the spot's left, top, width and height, with its top from the legend."""
@@ -106,8 +106,8 @@ def new_chart(
 
 def key(label: str, **style: Any) -> Line2D:
     """An entry of a legend. It has a line only if the style gives one."""
-    style = {"linestyle": "", "markersize": 5} | style
-    return Line2D([], [], label=label, **style)
+    usual: dict[str, Any] = {"linestyle": "", "markersize": 5}
+    return Line2D([], [], label=label, **usual | style)
 
 
 def interval_key() -> Line2D:
