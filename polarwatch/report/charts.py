@@ -104,6 +104,9 @@ def spike_chart(history: History, alert: Any) -> Chart:
     legend += [key("the strongest", **_STRONGEST)]
     chart, [axes] = over_time(history, title, {name: 170}, legend, has_sides=False)
     draw_line(axes, history.points, column_of("baseline"), _BASELINE)
+    first = next(point for point in history.points if point.row)  # its baseline is of earlier days
+    untested = axes.get_xlim()[0], first.period.last.toordinal() + 0.5
+    axes.plot(untested, [first.row.baseline] * 2, linewidth=1.2, **_BASELINE)
     draw_line(axes, history.points, column_of("value"), ESTIMATE)
     axes.plot(alert.window_last_day.toordinal() + 0.5, alert.value, clip_on=False, **_STRONGEST)
     axes.axhline(0, color=MUTED, linewidth=0.6)

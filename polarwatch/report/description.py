@@ -22,7 +22,9 @@ def read_description(db: Connection, subject: Subject, *, quotes: bool) -> Descr
     if quotes:
         return replace(found, frames=frames)
     frames, words = list(map(_shareable_frame, frames)), _shareable_words(found.words)
-    return replace(found, frames=frames, words=words, drivers=[], without_largest=None)
+    # The summary must still be able to warn that a gap rests on one speaker.
+    drivers = [replace(x, speaker="one show or account") for x in found.drivers[:1]]
+    return replace(found, frames=frames, words=words, drivers=drivers)
 
 
 def _shareable_frame(frame: Frame) -> Frame:

@@ -1,7 +1,8 @@
 """The most divided words, watched or found, each with a sentence that places it."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from polarwatch.analysis.discovery import is_divided
 from polarwatch.analysis.summary import standing
@@ -15,6 +16,8 @@ from polarwatch.study import Study
 from polarwatch.subjects import Subject
 
 MOST_FOUND = 15
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ def found_words(db: Connection, study: Study, *, quotes: bool) -> list[Word]:
     watched = {x for name, its in study.watched.items() for x in (name, *its.spellings)}
     terms = [x for x in significant_terms(db) if is_divided(x) and x.term.lower() not in watched]
     words, bands = [], dict[tuple[str, ...], Any]()
-    for term in shown_rows(terms, quotes=quotes)[:MOST_FOUND]:
+    for term in once_each(shown_rows(terms, quotes=quotes), lambda x: x.term)[:MOST_FOUND]:
         subject = Subject(term.term, *(pair := (term.medium, term.side_a, term.side_b)))
         if pair not in bands:
             bands[pair] = _band(db, subject, grain=term.grain, first_day=term.first_day)
@@ -59,6 +62,14 @@ def found_words(db: Connection, study: Study, *, quotes: bool) -> list[Word]:
         days = Period.between(term.first_day, term.last_day)
         words.append(Word(subject, days, standing(subject, term.percentile, *among), term, band))
     return words
+
+
+def once_each(ranked: list[T], word: Callable[[T], str]) -> list[T]:
+    """A word is shown for the medium and the sides that it divides most."""
+    first: dict[str, T] = {}
+    for one in ranked:
+        first.setdefault(word(one), one)
+    return list(first.values())
 
 
 def read_bands(db: Connection, subject: Subject, **where: Any) -> list[Any]:

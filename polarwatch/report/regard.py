@@ -1,15 +1,18 @@
 """The regard paper's analyses, for one subject in one month or year."""
 
 from dataclasses import asdict, dataclass
+from datetime import timedelta
 from typing import Any
 
 from polarwatch.analysis.regard_spans import LABELS
-from polarwatch.periods import Grain, Period
+from polarwatch.periods import Grain, Period, utc_today
 from polarwatch.report.sharing import shown_rows
 from polarwatch.storage.database import Connection
 from polarwatch.storage.stale import ALL_KEYWORDS
 from polarwatch.storage.views import select
 from polarwatch.subjects import Subject
+
+YOUNG_YEAR = timedelta(60)
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,13 @@ def read_scopes(db: Connection, subject: Subject) -> list[Scope]:
             order="-grain -first_day",
         )
     ]
+
+
+def default_scope(scopes: list[Scope]) -> Scope | None:
+    """The latest year, unless it has only just begun."""
+    years = [x for x in scopes if x.period.grain is Grain.YEAR and not x.all_keywords]
+    grown = [x for x in years if utc_today() - x.period.first >= YOUNG_YEAR]
+    return next(iter(grown or scopes), None)
 
 
 def shortlist(scopes: list[Scope]) -> list[Scope]:

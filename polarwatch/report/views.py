@@ -14,7 +14,7 @@ from polarwatch.report import charts, regard
 from polarwatch.report.alerts import read_evidence
 from polarwatch.report.attention import latest_comparison, latest_without_rate
 from polarwatch.report.description import read_description
-from polarwatch.report.divided import found_words, read_bands, watched_word
+from polarwatch.report.divided import found_words, once_each, read_bands, watched_word
 from polarwatch.report.figures import by_side, frames_chart
 from polarwatch.report.graph import graph_chart
 from polarwatch.report.history import read_history, read_spike_history
@@ -54,7 +54,7 @@ def read_view(site: Site, choice: Choice) -> View:
 
 def _overview(site: Site, _: Choice) -> View:
     db, status, watched = site.db, site.status, []
-    for entry in site.ranking[:CARDS]:
+    for entry in once_each(site.ranking, lambda entry: entry.subject.keyword)[:CARDS]:
         found = entry.verdict == "apart" and read_description(db, entry.subject, quotes=site.quotes)
         leading = (
             [x and (x.number, phrase(x.label)) for x in leading_frames(found)] if found else []
@@ -114,7 +114,7 @@ def _keyword(site: Site, choice: Choice) -> View:
         "latest": latest_quotes(db, subject) if site.quotes else {},
         "topics": read_topic_words(db, study, subject, quotes=site.quotes),
         "coverage": regard.read_coverage(db, subject),
-        "scopes": regard.read_scopes(db, subject),
+        "scope": regard.default_scope(regard.read_scopes(db, subject)),
         "leads": read_leads(db, subject.keyword, quotes=site.quotes),
     }
     return View("keyword.html", str(subject), values, drawings, subject)
@@ -122,8 +122,9 @@ def _keyword(site: Site, choice: Choice) -> View:
 
 def _regard(site: Site, choice: Choice) -> View:
     subject = site.watched_subject(choice.get("subject", ""))
-    scopes, name = regard.read_scopes(site.db, subject), choice.get("period")
-    if not (scope := next((one for one in scopes if name in (None, str(one))), None)):
+    scopes = regard.read_scopes(site.db, subject)
+    name = choice.get("period") or str(regard.default_scope(scopes))
+    if not (scope := next((one for one in scopes if str(one) == name), None)):
         raise NotFound(f"There are no results on regard for “{subject.keyword}” in that period.")
     analyses = regard.read_analyses(site.db, subject, scope, quotes=site.quotes)
     about = "any keyword" if scope.all_keywords else f"“{subject.keyword}”"

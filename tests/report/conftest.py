@@ -6,7 +6,7 @@ from studio import Studio
 
 from polarwatch.storage.database import connect, migrate
 
-PATIENCE_MS = 45_000  # only ends a hang
+PATIENCE_MS = 60_000  # only ends a hang
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from io import StringIO
 from math import isnan
@@ -13,6 +14,7 @@ from keeper import Keeper
 from studio import live_site
 
 from polarwatch.alerts.operations import check_operations
+from polarwatch.jobs.frames import FRAMES
 from polarwatch.jobs.retention import MONTHS
 from polarwatch.jobs.runner import RETENTION
 from polarwatch.report import numbers
@@ -309,6 +311,21 @@ def test_report_without_quotes_holds_no_passage_speaker_or_link(studio):
     assert [telltale for telltale in telltales if telltale in shared] == []
     assert "Divergence spike" in shared
     assert "made-up encoder" in shared
+
+
+def test_report_without_quotes_warns_of_a_gap_that_rests_on_one_speaker_it_does_not_name(studio):
+    studio.watch()
+    studio.talk("police", range(1, 5), shows=4, noise=0.1)
+    studio.talk("police", range(5, 17), shows=1, noise=0.1, apart=True)
+    studio.db.execute("UPDATE mentions SET show = 'Rant' WHERE time < %s", [studio.day(4)])
+    studio.run_jobs()
+    FRAMES.run(studio.db, on_demand=True)
+    assert (
+        "Without Rant, there is no clear gap." in texts(page(studio, subject=POLICE), "#summary")[0]
+    )
+    with live_site(studio.db) as site:
+        shared = render_page(replace(site, quotes=False), {"subject": POLICE})
+    assert ("Without one show or account, there is no" in shared, "Rant" in shared) == (True, False)
 
 
 def test_a_private_account_is_not_named_even_by_its_pseudonym(studio):
