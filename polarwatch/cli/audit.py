@@ -18,7 +18,8 @@ _NEXT_STEPS = """Wrote {passages:,} passages to {sheet}, and their key to {key}.
 Keep the key, and give the coder only the sheet, with this instruction:
 
   In the column `regard`, say how the author regards the word in [[ ]]:
-  -1 opposes, -0.5 leans against, 0 neither or unclear, 0.5 leans toward, 1 advocates.
+  -0.6 opposes, -0.3 leans against, 0 neither or unclear, 0.3 leans toward, 0.6 advocates.
+  That is the model's scale. Go on to -1 or 1 only for outright hatred or devotion.
   Work from the top, and skip no row.
 
 Then run this command again, with --coded {sheet}"""
