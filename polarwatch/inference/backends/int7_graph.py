@@ -12,15 +12,16 @@ from polarwatch.inference.backends.network import Network
 from polarwatch.inference.backends.quantization import Int8Product, quantized
 
 # Without VNNI, pairs of products are added in 16 bits. 2 × 255 × 63 fits there, so sums are exact.
+# Unsigned weights of 8 bits are widened first, which is exact too, but a fifth slower.
 WEIGHT_BITS = 7
 
 
 def save_graph(network: Network, path: Path) -> None:
     """Each product rounds its own inputs. The other simulated rounding, attention's, is dropped."""
-    module = quantized(network, WEIGHT_BITS)
+    module = quantized(network, 8 if network.needs_eight_bits else WEIGHT_BITS)
     for name, part in list(module.named_modules()):
         if isinstance(part, Int8Product):
-            module.set_submodule(name, _IntegerProduct(part))
+            module.set_submodule(name, _IntegerProduct(part, network.needs_eight_bits))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns of missing torchvision
     rounding = torch.ops.aten.fake_quantize_per_tensor_affine.default
     torch.onnx.export(
@@ -42,9 +43,11 @@ def _unrounded(values: FLOAT, step: float, zero: int, low: int, high: int) -> FL
 class _IntegerProduct(nn.Module):
     """Stands in for an Int8Product, and rounds its inputs to bytes."""
 
-    def __init__(self, simulated: Int8Product) -> None:
+    def __init__(self, simulated: Int8Product, unsigned: bool) -> None:
         super().__init__()
-        self.integers = nn.Buffer(simulated.integers.T.contiguous())
+        zero, kind = (128, torch.uint8) if unsigned else (0, torch.int8)
+        self.integers = nn.Buffer((simulated.integers.T.short() + zero).to(kind).contiguous())
+        self.zero = nn.Buffer(torch.tensor(zero, dtype=kind))
         self.steps = nn.Buffer(simulated.steps.flatten())
         self.input_step = nn.Buffer(torch.tensor(1.0))
 
@@ -54,7 +57,7 @@ class _IntegerProduct(nn.Module):
         )
         return symbolic(
             "com.microsoft::MatMulIntegerToFloat",
-            (rounded, self.integers, self.input_step, self.steps, None, None, bias),
+            (rounded, self.integers, self.input_step, self.steps, None, self.zero, bias),
             dtype=torch.float32,
             shape=(*levels.shape[:-1], len(bias)),
             version=1,

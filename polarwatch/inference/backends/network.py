@@ -37,6 +37,7 @@ class Network:
     calibration: Callable[[], list[Arrays]]
     check: Callable[[Runner, Runner], str | None]  # how a runner differs from fp32, if too much
     per_token_layers: int = 0  # the first this many get per-token int8 scales: finer but slower
+    needs_eight_bits: bool = False  # its weights lose too much in the seven of the recipe int7
 
     def exported(self, module: "nn.Module") -> "ExportedProgram":
         """The module as a graph in which every axis of every input may vary in size."""

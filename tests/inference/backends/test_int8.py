@@ -67,19 +67,21 @@ def test_a_processor_without_vnni_runs_the_int8_of_its_database(own_cache, monke
     assert np.median(abs(found - recipe)) < 1e-4 < np.median(abs(found - fp32))
 
 
-def test_7_bit_products_are_exact_for_the_largest_inputs_and_weights(tmp_path, monkeypatch):
+@pytest.mark.parametrize("needs_eight_bits", [False, True])
+def test_onnx_products_are_exact_for_the_largest_values(needs_eight_bits, tmp_path, monkeypatch):
     class Saturated(torch.nn.Module):
-        def __init__(self):
+        def __init__(self, bits):
             super().__init__()
             signs = torch.tensor([[1.0], [-1.0]])
-            self.product = Int8Product(signs.expand(2, 768), int7_graph.WEIGHT_BITS)
+            self.product = Int8Product(signs.expand(2, 768), bits)
             self.bias = torch.nn.Buffer(torch.tensor([1.0, 2.0]))
 
         def forward(self, tokens):
             return self.product(tokens[..., None].expand(-1, -1, 768).float(), self.bias)
 
-    monkeypatch.setattr(int7_graph, "quantized", lambda *_: Saturated())
-    [found] = onnxruntime._build(NETWORK, tmp_path)([(np.array([255, 1, 300]),)])
+    monkeypatch.setattr(int7_graph, "quantized", lambda _, bits: Saturated(bits))
+    network = replace(NETWORK, needs_eight_bits=needs_eight_bits)
+    [found] = onnxruntime._build(network, tmp_path)([(np.array([255, 1, 300]),)])
     sums = 768 * np.array([[255], [1], [255]])
     assert found == pytest.approx(sums * [1, -1] + [1, 2], rel=1e-6)
 
