@@ -24,8 +24,9 @@ lint: install
 
 # CORPUS names a file of records. Without it the text is synthetic.
 bench: install
-	@$(BIN)/python benchmarks/inference.py $(CORPUS); missed=$$?; \
-		$(BIN)/python benchmarks/stream.py $(CORPUS) && exit $$missed
+	@missed=0; for benchmark in "analyze.py $(CORPUS)" "inference.py $(CORPUS)" \
+		"stream.py $(CORPUS) --row throughput --row latency" scores.py "demo.py $(CORPUS)"; \
+		do $(BIN)/python benchmarks/$$benchmark || missed=1; done; exit $$missed
 
 faults: install
 	PYTHONPATH=tests $(BIN)/python -m faults
