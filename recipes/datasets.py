@@ -1,4 +1,4 @@
-"""The mix of public sets that the shipped weights were trained on."""
+"""The mix of public sets and labelled passages that the shipped weights were trained on."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -9,6 +9,7 @@ from polarwatch.inference.regard.examples import Example
 from polarwatch.training.datasets import Dataset
 from recipes import public
 from recipes.gum import gum
+from recipes.passages import training_passages
 
 SHARE_ALIKE_GENRES = ("bio", "voyage")  # their licence would pass to the weights
 
@@ -29,6 +30,10 @@ def public_datasets(data: Path) -> list[Dataset]:
         Dataset("narrative_frames", list(public.narrative_frames(data)), 300, weight=0.5),
         Dataset("litbank", list(public.litbank(data)), 600, swaps=0, twins=0),
     ]
+
+
+def passage_dataset(corpora: Path) -> Dataset:
+    return Dataset("passages", list(training_passages(corpora)), 26_000, weight=2, twins=0.35)
 
 
 def _balanced(examples: list[Example]) -> list[Example]:

@@ -29,11 +29,20 @@ Public = Annotated[
         file_okay=False,
     ),
 ]
+Corpora = Annotated[
+    Path | None,
+    typer.Option(
+        help="The folder of corpora whose passages the model card describes. Needs a checkout.",
+        exists=True,
+        file_okay=False,
+    ),
+]
 
 
 def evaluate(
     labels: Labels = None,
     public: Public = None,
+    corpora: Corpora = None,
     split: Annotated[Literal["dev", "test"], typer.Option(help="Public split.")] = "test",
     backend: BackendOption = Backend.AUTO,
     weights: Weights = None,
@@ -46,9 +55,9 @@ def evaluate(
     from polarwatch.training.evaluation import own_figures
     from polarwatch.training.labels import read_examples
 
-    if not labels and not public:
+    if not (labels or public or corpora):
         raise InputError("Nothing to measure on. Name a file of labelled spans, or pass --public.")
-    if public:
+    if public or corpora:
         require_recipes()
     examples = [example for path in labels or () for example in read_examples(path)]
     scorer = load_scorer(backend, weights)
@@ -57,6 +66,10 @@ def evaluate(
         from recipes.evaluation import public_figures
 
         reports.append(public_figures(scorer, public, split))
+    if corpora:
+        from recipes.sides import side_figures
+
+        reports.append(side_figures(scorer, corpora))
     with reading_public_sets():
         for report in reports:
             for measure, value, count in report:
@@ -67,7 +80,7 @@ def require_recipes() -> None:
     """Make the checkout's `recipes` importable, ahead of any other package of that name."""
     if not (CHECKOUT / "recipes/newsmtsc_roles.txt").is_file():
         raise InputError(
-            "--public needs a checkout of polarwatch, because the readers of the public sets "
+            "--public and --corpora need a checkout of polarwatch, because their readers "
             "(recipes/) are not in the installed package. Clone the repository, run `make install` "
             "in it, and use its .venv/bin/polarwatch."
         )
@@ -80,5 +93,5 @@ def reading_public_sets() -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise InputError(
-            f"--public: {error.filename} is missing. docs/regard-model.md lists the files."
+            f"{error.filename} is missing. docs/regard-model.md lists the files."
         ) from None

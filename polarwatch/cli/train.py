@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from polarwatch.cli.evaluate import Labels, Public, reading_public_sets, require_recipes
+from polarwatch.cli.evaluate import Corpora, Labels, Public, reading_public_sets, require_recipes
 from polarwatch.cli.regard import Weights
 from polarwatch.records import InputError, Record
 
@@ -15,6 +15,7 @@ def train(
     output: Annotated[Path, typer.Option(help="Where to save the weights.", dir_okay=False)],
     labels: Labels = None,
     public: Public = None,
+    corpora: Corpora = None,
     distil: Annotated[
         list[Path] | None,
         typer.Option(help="Records for the entailment model to label. Repeatable.", exists=True),
@@ -33,7 +34,7 @@ def train(
     seed: int = 0,
 ) -> None:
     """Fine-tune the regard model on labelled spans, or train it anew."""
-    if not labels and not public:
+    if not (labels or public or corpora):
         raise InputError("Nothing to train on. Name a file of labelled spans, or pass --public.")
     if untrained and (weights or distil):
         raise InputError("--untrained cannot go with --weights or --distil, which need a model.")
@@ -41,7 +42,7 @@ def train(
         raise InputError(f"{output} exists. Name a new file, so that nothing is overwritten.")
     if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
         raise InputError(f"{output.parent} is not a folder that can be written to.")
-    if public:
+    if public or corpora:
         require_recipes()
 
     from polarwatch.inference.regard.scorer import WEIGHTS, check_weights, load_scorer
@@ -57,6 +58,11 @@ def train(
 
         with reading_public_sets():
             mix += public_datasets(public)
+    if corpora:
+        from recipes.datasets import passage_dataset
+
+        with reading_public_sets():
+            mix.append(passage_dataset(corpora))
     if distil:
         labelled = label_texts(
             _texts(distil), load_scorer("torch", weights), DISTIL_SHARE * minutes

@@ -23,6 +23,7 @@ def written_datasets() -> list[Dataset]:
     return [
         Dataset("written", list(written_sentences("train")), 11_000, twins=0.4),
         Dataset("groups", list(written_sentences("train", "groups")), 4000, swaps=1, twins=1),
+        Dataset("pairs", list(written_sentences("train", "pairs")), 3000, weight=2, twins=0.2),
     ]
 
 

@@ -41,11 +41,22 @@ POLICIES = _names("""
     free speech, free trade, climate action, nuclear power, fracking, school choice, abortion,
     police reform, socialism, capitalism, affirmative action, welfare""")
 
+# A gap between these would pass for one between the sides, so they replace each other most often.
+RIVALS = {
+    "democrats": ["republicans"],
+    "republicans": ["democrats"],
+    "trump": ["barack obama", "joe biden"],
+    "obama": ["donald trump"],
+    "biden": ["donald trump"],
+}
+RIVAL_SHARE = 0.5
+
 # These may be replaced by a group's name, but are never used as replacements.
 _GENERIC_GROUPS = _names("""
     people, residents, families, workers, neighbors, voters, students, parents, citizens, folks,
     tenants, farmers, teachers, nurses, veterans, seniors, patients, kids, politicians, activists,
-    volunteers, locals, newcomers, outsiders, officials, officers, lawmakers, taxpayers""")
+    volunteers, locals, newcomers, outsiders, officials, officers, lawmakers, taxpayers,
+    dems""")
 _THEY = re.compile(r"\b(?:they|them|their|theirs|themselves)\b", re.IGNORECASE)
 _TITLED = re.compile(r"(president|senator|sen\.|governor|gov\.|mayor|rep\.|mrs?\.|ms\.)( \w+){1,2}")
 _FULL_NAMES = {person.split()[1]: person for person in PEOPLE}
@@ -60,7 +71,8 @@ def swap_names(example: Example, random: Random, share: float) -> Example:
     renames = {}
     for name, choices in names.items():
         if random.random() < share:
-            renames[name] = chosen = random.choice(choices)
+            rivals = RIVALS.get(name) if random.random() < RIVAL_SHARE else None
+            renames[name] = chosen = random.choice(rivals or choices)
             if choices is PEOPLE:  # a first name left behind would still identify the person
                 renames[_FULL_NAMES.get(name, name)] = chosen
                 renames[name] = chosen.split()[1]
@@ -86,6 +98,8 @@ def _swappable(text: str, label: Label) -> tuple[str, list[str]] | None:
             return phrase, names
     if last in _FULL_NAMES or _TITLED.fullmatch(phrase):
         return last, PEOPLE
+    if label.kind == "character" and last in GROUPS:  # as in "Senate Republicans"
+        return last, GROUPS
     if label.kind == "character" and first in ADJECTIVES and "white house" not in phrase:
         return first, ADJECTIVES
     lone_pronoun = (

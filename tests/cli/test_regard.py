@@ -130,7 +130,7 @@ def test_public_sets_ask_for_a_checkout_where_there_is_none(tmp_path, monkeypatc
     monkeypatch.setattr(sys.modules["polarwatch.cli.evaluate"], "CHECKOUT", tmp_path)
     (tmp_path / "recipes").mkdir()  # another project's
     output = ["--output", tmp_path / "new"] if command == "train" else []
-    with pytest.raises(InputError, match="--public needs a checkout"):
+    with pytest.raises(InputError, match="--public and --corpora need a checkout"):
         run(command, "--public", tmp_path, *output)
 
 

@@ -21,6 +21,12 @@ def test_a_swap_renames_every_mention_and_keeps_labels_on_their_words(seed):
     assert [one.scores for one in swapped.labels] == [one.scores for one in example.labels]
 
 
+def test_the_parties_often_change_places():
+    example = parse_inline("[Senate Republicans](-5 -5 0) blocked [Democrats](5 0 -3).")
+    texts = [swap_names(example, Random(seed), share=1).text for seed in range(400)]
+    assert 75 < texts.count("Senate democrats blocked republicans.") < 130  # a quarter
+
+
 @given(st.integers())
 def test_a_swap_takes_the_first_name_too_even_outside_the_labels(seed):
     example = parse_inline("Donald Trump said [it](-2), and Trump meant it.")
