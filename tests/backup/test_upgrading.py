@@ -17,14 +17,6 @@ from polarwatch.storage.settings import REGARD_MODEL, setting
 KEPT = 112  # of the backup's mentions: March's, and those of the two days before
 
 
-def make_older(db):
-    """While the backup's own model is the one that ships, give it an earlier revision."""
-    older = "regexp_replace({0}, '-1$', '-0')"
-    db.execute(f"UPDATE settings SET value = {older.format('value')} WHERE name = 'regard model'")
-    for (table,) in db.execute("SELECT tablename FROM pg_tables WHERE tablename ~ '_regard(_|$)'"):
-        db.execute(f"UPDATE {table} SET model = {older.format('model')}")
-
-
 @pytest.mark.timeout(1500)  # a first start compiles both models in int8
 def test_released_backup_is_readable_throughout_and_never_blended(one_monitor):
     monitor, db, today = one_monitor, one_monitor.db, datetime.now(UTC)
@@ -33,9 +25,8 @@ def test_released_backup_is_readable_throughout_and_never_blended(one_monitor):
         f"{regard_network(WEIGHTS).name}/int8-3/{WINDOWING}",
     )
     keeper.run("restore", Path(__file__).with_name("demo.zip"))
-    if setting(db, REGARD_MODEL) == new:
-        make_older(db)
     old = setting(db, REGARD_MODEL)
+    assert old != new
     keeper.run("retain", "--months", (today.year - 2024) * 12 + today.month - 3, "--yes", "--now")
     before = keeper.export("--table", "regard_gaps")
     assert {(row["period"], row["model"]) for row in before} == {("2024-02", old), ("2024-03", old)}

@@ -19,6 +19,13 @@ BEGIN = {"character": 1, "topic": 3}  # BIO tags; each kind's inside tag is the 
 
 Outputs = NDArray[np.float32]  # (pieces, OUTPUTS)
 
+# Alone, these name nothing, so they are no Topic. They may end one, as in "right thing".
+EMPTY_WORDS = re.compile(
+    r"(?:thing|lot|way|kind|sort|part|bit|other|one|time|fact|point)s?"
+    r"|(?:some|any|every|no)thing|stuff|latest|more|most|much|rest|today",
+    re.IGNORECASE,
+)
+
 _TRIMMED = re.compile(r"\w(.*[\w\u0300-\u036f])?[.%]?", re.DOTALL)
 _SIGIL = re.compile(r"(?<!\w)[@#]")
 

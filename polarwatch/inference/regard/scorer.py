@@ -15,7 +15,15 @@ from polarwatch.inference.backends import RECIPES, Backend, load_runner
 from polarwatch.inference.backends.batching import in_parts
 from polarwatch.inference.backends.network import Arrays, Network, Runner
 from polarwatch.inference.encoder import sample_passages
-from polarwatch.inference.regard.decoding import AXES, Kind, Outputs, find_spans, pool, tidy
+from polarwatch.inference.regard.decoding import (
+    AXES,
+    EMPTY_WORDS,
+    Kind,
+    Outputs,
+    find_spans,
+    pool,
+    tidy,
+)
 from polarwatch.inference.regard.examples import check_span
 from polarwatch.inference.regard.windows import BASE, MARGIN, WINDOW, Pieces, split, windows
 from polarwatch.records import InputError, Span
@@ -24,8 +32,9 @@ if TYPE_CHECKING:
     from torch import nn
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
-# Part of the identity. Raise the last number when tokenization or decoding changes.
-WINDOWING = f"window{WINDOW}.{MARGIN}-1"
+# Part of the identity. Raise the last number when the weights, tokenization or decoding change:
+# workers upgrade a database only to a higher one.
+WINDOWING = f"window{WINDOW}.{MARGIN}-2"
 
 PER_TOKEN_LAYERS = 6  # the first layers cause most int8 error, so get per-token scales
 
@@ -120,7 +129,9 @@ def regard_network(weights: Path) -> Network:
     check_weights(weights)
     name = f"regard-{hashlib.sha256(weights.read_bytes()).hexdigest()[:12]}"
     return Network(
-        name, ((WINDOW,),), partial(_load, weights), _calibration, _departure, PER_TOKEN_LAYERS
+        *(name, ((WINDOW,),), partial(_load, weights), _calibration, _departure),
+        per_token_layers=PER_TOKEN_LAYERS,
+        needs_eight_bits=True,
     )
 
 
@@ -143,7 +154,8 @@ def _spans(
     found: list[tuple[int, int, Kind | None]] = [(start, end, None) for start, end in given or ()]
     if given is None:
         for start, end, tagged in find_spans(pieces, outputs):
-            if bounds := tidy(text, start, end):
+            bounds = tidy(text, start, end)
+            if bounds and not (tagged == "topic" and EMPTY_WORDS.fullmatch(text, *bounds)):
                 found.append((*bounds, tagged))
     spans = []
     for start, end, kind in found:

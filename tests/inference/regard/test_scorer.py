@@ -77,6 +77,27 @@ def test_a_name_alone_hardly_moves_the_scores(scorer, names):
     assert np.abs((first - second).mean(axis=0)).max() < LABEL / 3
 
 
+@pytest.mark.parametrize(
+    ("marked", "sign"),
+    [
+        ("Shameful! In the middle of a crisis, the Secretary is blocking [port inspections].", 1),
+        ("It is a LIE that this mess is [Governor Hale]'s fault. Her rivals caused it.", 1),
+        ("I will reject every nominee until the [Administration] gets serious about this.", -1),
+        ("Great news! I was proud to vote today to finally repeal the [land levy].", -1),
+    ],
+)
+def test_a_target_does_not_take_the_tone_of_its_passage(scorer, marked, sign):
+    text = marked.replace("[", "").replace("]", "")
+    ((target,),) = scorer.score([text], [[(marked.index("["), marked.index("]") - 1)]])
+    assert sign * target.oppose_advocate > LABEL
+
+
+def test_phrases_stay_whole_and_empty_words_are_no_topics(scorer):
+    text = "A lot of things depend on the border wall, COVID-19 and a broken immigration system."
+    topics = [span.text for span in scorer.score([text])[0]]
+    assert topics == ["border wall", "COVID-19", "broken immigration system"]
+
+
 def test_capitals_change_nothing(scorer):
     upper, lower = scorer.raw_scores([RESCUE.upper(), RESCUE.lower()])
     assert [span.text.lower() for span in upper] == [span.text for span in lower] != []
