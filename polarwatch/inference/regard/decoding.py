@@ -21,8 +21,8 @@ Outputs = NDArray[np.float32]  # (pieces, OUTPUTS)
 
 # Alone, these name nothing, so they are no Topic. They may end one, as in "right thing".
 EMPTY_WORDS = re.compile(
-    r"(?:thing|lot|way|kind|sort|part|bit|other|one|time|fact|point)s?"
-    r"|(?:some|any|every|no)thing|stuff|latest|more|most|much|rest|today",
+    r"(?:thing|lot|way|kind|sort|bit|other|one)s?"
+    r"|(?:some|any|every|no)thing|stuff|latest|more|most|much",
     re.IGNORECASE,
 )
 
