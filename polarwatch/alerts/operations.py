@@ -115,12 +115,16 @@ def _overdue_jobs(
 
 
 def _failing_jobs(db: Connection, now: datetime) -> dict[str, str]:
-    """Only the type of an error is named: its message can quote a record or a URL."""
+    """Only the type of an error is named: its message can quote a record or a URL.
+
+    One run that ended without an error is no failure, as every restart leaves one.
+    """
     return {
         row.job: f"The {row.job} job has been failing since {_when(row.since)} "
         f"({row.error or 'killed'}). The worker's log has more."
         for row in failing_jobs(db)
-        if row.count >= MIN_FAILURES or now - row.since > START_TIMEOUT
+        if row.count >= MIN_FAILURES
+        or (now - row.since > START_TIMEOUT and (row.error or row.count > 1))
     }
 
 

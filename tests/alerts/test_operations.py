@@ -68,6 +68,7 @@ def test_jobs_alert_when_overdue_stuck_or_failing(newsroom):
         "unlucky": [(1, True, "OSError: x")],
         "failing": [(2, True, "OSError: postgresql://hunter2")] * 3,
         "killed": [(2, False, None)] * 4,
+        "restarted": [(30, False, None), (20, False, None)],
         "failed long ago": [(60, True, "OSError: x")],
         "stuck": [(400, False, None)],
     }
