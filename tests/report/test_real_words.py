@@ -9,7 +9,6 @@ from zlib import crc32
 import numpy as np
 from keeper import OLD_ENCODER, OLD_SCORER, Keeper
 from playwright.sync_api import expect
-from two_sides import tiny_bert
 
 from polarwatch.analysis.regard_spans import target_of
 from polarwatch.inference.attribution import gradients, sides
@@ -57,9 +56,9 @@ def test_no_handle_of_real_tweets_reaches_a_file_without_quotes(
     records = list(map(Record.decode, chosen))
     monkeypatch.setattr("keeper.embed", embed)
     monkeypatch.setattr("keeper.score", score)
-    monkeypatch.setattr(sides, "masked_word_bert", tiny_bert)
+    monkeypatch.setattr(sides, "adapt", lambda *_: None)  # it would take minutes
     monkeypatch.setattr(gradients, "MAX_UNITS", 3)
-    keeper, effort = Keeper(studio.db, studio.url, STUDY), Effort(epochs=0)
+    keeper, effort = Keeper(studio.db, studio.url, STUDY), Effort(epochs=0, layers=1)
     keeper.put(records)
     refresh_words(keeper.db, effort, partial(differs, effort))
     keeper.run_jobs()
