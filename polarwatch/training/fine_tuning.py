@@ -167,10 +167,12 @@ def train(
     steps: int | None = None,
     int8: bool = False,
     seed: int = 0,
+    pace: float = 1,
 ) -> None:
     """Train from the weights at `start`, or from none, and save to `output` along the way.
 
-    The learning rate rises and falls over `steps` batches if given, else over `minutes`.
+    The learning rate rises and falls over `steps` batches if given, else over `minutes`. Its peak
+    is `pace` times the usual one.
     """
     log.info("Examples: %s", ", ".join(f"{one.name} {len(one.examples)}" for one in datasets))
     torch.manual_seed(seed)
@@ -192,7 +194,7 @@ def train(
         if progress >= 1:
             break
         for group, rate in zip(optimizer.param_groups, (ADAPTER_RATE, HEAD_RATE), strict=True):
-            group["lr"] = rate * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN)
+            group["lr"] = pace * rate * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN)
         outputs = network(_ids(batch).to(device)).split(list(map(len, batch)))
         each = torch.stack(list(map(twins_loss, outputs, batch)))
         optimizer.zero_grad()

@@ -45,6 +45,8 @@ POLICIES = _names("""
 RIVALS = {
     "democrats": ["republicans"],
     "republicans": ["democrats"],
+    "muslims": ["christians"],
+    "christians": ["muslims"],
     "trump": ["barack obama", "joe biden"],
     "obama": ["donald trump"],
     "biden": ["donald trump"],

@@ -27,7 +27,7 @@ def mentions_in(*texts):
 
 @pytest.mark.slow
 def test_keyword_is_scored_at_its_place_in_the_respelled_passage():
-    texts = "😀 #Healthcare is a disgrace, they say", "😀 health care is a disgrace, they say"
+    texts = "😀 #Healthcare is a disgrace, I say", "😀 health care is a disgrace, I say"
     far = "It rained. " * 70 + "Brave police saved the children."
     typed, plain, late = mention_regard.score(shipped(), mentions_in(*texts, far))
     assert typed.keyword == plain.keyword

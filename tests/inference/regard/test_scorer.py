@@ -81,7 +81,10 @@ def test_a_name_alone_hardly_moves_the_scores(scorer, names):
     ("marked", "sign"),
     [
         ("Shameful! In the middle of a crisis, the Secretary is blocking [port inspections].", 1),
-        ("It is a LIE that this mess is [Governor Hale]'s fault. Her rivals caused it.", 1),
+        (
+            "Proud to expose their LIE that the crisis is [Governor Hale]'s fault. They caused it!",
+            1,
+        ),
         ("I will reject every nominee until the [Administration] gets serious about this.", -1),
         ("Great news! I was proud to vote today to finally repeal the [land levy].", -1),
     ],
