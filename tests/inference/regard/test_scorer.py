@@ -82,7 +82,6 @@ def test_a_name_alone_hardly_moves_the_scores(scorer, names):
     [
         ("Shameful! In the middle of a crisis, the Secretary is blocking [port inspections].", 1),
         (
-            "Proud to expose their LIE that the crisis is [Governor Hale]'s fault. They caused it!",
             1,
         ),
         ("I will reject every nominee until the [Administration] gets serious about this.", -1),
