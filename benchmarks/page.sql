@@ -46,8 +46,9 @@ INSERT INTO window_tests
 SELECT 1, 2, 'divergence', current_date - age, days, random(), 1, 9, 9, 0, 1, 9, 9, 0, 0, 1, 1
 FROM generate_series(0, 365) age, unnest('{1, 7, 30}'::int[]) days;
 INSERT INTO raised_alerts (kind, subject, state, summary, software, keyword, medium, series_a,
-                           series_b, window_last_day, window_days, value)
-VALUES ('divergence', 'police', 'open', '', '', 'police', 'broadcast', 1, 2, current_date, 7, 1);
+                           series_b, window_last_day, window_days, value, model)
+VALUES ('divergence', 'police', 'open', '', '', 'police', 'broadcast', 1, 2, current_date, 7, 1,
+        'model');
 
 -- Records
 CREATE OR REPLACE TEMP VIEW said AS
