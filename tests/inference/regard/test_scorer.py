@@ -81,9 +81,6 @@ def test_a_name_alone_hardly_moves_the_scores(scorer, names):
     ("marked", "sign"),
     [
         ("Shameful! In the middle of a crisis, the Secretary is blocking [port inspections].", 1),
-        (
-            1,
-        ),
         ("I will reject every nominee until the [Administration] gets serious about this.", -1),
         ("Great news! I was proud to vote today to finally repeal the [land levy].", -1),
     ],
