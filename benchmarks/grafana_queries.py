@@ -9,19 +9,18 @@ The rows are made in SQL, in the numbers that the jobs would write. Their values
 import argparse
 import secrets
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from common import start_postgresql
 from psycopg import ClientCursor
 from psycopg.conninfo import make_conninfo
 from psycopg.types.json import Jsonb
 
 from polarwatch.alerts.grafana.check import Viewer
 from polarwatch.periods import STORED_GRAINS, Grain
-from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import Connection, connect, migrate, timescale_version
 from polarwatch.storage.roles import ensure_reader_role
 from polarwatch.storage.studies import adopt_study
@@ -66,12 +65,7 @@ def main() -> None:
     arguments = parser.parse_args()
     name, password = f"benchmark_{secrets.token_hex(8)}", secrets.token_hex()
     with ExitStack() as stack:
-        if not (server := arguments.server):
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            child, server = private_postgresql(folder)
-            stack.callback(child.stop)
-            child.start()
-            child.wait_until_ready()
+        server = arguments.server or start_postgresql(stack)
         admin = stack.enter_context(connect(server))
         admin.execute(f"CREATE DATABASE {name}")
         stack.callback(admin.execute, f"DROP ROLE IF EXISTS {name}")

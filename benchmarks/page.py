@@ -9,12 +9,12 @@ drawn already, as drawing takes the same time in both and would hide a query tha
 
 import secrets
 import sys
-import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from common import start_postgresql
 from psycopg import ClientCursor
 from psycopg.conninfo import make_conninfo
 from psycopg.types.json import Jsonb
@@ -24,7 +24,6 @@ from polarwatch.periods import utc_today
 from polarwatch.report.backlog import sampled_backlog
 from polarwatch.report.page import render_page
 from polarwatch.report.site import Site
-from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import connect, migrate, snapshot
 from polarwatch.storage.mentions import series_id
 from polarwatch.storage.studies import adopt_study
@@ -92,12 +91,7 @@ def seconds(db, choice, expected):
 def main(mentions=MENTIONS, server=None):
     sizes, databases, missed = (int(mentions) // 10, int(mentions)), [], False
     with ExitStack() as stack:
-        if not server:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            child, server = private_postgresql(folder)
-            stack.callback(child.stop)
-            child.start()
-            child.wait_until_ready()
+        server = server or start_postgresql(stack)
         admin = stack.enter_context(connect(server))
         for size in sizes:
             admin.execute(f"CREATE DATABASE {(name := f'benchmark_{secrets.token_hex(8)}')}")

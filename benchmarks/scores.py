@@ -9,7 +9,6 @@ import multiprocessing
 import os
 import re
 import sys
-import tempfile
 import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor
@@ -20,9 +19,9 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import numpy as np
+from common import exit_status, report, start_postgresql
 
 from polarwatch.jobs.scores import SCORES
-from polarwatch.services.postgresql import private_postgresql
 from polarwatch.storage.database import connect, migrate, scalar
 from polarwatch.storage.mentions import series_id
 from polarwatch.storage.stale import Input, mark_for
@@ -48,14 +47,6 @@ COLUMNS = {
     **dict.fromkeys(["ordinal", "keyword_start", "keyword_end"], "int4"),
     "repeat": "bool",
 }
-
-misses = []
-
-
-def report(measure, result, target="", met=True):
-    print(measure, result, target, sep="\t", flush=True)
-    if not met:
-        misses.append(measure)
 
 
 class Evening(datetime):
@@ -152,13 +143,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"  # for the job's process, as a worker starts it
     with ExitStack() as services:
-        if not (address := os.environ.get("POLARWATCH_TEST_DATABASE")):
-            folder = Path(services.enter_context(tempfile.TemporaryDirectory()))
-            child, address = private_postgresql(folder)
-            services.callback(child.stop)
-            child.start()
-            child.wait_until_ready()
+        address = os.environ.get("POLARWATCH_TEST_DATABASE") or start_postgresql(services)
         for row in options.row or ROWS:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 ROWS[row](address, process, options.scale)
-    sys.exit(f"Missed: {'; '.join(misses)}" if misses else 0)
+    sys.exit(exit_status())

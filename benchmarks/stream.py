@@ -22,6 +22,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
+from common import exit_status, report
 
 from polarwatch.inference.encoder import DIMENSIONS, load_encoder
 from polarwatch.ingest.matching import Matcher
@@ -45,14 +46,6 @@ BACKFILL_S = 90  # of the bare encoder's time; the jobs come round less often in
 SAMPLE_S = 12  # for each timing of the bare encoder
 FILLER = """the of and to a in that we they is was for it on this but not what about people
 president said going know think now just new right congress state country year plan vote"""
-
-misses = []
-
-
-def report(measure, result, target="", met=True):
-    print(measure, result, target, sep="\t", flush=True)
-    if not met:
-        misses.append(measure)
 
 
 def sized(amount):
@@ -447,4 +440,4 @@ with ExitStack() as services:
         latency(with_backfill=bool(rows & {"beside-backfill", "memory"}))
     if "scaling" in rows:
         scaling()
-sys.exit(f"Missed: {'; '.join(misses)}" if misses else 0)
+sys.exit(exit_status())
